@@ -1,0 +1,87 @@
+# shellcheck shell=bash
+# A whole lab: bringing it up and taking it down.
+
+readonly most_nodes_of_a_role=250
+
+lab_up() {
+  local servers=1 agents=1 spare=0 vms=0 kind=stand-in
+  while (($# > 0)); do
+    case $1 in
+    --servers) servers=$(node_count "$@") && shift ;;
+    --agents) agents=$(node_count "$@") && shift ;;
+    --spare) spare=$(node_count "$@") && shift ;;
+    --k3s) kind=$(k3s_kind "$@") && shift ;;
+    --vm) vms=1 ;;
+    *) die "unknown option '$1'. See: scripts/lab help" ;;
+    esac || exit
+    shift
+  done
+  local listed unlisted
+  mapfile -t listed < <(seq -f server%g "$servers" && seq -f agent%g "$agents")
+  mapfile -t unlisted < <(seq -f spare%g "$spare" && seq -f vm%g "$vms")
+  ((${#listed[@]} + ${#unlisted[@]} > 0)) || die "a lab needs at least one node"
+
+  set_up_lab "$kind"
+  if ((vms > 0)); then set_up_vm; fi
+  lab_down
+  umask 022
+  mkdir -m 700 "$state"
+  mkdir "$nodes"
+  ln -s "$(k3s_folder "$kind")" "$state/k3s"
+  create_network
+  start_mirror
+  create_operator
+
+  local node jobs=()
+  create_stack "${listed[@]}" &
+  jobs+=($!)
+  for node in "${listed[@]}" "${unlisted[@]}"; do
+    boot_new_node "$node" &
+    jobs+=($!)
+  done
+  wait_for_all "${jobs[@]}" || die "the lab did not come up. What did start is left to look at, until: scripts/lab down"
+  say "The lab is up, with the $kind kind of k3s on its mirror: ${listed[*]} ${unlisted[*]}"
+}
+
+boot_new_node() {
+  create_node "$1"
+  start_node "$1"
+}
+
+node_count() {
+  [[ ${2:-} =~ ^(0|[1-9][0-9]{0,2})$ && $2 -le $most_nodes_of_a_role ]] ||
+    die "$1 takes a number from 0 to $most_nodes_of_a_role, not '${2:-}'"
+  echo "$2"
+}
+
+k3s_kind() {
+  [[ ${2:-} =~ ^(stand-in|instant|release)$ ]] || die "$1 takes stand-in, instant or release, not '${2:-}'"
+  echo "$2"
+}
+
+lab_down() {
+  local folder jobs=()
+  if [[ -e $namespace_file ]]; then
+    for folder in "$nodes"/*/; do
+      [[ -d $folder ]] || continue
+      stop_node "$(basename "$folder")" &
+      jobs+=($!)
+    done
+    wait_for_all "${jobs[@]}" || say "Some nodes did not stop by themselves."
+  fi
+  remove_network
+  if [[ -L $state/stack-file ]]; then rm -f "$(readlink "$state/stack-file")"; fi
+  rm -rf --one-file-system "$state"
+}
+
+require_lab() { [[ -e $namespace_file && -d $nodes ]] || die "no lab is running. Start one with: scripts/lab up"; }
+
+# wait_until SECONDS COMPLAINT COMMAND...
+wait_until() {
+  local deadline=$((SECONDS + $1)) complaint=$2
+  shift 2
+  until "$@" >/dev/null 2>&1; do
+    ((SECONDS < deadline)) || die "$complaint"
+    sleep 0.2
+  done
+}

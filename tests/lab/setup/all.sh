@@ -1,0 +1,41 @@
+# shellcheck shell=bash
+# Set-up as a whole. Every step returns at once when it has nothing to do.
+
+. "$checkout/tests/lab/setup/cache.sh"
+. "$checkout/tests/lab/setup/host.sh"
+. "$checkout/tests/lab/setup/project.sh"
+. "$checkout/tests/lab/setup/pulumi.sh"
+. "$checkout/tests/lab/setup/image.sh"
+. "$checkout/tests/lab/setup/k3s.sh"
+
+# set_up_lab KIND...: everything that labs of these kinds of k3s need, the longest builds first and side by side.
+set_up_lab() {
+  local jobs=()
+  ensure_programs curl:curl
+  if [[ $* != instant ]]; then
+    ensure_kubernetes_plugin &
+    jobs+=($!)
+  fi
+  ensure_pulumi &
+  jobs+=($!)
+  set_up_nodes "$@" &
+  jobs+=($!)
+  set_up_program &
+  wait_for_all "${jobs[@]}" $!
+}
+
+set_up_nodes() {
+  local kind
+  ensure_lab_programs
+  ensure_container_image
+  for kind; do
+    if [[ $kind == release ]]; then ensure_programs skopeo:skopeo; fi
+    if [[ $kind != instant ]]; then ensure_kubectl; fi
+    ensure_k3s "$kind"
+  done
+}
+
+set_up_program() {
+  ensure_node_modules
+  compile_program
+}
