@@ -1,0 +1,108 @@
+package supervisor
+
+import (
+	"archive/zip"
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"text/tabwriter"
+	"time"
+
+	"k3slab/cli"
+	"k3slab/host"
+	"k3slab/kube"
+)
+
+var snapshotFlags = cli.Flags{
+	String: "config data-dir node-name name etcd-snapshot-dir etcd-server etcd-token output",
+	Bool:   "debug etcd-snapshot-compress etcd-s3",
+}
+
+type snapshotRequest struct {
+	Name, Dir string
+	Compress  bool
+}
+
+type snapshotFile struct {
+	Name, Location, Node string
+	Size                 int64
+	Created              time.Time
+}
+
+func saveSnapshotCommand(args []string) {
+	o := cli.Parse("etcd-snapshot", args, snapshotFlags)
+	if o.Bool("etcd-s3") {
+		cli.Warn("The lab's k3s uploads nothing to S3")
+	}
+	request := snapshotRequest{cmp.Or(o.String("name"), "on-demand"), o.String("etcd-snapshot-dir"), o.Bool("etcd-snapshot-compress")}
+	var name string
+	cli.Check(asServer(o, o.String("etcd-server"), o.String("etcd-token")).Within(2*time.Minute).Post("/db/snapshot", request, &name))
+	cli.Info("Snapshot %s saved.", name)
+}
+
+func listSnapshotsCommand(args []string) {
+	o := cli.Parse("etcd-snapshot", args, snapshotFlags)
+	var files []snapshotFile
+	cli.Check(asServer(o, o.String("etcd-server"), o.String("etcd-token")).Get("/db/snapshot", &files))
+	table, items := tabwriter.NewWriter(os.Stdout, 0, 0, 1, ' ', 0), []kube.Object{}
+	fmt.Fprintln(table, "Name\tLocation\tSize\tCreated")
+	for _, file := range files {
+		created := file.Created.UTC().Format(time.RFC3339)
+		fmt.Fprintf(table, "%s\t%s\t%d\t%s\n", file.Name, file.Location, file.Size, created)
+		items = append(items, kube.Object{
+			"spec":   kube.Object{"snapshotName": file.Name, "nodeName": file.Node, "location": file.Location},
+			"status": kube.Object{"size": fmt.Sprint(file.Size), "creationTime": created, "readyToUse": true},
+		})
+	}
+	if o.String("output") == "json" {
+		fmt.Printf("%s\n", kube.JSON(kube.Object{"kind": "List", "apiVersion": "v1", "items": items}))
+	} else {
+		table.Flush()
+	}
+}
+
+func (s *Server) snapshotDir() string {
+	return cmp.Or(s.String("etcd-snapshot-dir"), s.Path("server/db/snapshots"))
+}
+
+func (s *Server) saveSnapshot(request snapshotRequest) (any, error) {
+	if !s.snapshotting.TryLock() {
+		return nil, errors.New("snapshot save already in progress")
+	}
+	defer s.snapshotting.Unlock()
+	cli.Check(os.MkdirAll(s.Path("server/db/snapshots"), 0o700))
+	dir := cmp.Or(request.Dir, s.snapshotDir())
+	if _, err := os.Stat(dir); err != nil {
+		return nil, fmt.Errorf("failed to get etcd-snapshot-dir: %w", err)
+	}
+	file := filepath.Join(dir, fmt.Sprintf("%s-%s-%d", request.Name, s.Identity.Name, time.Now().Unix()))
+	if err := s.store.Snapshot(file); err != nil || !request.Compress {
+		return filepath.Base(file), err
+	}
+	return filepath.Base(file) + ".zip", compress(file)
+}
+
+func compress(file string) error {
+	out, err := os.OpenFile(file+".zip", os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	archive := zip.NewWriter(out)
+	_, err = cli.Must(archive.Create(filepath.Base(file))).Write(host.Read(file))
+	return errors.Join(err, archive.Close(), out.Close(), os.Remove(file))
+}
+
+func (s *Server) listSnapshots(*http.Request) (any, error) {
+	var files []snapshotFile
+	entries, _ := os.ReadDir(s.snapshotDir())
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			location := "file://" + filepath.Join(s.snapshotDir(), info.Name())
+			files = append(files, snapshotFile{info.Name(), location, s.Identity.Name, info.Size(), info.ModTime()})
+		}
+	}
+	return files, nil
+}
