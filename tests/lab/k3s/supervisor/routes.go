@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
-	"time"
 
 	"k3slab/host"
 	"k3slab/kube"
@@ -95,8 +94,8 @@ func (s *Server) addLearner(member Member) (any, error) {
 
 func (s *Server) admit(node host.Identity) (any, error) {
 	if err := s.verifyPassword(node); err != nil {
-		time.Sleep(time.Second) // the agent asks again at once, for ever
 		return nil, err
 	}
+	s.controlOnce(false, false) // so that the agent learns of a server that has only just joined
 	return s.issueCredentials(node), nil
 }
