@@ -4,28 +4,22 @@ import { expect, test } from "vitest";
 import { differences, eventually, journey } from "../lab/harness";
 import { checkout } from "../lab/harness/process";
 
-journey("the lab itself", { servers: 1, spare: 1, k3s: "instant" }, (lab) => {
-  const ssh = async (node, ...command) =>
-    lab.run(
-      "ssh",
-      "-i",
-      join(lab.home, "lab-key"),
-      "-o",
-      "StrictHostKeyChecking=accept-new",
-      `ops@${await lab.address(node)}`,
-      ...command,
-    );
+async function ssh(lab, node, ...command) {
+  const options = ["-i", join(lab.home, "lab-key"), "-o", "StrictHostKeyChecking=accept-new"];
+  return lab.run("ssh", ...options, `ops@${await lab.address(node)}`, ...command);
+}
 
+journey("the lab itself", { servers: 1, spare: 1, k3s: "instant" }, (lab) => {
   test("ops has sudo over SSH, and the connection is counted", async () => {
     expect(await lab.sshLogins("server1")).toBe(0);
-    expect((await ssh("server1", "sudo", "id", "-u")).stdout).toBe("0\n");
+    expect((await ssh(lab, "server1", "sudo", "id", "-u")).stdout).toBe("0\n");
     expect(await lab.sshLogins("server1")).toBe(1);
     expect(await readFile(join(lab.home, ".ssh/known_hosts"), "utf8")).not.toBe("");
   });
 
   test("exec passes on input and exit status, and needs no sshd", async () => {
     await lab.exec("spare1", "systemctl stop ssh");
-    expect((await ssh("spare1", "true")).code).toBe(255);
+    expect((await ssh(lab, "spare1", "true")).code).toBe(255);
     expect(await lab.exec("spare1", "tr a-z A-Z", { stdin: "text" })).toBe("TEXT");
     await expect(lab.exec("spare1", "exit 7")).rejects.toThrow("exited with 7");
   });
@@ -107,5 +101,21 @@ journey("the lab itself", { servers: 1, spare: 1, k3s: "instant" }, (lab) => {
     const sleeper = lab.spawn("sh", "-c", "echo started; sleep 600");
     await eventually(() => expect(sleeper.output()).toBe("started\n"));
     expect((await sleeper.stop()).code).toBe(-1);
+  });
+});
+
+journey("the lab's virtual machine", { servers: 0, vm: true, k3s: "instant" }, (lab) => {
+  test("it has its own kernel and swap, and answers SSH", async () => {
+    expect(await lab.exec("vm1", "swapon --show=NAME --noheadings")).toBe("/dev/zram0\n");
+    expect((await ssh(lab, "vm1", "systemd-detect-virt")).stdout).toMatch(/^(qemu|kvm)$/m);
+    await expect(lab.exec("vm1", "exit $(cat)", { stdin: "7" })).rejects.toThrow("exited with 7");
+  });
+
+  test("a reboot keeps the disk and resets the kernel", async () => {
+    const before = await lab.snapshot("vm1");
+    await lab.exec("vm1", "echo kept >/var/tmp/note; sysctl -w vm.max_map_count=12345");
+    await lab.reboot("vm1");
+    expect(await lab.exec("vm1", "cat /var/tmp/note")).toBe("kept\n");
+    expect(differences(before, await lab.snapshot("vm1"))).toEqual([]);
   });
 });

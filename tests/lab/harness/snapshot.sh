@@ -21,9 +21,9 @@ find "$@" -ignore_readdir_race -printf 'file %p\t%y %m %u:%g' \( -type l -printf
 find "$@" -ignore_readdir_race -type f -print0 | xargs -0 sha256sum --zero 2>/dev/null |
   sed -zE 's/^(\w+)  (.*)/file \2\t\1/'
 
-# Left out: counters, random values, and what the kernel adjusts by itself.
+# Left out: counters, random values, and what the kernel works out from its load or its free memory.
 sysctl --all 2>/dev/null |
-  grep -Ev '^(fs\.(aio-nr|dentry-state|file-nr|inode-(nr|state)|quota\.)|kernel\.(ns_last_pid|pty\.nr|random\.(boot_id|entropy_avail|uuid)|perf_event_max_sample_rate|hung_task_detect_count)|net\.(netfilter\.nf_conntrack_count|core\.netdev_rss_key|ipv4\.tcp_fastopen_key))' |
+  grep -Ev '^(fs\.(aio-nr|dentry-state|file-nr|inode-(nr|state)|quota\.)|kernel\.(ns_last_pid|pty\.nr|random\.(boot_id|entropy_avail|uuid)|perf_event_max_sample_rate|hung_task_detect_count)|vm\.user_reserve_kbytes|net\.(netfilter\.nf_conntrack_count|core\.netdev_rss_key|ipv4\.tcp_fastopen_key))' |
   sed 's/\t/ /g; s/^\([^ ]*\) = */sysctl \1\t/' | tr '\n' '\0'
 
 # Interface numbers change with every boot.

@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # Nodes that are privileged LXC containers, each a thin overlay on the one image.
 
+readonly cgroup=k3s-pulumi-lab
+
 # These would act on the host's kernel, or have no use in the lab.
 readonly masked_in_containers=(
   systemd-binfmt.service proc-sys-fs-binfmt_misc.automount systemd-modules-load.service systemd-pstore.service
@@ -28,6 +30,7 @@ lxc.pty.max = 1024
 lxc.apparmor.profile = unconfined
 lxc.seccomp.profile = $folder/seccomp
 lxc.cgroup.relative = 1
+lxc.cgroup.dir = $cgroup
 lxc.mount.auto = proc:mixed sys:mixed cgroup:rw:force
 lxc.mount.entry = $folder/rancher var/lib/rancher none bind,create=dir 0 0
 lxc.mount.entry = $folder/containerd var/lib/containerd none bind,create=dir 0 0
@@ -66,4 +69,10 @@ container_exec() {
   local node=$1
   shift
   lxc attach "$node" --clear-env --set-var HOME=/root --set-var "PATH=$node_path" -- "$@"
+}
+
+# LXC leaves its cgroups behind when it is killed. One that still holds a dying process cannot be removed yet.
+remove_cgroups() {
+  find /sys/fs/cgroup -depth -type d \( -name "$cgroup" -o -path "*/$cgroup/*" \) -delete || true
+  [[ -z $(find /sys/fs/cgroup -type d -name "$cgroup" -print -quit) ]]
 }

@@ -70,6 +70,7 @@ lab_down() {
     wait_for_all "${jobs[@]}" || say "Some nodes did not stop by themselves."
   fi
   remove_network
+  wait_until 30 "processes of the lab will not end; see the cgroups named $cgroup" remove_cgroups
   if [[ -L $state/stack-file ]]; then rm -f "$(readlink "$state/stack-file")"; fi
   rm -rf --one-file-system "$state"
 }

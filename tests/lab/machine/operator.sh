@@ -29,7 +29,8 @@ as_operator() (exec_as_operator "$@")
 create_stack() {
   local node
   rm -f "$stack_file"
-  as_operator pulumi --cwd "$checkout" stack init "$stack" --non-interactive >/dev/null
+  as_operator pulumi --cwd "$checkout" stack init "$stack" --non-interactive &>"$state/stack.log" ||
+    die "could not create the stack: $(<"$state/stack.log")"
   cat >>"$stack_file" <<END
 config:
   k3s:version: ${k3s_versions[-1]}

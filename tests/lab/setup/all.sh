@@ -39,3 +39,9 @@ set_up_program() {
   ensure_node_modules
   compile_program
 }
+
+set_up_vm() {
+  [[ $HOSTTYPE == x86_64 ]] || die "the lab's virtual machine needs an x86-64 host"
+  ensure_programs qemu-system-x86_64:qemu-system-x86 mke2fs:e2fsprogs
+  ensure_vm_image
+}

@@ -4,7 +4,7 @@
 readonly node_packages=(
   systemd-sysv dbus openssh-server sudo iproute2 procps kmod conntrack socat ethtool ipset iptables
 )
-readonly vm_packages=(udev systemd-zram-generator e2fsprogs)
+readonly vm_packages=(udev systemd-zram-generator e2fsprogs qemu-guest-agent)
 readonly repository_packages=(
   apparmor wireguard-tools nfs-common open-iscsi ufw fish containerd containernetworking-plugins docker.io
 )
