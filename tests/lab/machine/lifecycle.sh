@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # A whole lab: bringing it up and taking it down.
 
-readonly most_nodes_of_a_role=250
+readonly most_nodes_of_a_role=250 booted_together=10
 
 lab_up() {
   local servers=1 agents=1 spare=0 vms=0 kind=stand-in
@@ -32,14 +32,13 @@ lab_up() {
   start_mirror
   create_operator
 
-  local node jobs=()
-  create_stack "${listed[@]}" &
-  jobs+=($!)
+  local node started=() complaint="the lab did not come up. What did start is left to look at, until: scripts/lab down"
+  in_background create_stack "${listed[@]}"
   for node in "${listed[@]}" "${unlisted[@]}"; do
-    boot_new_node "$node" &
-    jobs+=($!)
+    in_background boot_new_node "$node"
+    if ((${#started[@]} == booted_together)); then wait_for_all || die "$complaint"; fi
   done
-  wait_for_all "${jobs[@]}" || die "the lab did not come up. What did start is left to look at, until: scripts/lab down"
+  wait_for_all || die "$complaint"
   say "The lab is up, with the $kind kind of k3s on its mirror: ${listed[*]} ${unlisted[*]}"
 }
 
@@ -60,14 +59,12 @@ k3s_kind() {
 }
 
 lab_down() {
-  local folder jobs=()
+  local folder started=()
   if [[ -e $namespace_file ]]; then
     for folder in "$nodes"/*/; do
-      [[ -d $folder ]] || continue
-      stop_node "$(basename "$folder")" &
-      jobs+=($!)
+      if [[ -d $folder ]]; then in_background stop_node "$(basename "$folder")"; fi
     done
-    wait_for_all "${jobs[@]}" || say "Some nodes did not stop by themselves."
+    wait_for_all || say "Some nodes did not stop by themselves."
   fi
   remove_network
   wait_until 30 "processes of the lab will not end; see the cgroups named $cgroup" remove_cgroups

@@ -10,18 +10,13 @@
 
 # set_up_lab KIND...: everything that labs of these kinds of k3s need, the longest builds first and side by side.
 set_up_lab() {
-  local jobs=()
+  local started=()
   ensure_programs curl:curl
-  if [[ $* != instant ]]; then
-    ensure_kubernetes_plugin &
-    jobs+=($!)
-  fi
-  ensure_pulumi &
-  jobs+=($!)
-  set_up_nodes "$@" &
-  jobs+=($!)
-  set_up_program &
-  wait_for_all "${jobs[@]}" $!
+  if [[ $* != instant ]]; then in_background ensure_kubernetes_plugin; fi
+  in_background ensure_pulumi
+  in_background set_up_nodes "$@"
+  in_background set_up_program
+  wait_for_all
 }
 
 set_up_nodes() {

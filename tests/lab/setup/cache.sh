@@ -16,10 +16,20 @@ has() { type -P "$1" >/dev/null; }
 
 fingerprint() { cat "$@" | cksum | cut -d ' ' -f 1; }
 
-# Waits for every one of the given processes, and fails if any of them did.
+# Adds the command to the caller's `started` array. Unlike a bare `&`, it still ends on Ctrl-C.
+in_background() {
+  (
+    trap - INT QUIT
+    "$@"
+  ) &
+  started+=($!)
+}
+
+# Waits for every command in `started`, and fails if any of them did.
 wait_for_all() {
   local pid status=0
-  for pid; do wait "$pid" || status=1; done
+  for pid in "${started[@]}"; do wait "$pid" || status=1; done
+  started=()
   return "$status"
 }
 
@@ -42,20 +52,19 @@ build_once() {
 
 # with_progress NAME COMMAND...: keeps the command's output in a log, and shows its last line twice a minute.
 with_progress() {
-  local name=$1 log=$cache/logs/$1.log started=$SECONDS ticks=0 pid
+  local name=$1 log=$cache/logs/$1.log since=$SECONDS ticks=0 started=()
   shift
   say "Setting up $name"
-  "$@" >"$log" 2>&1 &
-  pid=$!
-  while kill -0 "$pid" 2>/dev/null; do
+  in_background "$@" >"$log" 2>&1
+  while kill -0 "${started[0]}" 2>/dev/null; do
     sleep 0.5
-    if ((++ticks % 60 == 0)); then say "  $name, $((SECONDS - started)) s: $(tail -n 1 "$log" | cut -c 1-90)"; fi
+    if ((++ticks % 60 == 0)); then say "  $name, $((SECONDS - since)) s: $(tail -n 1 "$log" | cut -c 1-90)"; fi
   done
-  if ! wait "$pid"; then
+  if ! wait_for_all; then
     tail -n 30 "$log" >&2
     die "could not set up $name. The whole log is in $log"
   fi
-  say "  $name is ready after $((SECONDS - started)) s"
+  say "  $name is ready after $((SECONDS - since)) s"
 }
 
 # from_conda_forge FOLDER PACKAGE: installs the package in a folder of the cache.

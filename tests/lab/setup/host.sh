@@ -21,7 +21,7 @@ install_packages() {
 
 ensure_lab_programs() {
   ensure_programs lxc-start:lxc mmdebstrap:mmdebstrap apt-ftparchive:apt-utils busybox:busybox-static \
-    ip:iproute2 ssh:openssh-client curl:curl
+    ip:iproute2 ssh:openssh-client curl:curl zstd:zstd
   # Ubuntu does not trust Debian's archive by itself.
   [[ -e /usr/share/keyrings/debian-archive-keyring.gpg ]] || with_progress packages install_packages debian-archive-keyring
 }

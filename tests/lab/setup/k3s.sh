@@ -13,8 +13,7 @@ ensure_k3s() {
     build_once k3s-release "${k3s_versions[*]} $workload_image" download_releases "$folder"
   else
     ensure_go
-    mkdir -p "$folder"
-    flock --close "$folder.lock" "$checkout/tests/lab/k3s/build" "$1" "$folder" >&2
+    "$checkout/tests/lab/k3s/build" "$1" "$folder" >&2
   fi
 }
 
