@@ -1,0 +1,28 @@
+import type { ClusterConfig, NodeConfig } from "../cluster";
+import { flagsOfOtherRole, mustBeEqualOnAllServers } from "../flags";
+import type { Problem } from "../problems";
+
+function checkOwnFlags({ name, role, config }: NodeConfig): Problem[] {
+  const path = ["nodes", name, "config"];
+  const shared = Object.keys(config).filter((flag) => mustBeEqualOnAllServers(flag) || flag === "https-listen-port");
+  return [
+    ...flagsOfOtherRole(config, role, path),
+    ...(role === "server" ? shared : []).map((flag) => ({
+      path: [...path, flag],
+      message: "must be equal on all servers; move it to k3s:serverConfig",
+    })),
+  ];
+}
+
+export function checkFlags(cluster: ClusterConfig): Problem[] {
+  const { serverConfig, agentConfig, datastore, backup } = cluster;
+  const problems = [
+    ...flagsOfOtherRole(serverConfig, "server", ["serverConfig"]),
+    ...flagsOfOtherRole(agentConfig, "agent", ["agentConfig"]),
+    ...cluster.nodes.flatMap(checkOwnFlags),
+  ];
+  if (datastore.type !== "etcd" && Object.keys(backup).length > 0) {
+    problems.push({ path: ["backup"], message: "needs embedded etcd; k3s schedules no snapshots of other datastores" });
+  }
+  return problems;
+}

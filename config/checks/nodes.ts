@@ -1,0 +1,71 @@
+import { canonicalHost } from "../addresses";
+import type { ClusterConfig, NodeConfig } from "../cluster";
+import { serversOf } from "../cluster";
+import type { Problem } from "../problems";
+import { compareReleases, minorOf } from "../version";
+
+export function checkServerCount(cluster: ClusterConfig): Problem[] {
+  const { type, allowEvenServers } = cluster.datastore;
+  const servers = serversOf(cluster);
+  const refuse = (message: string): Problem[] => [{ path: ["nodes"], message }];
+  if (servers.length === 0) return refuse("has no server; give at least one node role: server");
+  if (servers.every((server) => server.paused)) return refuse("has every server paused; at least one must be in use");
+  if (type === "sqlite" && servers.length > 1) {
+    return refuse(`has ${servers.length} servers, and SQLite allows one; remove k3s:datastore to use embedded etcd`);
+  }
+  if (type === "etcd" && servers.length % 2 === 0 && !allowEvenServers) {
+    return refuse(
+      `has ${servers.length} servers, which survive no more failures than ${servers.length - 1}; ` +
+        "use an odd number, or set k3s:datastore.allowEvenServers while shrinking",
+    );
+  }
+  return [];
+}
+
+function repeats(nodes: NodeConfig[], field: string, valuesOf: (node: NodeConfig) => string[]): Problem[] {
+  const firstUser = new Map<string, string>();
+  return nodes.flatMap((node) =>
+    valuesOf(node).flatMap((value) => {
+      const other = firstUser.get(value);
+      firstUser.set(value, other ?? node.name);
+      return other ? [{ path: ["nodes", node.name, field], message: `is also the ${field} of ${other}` }] : [];
+    }),
+  );
+}
+
+function sshRoute({ ssh: { host, port = 22, proxyJump = "" } }: NodeConfig): string[] {
+  return typeof host === "string" && host ? [`${proxyJump} ${canonicalHost(host)} ${port}`] : [];
+}
+
+/** Kubernetes's skew policy: servers within one minor, and an agent no newer than any server and at most three older. */
+function heldVersionProblem(node: NodeConfig, cluster: ClusterConfig, oldestServer: number): string | undefined {
+  const lag = minorOf(cluster.version) - minorOf(node.version);
+  if (compareReleases(node.version, cluster.version) > 0)
+    return "is newer than k3s:version; a node can only be held back";
+  if (lag > (node.role === "server" ? 1 : 3)) return `is ${lag} minor releases behind k3s:version, which is too far`;
+  if (node.role === "agent" && minorOf(node.version) > oldestServer) {
+    return "would be newer than a server that is held back; hold this agent too";
+  }
+  return undefined;
+}
+
+export function checkNodes(cluster: ClusterConfig): Problem[] {
+  const oldestServer = Math.min(...serversOf(cluster).map((server) => minorOf(server.version)));
+  const ofNode = (node: NodeConfig): Problem[] => {
+    const found = {
+      host: node.ssh.host === "" && "is required",
+      version: heldVersionProblem(node, cluster, oldestServer),
+    };
+    const problems = Object.entries(found).flatMap(([key, message]) =>
+      message ? [{ path: ["nodes", node.name, key], message }] : [],
+    );
+    if (!cluster.removal.lost.includes(node.name)) return problems;
+    const message = `names ${node.name}, which is still in k3s:nodes; remove it there, or mark it paused instead`;
+    return [...problems, { path: ["removal", "lost"], message }];
+  };
+  return [
+    ...cluster.nodes.flatMap(ofNode),
+    ...repeats(cluster.nodes, "host", sshRoute),
+    ...repeats(cluster.nodes, "address", (node) => node.address?.map(canonicalHost) ?? []),
+  ];
+}

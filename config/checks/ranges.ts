@@ -1,0 +1,77 @@
+import { isIP } from "node:net";
+import { familyOf, overlap, prefixOf } from "../addresses";
+import type { ClusterConfig } from "../cluster";
+import { argumentOf } from "../flags";
+import type { Problem } from "../problems";
+
+const POD_RANGE = ["network", "podCidr"];
+const SERVICE_RANGE = ["network", "serviceCidr"];
+
+function checkOverlaps({ network, nodes }: ClusterConfig): Problem[] {
+  const ranges = [
+    ...network.podCidr.map((range) => ({ range, key: "podCidr" })),
+    ...network.serviceCidr.map((range) => ({ range, key: "serviceCidr" })),
+  ];
+  const inside = (value: string, among = ranges): string[] =>
+    among.filter(({ range }) => overlap(range, value)).map(({ range, key }) => `k3s:network.${key} (${range})`);
+  const ofNodes = nodes.flatMap(({ name, address, ssh: { host } }) =>
+    (address ?? (typeof host === "string" && isIP(host) ? [host] : [])).flatMap((value) =>
+      inside(value).map((other) => ({
+        path: ["nodes", name, address ? "address" : "host"],
+        message: `${value} is inside ${other}; choose another range`,
+      })),
+    ),
+  );
+  const ofServices = network.serviceCidr.flatMap((range) =>
+    inside(range, ranges.slice(0, network.podCidr.length)).map((other) => ({
+      path: SERVICE_RANGE,
+      message: `${range} overlaps ${other}`,
+    })),
+  );
+  return [...ofServices, ...ofNodes];
+}
+
+function checkFamilies({ network, nodes }: ClusterConfig): Problem[] {
+  const families = (values: string[]): string => values.map((value) => `IPv${familyOf(value)}`).join(" then ");
+  const wanted = families(network.podCidr);
+  const message = `must be ${wanted}, as k3s:network.podCidr is`;
+  const tooLarge = network.serviceCidr.filter((range) => prefixOf(range) < (familyOf(range) === 4 ? 12 : 108));
+  return [
+    ...(families(network.serviceCidr) === wanted ? [] : [{ path: SERVICE_RANGE, message }]),
+    ...tooLarge.map((range) => ({ path: SERVICE_RANGE, message: `${range} is too large; the most is /12, or /108` })),
+    ...nodes
+      .filter(({ address }) => address && families(address) !== wanted)
+      .map(({ name }) => ({ path: ["nodes", name, "address"], message })),
+  ];
+}
+
+/** Each node gets one slice of the pod range. Calico hands out blocks on demand, and a user's own CNI is unknown. */
+function checkRoom({ network, nodes, serverConfig }: ClusterConfig): Problem[] {
+  if (network.cni === "calico" || network.cni === "none") return [];
+  const setting = (name: string): string | undefined => argumentOf(serverConfig["kube-controller-manager-arg"], name);
+  return network.podCidr.flatMap((range) => {
+    const family = familyOf(range);
+    const usual = family === 4 ? 24 : 64;
+    const slice = Number(setting(`node-cidr-mask-size-ipv${family}`) ?? setting("node-cidr-mask-size") ?? usual);
+    const slices = Math.floor(2 ** (slice - prefixOf(range)));
+    const addresses = 2 ** ((family === 4 ? 32 : 128) - slice) - 2;
+    const problems: Problem[] = [];
+    if (slices < nodes.length) {
+      const message = `${range} has room for ${slices} nodes at /${slice} each, not ${nodes.length}; widen it`;
+      problems.push({ path: POD_RANGE, message });
+    }
+    const maxPods = (flags: typeof serverConfig): number => Number(argumentOf(flags["kubelet-arg"], "max-pods") ?? 110);
+    const crowded = nodes.find((node) => maxPods(node.flags) > addresses);
+    if (crowded) {
+      const message =
+        `gives each node a /${slice} with ${addresses} addresses, but ${crowded.name} has max-pods ` +
+        `${maxPods(crowded.flags)}; lower that, or set node-cidr-mask-size in kube-controller-manager-arg`;
+      problems.push({ path: POD_RANGE, message });
+    }
+    return problems;
+  });
+}
+
+export function checkRanges(cluster: ClusterConfig): Problem[] {
+  return [...checkOverlaps(cluster), ...checkFamilies(cluster), ...checkRoom(cluster)];
+}

@@ -1,0 +1,3 @@
+import type { NeedsOf } from "./needs";
+
+export const prepNeeds: NeedsOf = () => ({});

@@ -1,0 +1,5 @@
+import { network } from "./network";
+
+export const addonSections = { network };
+
+export const nodeAddonFields = {};

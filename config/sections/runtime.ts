@@ -1,0 +1,3 @@
+export const runtimeSections = {};
+
+export const nodeRuntimeFields = {};

@@ -1,0 +1,60 @@
+import { isIP } from "node:net";
+import type * as z from "zod";
+import { later, line, matching, option, optionalSection, port, secret, text } from "../values";
+
+const USER = /^[^\s"'`$\\%;|&<>()-][^\s"'`$\\%;|&<>()]*$/;
+const PUBLIC_KEY = /^(?:\S+\s+)??((?:ssh|ecdsa|sk)-\S+)\s+([A-Za-z0-9+/]+=*)(?:\s.*)?$/s;
+
+/** A public key as `type base64`. A `.pub` file's comment or `ssh-keyscan`'s host name may be around it. */
+const hostKey = text
+  .transform((key) => key.trim())
+  .pipe(matching(PUBLIC_KEY, 'a public key such as "ssh-ed25519 AAAA…" (a fingerprint will not do)'))
+  .transform((key) => key.replace(PUBLIC_KEY, "$1 $2"));
+
+export const ssh = optionalSection(
+  {
+    user: option(matching(USER, "a user name").optional(), "free", "The login: root, or a user with sudo."),
+    port: option(port.optional(), "free", "The SSH port."),
+    privateKeyFile: option(line.optional(), "free", "A private key on the operator's machine."),
+    privateKey: option(
+      secret.optional(),
+      "free",
+      "The text of a private key without a passphrase. Set it as a secret.",
+    ),
+    sudoPassword: option(later(line).optional(), "free", "The password that sudo asks for. Set it as a secret."),
+    proxyJump: option(
+      matching(/^[\w[][\w.@:,[\]/-]*$/, "a jump host such as ops@bastion:22").optional(),
+      "free",
+      "Jump hosts, as for `ssh -J`.",
+    ),
+    hostKey: option(later(hostKey).optional(), "free", "The host's public key. Unset, the first one seen is kept."),
+  },
+  { password: "log in with a key, and give sudo's password as sudoPassword" },
+);
+
+export type SshConfig = z.output<typeof ssh>;
+
+export interface Destination {
+  host: string;
+  user?: string;
+  port?: number;
+}
+
+/** Reads `host`, `user@host`, `host:port` and `user@[IPv6]:port`. */
+export function parseDestination(destination: string): Destination | undefined {
+  const [, user, rest = ""] = /^(?:(.+)@)?(.*)$/.exec(destination.trim()) ?? [];
+  const [, bracketed, plain, digits] = isIP(rest)
+    ? [rest, rest]
+    : (/^(?:\[(.+)\]|([^:]+))(?::(\d+))?$/.exec(rest) ?? []);
+  const host = bracketed ?? plain ?? "";
+  const isName = /^\w[\w.-]*$/.test(host) && !/^[\d.]+$/.test(host);
+  if (!(isIP(host) || isName) || (user && !USER.test(user))) return undefined;
+  if (digits && !port.safeParse(digits).success) return undefined;
+  return { host, ...(user && { user }), ...(digits && { port: Number(digits) }) };
+}
+
+export const destination = later(
+  text.refine((value) => parseDestination(value), {
+    error: ({ input }) => `${JSON.stringify(input)} is not an address, a host name or user@host:port`,
+  }),
+);

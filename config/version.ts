@@ -1,0 +1,33 @@
+import compare from "semver/functions/compare";
+import parse from "semver/functions/parse";
+import * as z from "zod";
+
+const EXAMPLE = "such as v1.34.3+k3s1";
+const RELEASE = /^v?(1\.(?:0|[1-9]\d*)\.(?:0|[1-9]\d*)(?:-rc\d+)?)(?:[+-]k3s(\d+))?$/i;
+
+/** A k3s release in its full spelling. */
+export const version = z
+  .string({
+    error: ({ input }) => {
+      if (input === undefined) return `is required: a k3s release ${EXAMPLE}`;
+      return typeof input === "number" ? `YAML read this as the number ${input}; name a release ${EXAMPLE}` : undefined;
+    },
+  })
+  .trim()
+  .regex(RELEASE, {
+    error: ({ input }) =>
+      /^\d+\.\d+$/.test(String(input))
+        ? `YAML read this as the number ${input}; name a release with its patch number, ${EXAMPLE}`
+        : `${JSON.stringify(input)} is not a k3s release ${EXAMPLE}`,
+  })
+  .overwrite((text) => text.replace(RELEASE, (_, core: string, build: string = "1") => `v${core}+k3s${build}`));
+
+export function minorOf(release: string): number {
+  return parse(release, {}, true).minor;
+}
+
+/** Orders releases, the rebuild counter included, which semver ignores. */
+export function compareReleases(a: string, b: string): number {
+  const build = (release: string): number => Number(release.split("+k3s")[1] ?? 1);
+  return compare(a, b) || build(a) - build(b);
+}
