@@ -1,0 +1,3 @@
+import type { Provider } from "../lifecycle";
+
+export const addonProviders: Record<string, Provider> = {};

@@ -1,0 +1,30 @@
+// A node's first resource. It opens the ledger, and its delete undoes whatever a failed create left behind.
+import * as z from "zod";
+import { ledgerOf } from "../ledger/ledger";
+import { reconcile, release } from "../ledger/reconcile";
+import { nodeProvider, ownerOf } from "../on-node";
+import { expectedHostKey, target, withHostKey } from "../remote/target";
+import { claimMemo, identify, naming } from "./node-identity";
+
+const inputs = z.object({ node: target, naming, __firstSeenKey: z.string().optional() });
+const results = z.object({ hostKey: z.string().optional() });
+
+export type ClaimInputs = z.output<typeof inputs>;
+export type ClaimResults = z.output<typeof results>;
+
+export const claimProvider = nodeProvider<ClaimInputs, ClaimResults>({
+  inputs,
+  results,
+
+  locate: ({ node, __firstSeenKey }, previous) =>
+    withHostKey(node, expectedHostKey(node, previous?.node, previous?.hostKey) ?? __firstSeenKey),
+
+  async apply(machine, { node, naming }) {
+    await reconcile(machine, ownerOf(node, "claim"), [claimMemo.set(await identify(machine, node, naming))]);
+    return { hostKey: node.ssh.hostKey ?? machine.session.hostKey };
+  },
+
+  inspect: async (machine) => (claimMemo.read(await ledgerOf(machine)) ? [] : ["the machine has no ledger"]),
+
+  remove: (machine, { node }) => release(machine, ownerOf(node)),
+});

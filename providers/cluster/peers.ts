@@ -1,0 +1,31 @@
+import * as z from "zod";
+import { target } from "../remote/target";
+
+export const drainSettings = z.object({
+  enabled: z.boolean(),
+  timeout: z.number(),
+  gracePeriod: z.number().optional(),
+  deleteEmptyDirData: z.boolean(),
+  force: z.boolean(),
+  podSelector: z.string().optional(),
+});
+
+/** What a node's resources need to know of the rest of the cluster. It is context: see `lifecycle.ts`. */
+export const peers = z.object({
+  cluster: z.string(),
+  /** The listed servers, then those that are leaving. */
+  servers: z.array(target),
+  etcd: z.boolean(),
+  dataDir: z.string(),
+  apiPort: z.number(),
+  /** How many agents may be down together. */
+  batch: z.number(),
+  drain: drainSettings,
+  gate: z.string().optional(),
+  gateTimeout: z.number(),
+  startTimeout: z.number(),
+});
+
+export type Peers = z.output<typeof peers>;
+
+export const role = z.enum(["server", "agent"]);

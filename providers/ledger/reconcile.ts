@@ -1,0 +1,144 @@
+// Observe, plan, apply: the one path by which anything on a machine is changed or put back.
+import type { LimitFunction } from "p-limit";
+import pLimit from "p-limit";
+import type { Machine } from "../remote/machine";
+import { lines, sh } from "../remote/shell";
+import { Failure, progress, withHeartbeat } from "../report";
+import type { AnyKind, Item, Step } from "./kind";
+import { UNDO_STAGE } from "./kind";
+import { kindNamed } from "./kinds";
+import type { Entry, Ledger } from "./ledger";
+import { ledgerBecame, ledgerOf } from "./ledger";
+
+const STEP_MARK = "k3s-pulumi-step";
+const keyOf = (kind: string, id: string): string => `${kind} ${id}`;
+
+const turns = new WeakMap<Machine, LimitFunction>();
+
+function inTurn<T>(machine: Machine, work: () => Promise<T>): Promise<T> {
+  const turn = turns.get(machine) ?? pLimit(1);
+  turns.set(machine, turn);
+  return turn(work);
+}
+
+/** Runs the steps in one round trip, with the ledger written before or after them. */
+async function apply(
+  machine: Machine,
+  from: Ledger,
+  to: Ledger,
+  steps: Step[],
+  record: "first" | "last",
+): Promise<void> {
+  const scripted = steps.filter((step) => step.script);
+  if (scripted.length === 0 && from.text === to.text) return;
+  const write = from.text !== to.text && to.write();
+  // The lock is not passed on, or a daemon that a step starts would hold it for ever.
+  const body = scripted.map(
+    (step, index) => sh`echo ${STEP_MARK} ${index}; { ${lines(step.script)}
+} 9<&-`,
+  );
+  const script = lines(
+    from.lock(),
+    record === "first" && write,
+    ...body,
+    sh`echo ${STEP_MARK} end`,
+    record === "last" && write,
+  );
+  const seconds = scripted.reduce((sum, step) => sum + (step.seconds ?? 0), 220);
+  const title = (scripted.find((step) => step.seconds) ?? scripted[0])?.what ?? "writing the ledger";
+
+  ledgerBecame(machine);
+  const result = await withHeartbeat(machine.name, () => title, machine.attempt(title, script, seconds));
+  const reached = [...result.stdout.matchAll(new RegExp(`${STEP_MARK} (\\w+)`, "g"))].at(-1)?.[1];
+  const failed = scripted[Number(reached)];
+  machine.outputOf(failed ? `the step "${failed.what}"` : "writing the ledger", result);
+  ledgerBecame(machine, to);
+}
+
+interface Plan {
+  steps: Step[];
+  entries: Entry[];
+}
+
+async function plan(machine: Machine, ledger: Ledger, owner: string, items: Item[]): Promise<Plan> {
+  const entries = new Map(ledger.entries.map((entry) => [keyOf(entry.kind, entry.id), entry]));
+  const distinct = Map.groupBy(items, (wanted) => keyOf(wanted.kind.name, wanted.id));
+  const changes = await Promise.all(
+    [...distinct].map(async ([key, [first]]) => {
+      const { kind, id, want } = first as Item;
+      const entry = entries.get(key);
+      const saved = entry && kind.saved.parse(entry.saved);
+      const found = await kind.observe(machine, id, { want, saved });
+      return { key, kind, id, entry, change: kind.change(id, want, found, saved) };
+    }),
+  );
+  for (const { key, kind, id, entry, change } of changes) {
+    if (!change && !entry) continue;
+    const owners = [...new Set([...(entry?.owners ?? []), owner])];
+    entries.set(key, { kind: kind.name, id, owners, saved: change ? change.saved : entry?.saved });
+  }
+  return { steps: changes.flatMap(({ change }) => change ?? []), entries: [...entries.values()] };
+}
+
+function kindOf(machine: Machine, entry: Entry): AnyKind {
+  const kind = kindNamed(entry.kind);
+  if (kind) return kind;
+  throw new Failure(`${machine.name}: the ledger holds a "${entry.kind}" from a later k3s-pulumi. Use that release.`);
+}
+
+/** Drops owners from entries, and undoes the entries that are left with none. */
+async function disown(machine: Machine, leaves: (owner: string, entry: Entry) => boolean): Promise<void> {
+  let ledger = await ledgerOf(machine);
+  const stageOf = (entry: Entry): number => kindOf(machine, entry).undoStage ?? UNDO_STAGE.usual;
+  const affected = ledger.entries.filter((entry) => entry.owners.some((owner) => leaves(owner, entry)));
+  const stages = [...Map.groupBy(affected, stageOf)].sort(([a], [b]) => a - b);
+
+  for (const [, entries] of stages) {
+    const remaining = (entry: Entry): string[] =>
+      entries.includes(entry) ? entry.owners.filter((owner) => !leaves(owner, entry)) : entry.owners;
+    const orphans = entries.filter((entry) => remaining(entry).length === 0).reverse();
+    const undos = await Promise.all(
+      orphans.map(async (entry) => {
+        const kind = kindOf(machine, entry);
+        const saved = kind.saved.parse(entry.saved);
+        return kind.undo(entry.id, await kind.observe(machine, entry.id, { saved }), saved) ?? [];
+      }),
+    );
+    const steps = undos.flat();
+    for (const step of steps) if (!step.script) progress(machine.name, `note: ${step.what}`);
+    const kept = ledger.entries.filter((entry) => !orphans.includes(entry));
+    const next = ledger.with(
+      kept.map((entry) => (entries.includes(entry) ? { ...entry, owners: remaining(entry) } : entry)),
+    );
+    await apply(machine, ledger, next, steps, "last");
+    ledger = next;
+  }
+}
+
+function noLongerWanted(owner: string, items: Item[]): (candidate: string, entry: Entry) => boolean {
+  const wanted = new Set(items.map(({ kind, id }) => keyOf(kind.name, id)));
+  return (candidate, entry) => candidate === owner && !wanted.has(keyOf(entry.kind, entry.id));
+}
+
+/** Makes the items so, in their order, and puts back whatever else `owner` had changed. Gives what it did. */
+export function reconcile(machine: Machine, owner: string, items: Item[]): Promise<string[]> {
+  return inTurn(machine, async () => {
+    await disown(machine, noLongerWanted(owner, items));
+    const ledger = await ledgerOf(machine);
+    const { steps, entries } = await plan(machine, ledger, owner, items);
+    await apply(machine, ledger, ledger.with(entries), steps, "first");
+    return steps.filter((step) => step.script).map((step) => step.what);
+  });
+}
+
+/** What `reconcile` would change. It changes nothing. */
+export async function differences(machine: Machine, owner: string, items: Item[]): Promise<string[]> {
+  const { steps } = await plan(machine, await ledgerOf(machine), owner, items);
+  return steps.filter((step) => step.script).map((step) => step.what);
+}
+
+/** Puts back everything of these owners, and of those below them: `a/b` takes `a/b/c` along. */
+export function release(machine: Machine, ...owners: string[]): Promise<void> {
+  const leaves = (candidate: string): boolean => owners.some((owner) => `${candidate}/`.startsWith(`${owner}/`));
+  return inTurn(machine, () => disown(machine, leaves));
+}

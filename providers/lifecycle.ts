@@ -1,0 +1,104 @@
+// Pulumi's provider methods, written once. A resource only says how to apply, inspect and remove itself.
+import type { dynamic } from "@pulumi/pulumi";
+import { isDeepStrictEqual } from "node:util";
+import * as z from "zod";
+import { fingerprint } from "./fingerprint";
+import { Failure, messageOf, redact } from "./report";
+
+export type Bag = Record<string, unknown>;
+export type Provider = dynamic.ResourceProvider<Bag, Bag>;
+
+export interface Refusal {
+  property: string;
+  reason: string;
+}
+
+/**
+ * Inputs whose names start with `__` are context, such as the servers to ask. They cause no update and are not
+ * stored, so `apply` has them and `inspect` and `remove` do not. They must be optional.
+ */
+export interface Definition<Inputs, Results> {
+  inputs: z.ZodObject & z.ZodType<Inputs>;
+  results?: z.ZodType<Results>;
+  /** Creates or updates. It must converge from any half-done state. */
+  apply(inputs: Inputs, previous?: Inputs & Results): Promise<Results>;
+  /** What differs from the inputs, one sentence each. The next `up` applies again if there is any. */
+  inspect?(state: Inputs & Results): Promise<string[]>;
+  remove?(state: Inputs & Results): Promise<void>;
+  /** Runs in preview too, with no SSH: any value may be `UNKNOWN`, and `olds` is empty at first. */
+  check?(
+    olds: Bag,
+    news: Bag,
+  ): Promise<{ inputs?: Bag; refusals?: Refusal[] }> | { inputs?: Bag; refusals?: Refusal[] };
+  /** Whether to update although no input changed. */
+  outdated?(state: Bag, news: Bag): boolean;
+}
+
+/** Stands for any value that is not known in preview. */
+export const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
+
+export function isKnown(value: unknown): boolean {
+  return !JSON.stringify(value ?? null).includes(UNKNOWN);
+}
+
+/** The version of the stored shapes. */
+const FORMAT = 1;
+
+/** Pulumi prints the stack of what is thrown, and fails on a result that holds `undefined`. */
+function guarded<Args extends unknown[], R>(method: (...args: Args) => Promise<R>): (...args: Args) => Promise<R> {
+  return async (...args) => {
+    try {
+      const result = await method(...args);
+      return result === undefined ? result : (JSON.parse(JSON.stringify(result)) as R);
+    } catch (error) {
+      const safe = new Error(redact(error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error)));
+      safe.stack = error instanceof Failure || !(error instanceof Error) ? "" : redact(error.stack ?? "");
+      throw safe;
+    }
+  };
+}
+
+const isContext = (key: string): boolean => key.startsWith("__");
+const contextIn = (bag: Bag): Bag => Object.fromEntries(Object.entries(bag).filter(([key]) => isContext(key)));
+
+export function defineProvider<Inputs, Results = object>(definition: Definition<Inputs, Results>): Provider {
+  const declared = Object.keys(definition.inputs.shape).filter((key) => !isContext(key));
+  const inputsIn = (bag: Bag): Bag =>
+    Object.fromEntries(declared.filter((key) => key in bag).map((key) => [key, bag[key]]));
+
+  // `check` comes before every create and update in the same process, so context can wait here instead of in state.
+  const contexts = new Map<string, Bag>();
+  const withContext = (news: Bag): Bag => ({ ...contexts.get(fingerprint(inputsIn(news))), ...news });
+
+  const stateIn = (bag: Bag): Inputs & Results => {
+    if (bag.format !== FORMAT) throw new Failure("This state was written by a later k3s-pulumi. Use that release.");
+    return { ...(definition.inputs.parse(bag) as Inputs), ...(definition.results?.parse(bag) as Results) };
+  };
+  const apply = async (news: Bag, olds?: Bag): Promise<Bag> => {
+    const results = await definition.apply(definition.inputs.parse(withContext(news)) as Inputs, olds && stateIn(olds));
+    return { ...inputsIn(news), ...results, format: FORMAT };
+  };
+
+  return {
+    check: guarded(async (olds, news) => {
+      const { inputs = news, refusals = [] } = (await definition.check?.(olds, news)) ?? {};
+      contexts.set(fingerprint(inputsIn(inputs)), contextIn(news));
+      return { inputs: inputsIn(inputs), failures: refusals };
+    }),
+    diff: (_id, olds, news) => {
+      const edited = !isDeepStrictEqual(inputsIn(olds), inputsIn(news));
+      return Promise.resolve({
+        changes: edited || "drift" in olds || (definition.outdated?.(olds, withContext(news)) ?? false),
+      });
+    },
+    create: guarded(async (news) => ({ id: "k3s", outs: await apply(news) })),
+    update: guarded(async (_id, olds, news) => ({ outs: await apply(news, olds) })),
+    // Drift is stored as an input that the program never sets, so the next preview shows it going away.
+    read: guarded(async (id, { drift: _earlier, ...state } = {}) => {
+      const found = (await definition.inspect?.(stateIn(state))) ?? [];
+      const drift = found.length > 0 ? { drift: found.map(redact) } : {};
+      return { id, props: { ...state, ...drift }, inputs: { ...inputsIn(state), ...drift } };
+    }),
+    delete: guarded(async (_id, state) => definition.remove?.(stateIn(state))),
+  };
+}

@@ -1,0 +1,3 @@
+import type { Provider } from "../lifecycle";
+
+export const proxmoxProviders: Record<string, Provider> = {};

@@ -1,0 +1,3 @@
+import type { AnyKind } from "../ledger/kind";
+
+export const proxmoxKinds: AnyKind[] = [];

@@ -1,0 +1,67 @@
+import { spawn } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { Failure } from "../report";
+import { hostKeyShown, loginError } from "./login-errors";
+import { RootShell } from "./root-shell";
+import { sh } from "./shell";
+import { sshCommand } from "./ssh-command";
+import type { Login } from "./target";
+
+export interface Session {
+  shell: RootShell;
+  hostKey: string;
+  /** The machine's own address that the connection arrived at. */
+  arrivedAt: string;
+}
+
+const LOGIN_SECONDS = 60;
+
+/** Logs in and becomes root. The remote command is just `sh`, which every login shell can start. */
+export function logIn(name: string, login: Login): Promise<Session> {
+  const mark = randomBytes(12).toString("hex");
+  const [prompt, ready] = [`${mark}-password`, `${mark}-ready`];
+  const { options, discard } = sshCommand(login);
+  const ssh = spawn("ssh", [...options, "-o", "ClearAllForwardings=yes", "--", login.host, "sh"]);
+  let [stdout, stderr, prompts] = ["", "", 0];
+  let timer: NodeJS.Timeout;
+
+  return new Promise<Session>((resolve, reject) => {
+    const fail = (error: Error): void => {
+      ssh.kill();
+      reject(error);
+    };
+    const onClose = (): void => fail(loginError(name, login, stderr));
+    timer = setTimeout(() => fail(loginError(name, login, `${stderr}\nthe login timed out`)), LOGIN_SECONDS * 1000);
+    ssh.on("error", (error) => fail(new Failure(`Cannot run ssh (${error.message}). Install OpenSSH 8.5 or later.`)));
+    ssh.on("close", onClose);
+    ssh.stdin.on("error", () => undefined);
+
+    ssh.stderr.on("data", (chunk: Buffer) => {
+      stderr += chunk.toString();
+      if (!stderr.includes(prompt)) return;
+      stderr = stderr.replace(prompt, "");
+      if (login.sudoPassword !== undefined && prompts++ === 0) return void ssh.stdin.write(`${login.sudoPassword}\n`);
+      const cause = prompts > 0 ? "sudo rejected the password" : "sudo asks for a password";
+      fail(new Failure(`${name}: ${cause}. Set ssh.sudoPassword as a secret, or K3S_SUDO_PASSWORD.`));
+    });
+
+    // Banners and chatty profiles come before the mark, and are dropped.
+    ssh.stdout.on("data", function awaitReady(chunk: Buffer) {
+      stdout += chunk.toString();
+      const connection = new RegExp(`${ready} (.*)\n`).exec(stdout)?.[1];
+      if (connection === undefined) return;
+      ssh.off("close", onClose).stdout.off("data", awaitReady);
+      const hostKey = login.hostKey ?? hostKeyShown(stderr);
+      if (!hostKey) return fail(new Failure(`${name}: ssh did not show the host key. Pin it as ssh.hostKey.`));
+      resolve({ shell: new RootShell(name, ssh), hostKey, arrivedAt: connection.split(" ")[2] ?? "" });
+    });
+
+    const start = sh`sh -c ${'echo "$0 $1"; exec sh'} ${ready} "$SSH_CONNECTION"`;
+    ssh.stdin.write(
+      `${sh`if [ "$(id -u)" = 0 ]; then exec ${start}; else exec sudo -S -p ${prompt} ${start}; fi`.toString()}\n`,
+    );
+  }).finally(() => {
+    clearTimeout(timer);
+    discard();
+  });
+}

@@ -1,0 +1,32 @@
+import * as pulumi from "@pulumi/pulumi";
+
+/** `T`, with an Output allowed in place of any part. */
+export type Inputs<T> = { [K in keyof T]: Input<T[K]> };
+type Input<T> = T extends object ? Inputs<T> | pulumi.Output<T> : T | pulumi.Output<T> | pulumi.Output<string>;
+
+/**
+ * Pulumi runs the provider text that is stored with a resource, so that text only loads the installed code.
+ * It is written out rather than serialized, which keeps it short and the same everywhere.
+ */
+function stub(type: string): string {
+  return `exports.handler=()=>require("module").createRequire(process.cwd()+"/")("k3s-pulumi/provider").provider("${type}")`;
+}
+
+/** A dynamic resource whose provider is registered under `type` in `providers/index.ts`. */
+export class K3sResource<Given, Results = object> extends pulumi.CustomResource {
+  constructor(
+    type: string,
+    name: string,
+    inputs: Inputs<Given>,
+    opts: pulumi.CustomResourceOptions,
+    results: (keyof Results)[] = [],
+  ) {
+    const placeholders = Object.fromEntries(results.map((key) => [key, undefined]));
+    super(`pulumi-nodejs:dynamic/k3s:${type}`, name, { ...placeholders, ...inputs, __provider: stub(type) }, opts);
+  }
+
+  /** One of the `results` that the constructor was given. */
+  result<K extends keyof Results>(key: K): pulumi.Output<Results[K]> {
+    return (this as unknown as { [P in keyof Results]: pulumi.Output<Results[P]> })[key];
+  }
+}

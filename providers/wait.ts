@@ -1,0 +1,29 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { Failure, withHeartbeat } from "./report";
+
+export interface Wait {
+  node: string;
+  /** Completes "waiting for …". */
+  what: string;
+  seconds: number;
+  /** More for the error message, such as journal lines and the way out. */
+  explain?: () => Promise<string> | string;
+}
+
+/** Polls until `obstacle` names none. It may throw to give up early. */
+export async function waitUntil(wait: Wait, obstacle: () => Promise<string | undefined>): Promise<void> {
+  const started = Date.now();
+  let last: string | undefined;
+  const poll = async (): Promise<void> => {
+    while ((last = await obstacle()) !== undefined) {
+      const waited = Date.now() - started;
+      if (waited > wait.seconds * 1000) {
+        const headline = `${wait.node}: gave up waiting for ${wait.what} after ${wait.seconds} s: ${last}`;
+        throw new Failure([headline, await wait.explain?.()].filter(Boolean).join("\n"));
+      }
+      // Quick at first, for what is nearly done, and gentle on a node that is busy starting.
+      await sleep(Math.min(2000, 25 + waited / 5));
+    }
+  };
+  await withHeartbeat(wait.node, () => `waiting for ${wait.what}${last ? `: ${last.split("\n")[0]}` : ""}`, poll());
+}
