@@ -1,0 +1,59 @@
+import type * as pulumi from "@pulumi/pulumi";
+import type { Flags } from "../config/flags";
+import { SECRET_FLAGS } from "../config/flags";
+import type { InstallInputs } from "../providers/k3s/inputs";
+import type { Inputs } from "../providers/resource";
+import type { NodePrep } from "./node-prep";
+import { sharesManagedKernel } from "./proxmox";
+import type { NodeWiring } from "./wiring";
+import { asSecret } from "./wiring";
+
+function mapValues<A, B>(map: Record<string, A>, change: (value: A, key: string) => B): Record<string, B> {
+  return Object.fromEntries(Object.entries(map).map(([key, value]) => [key, change(value, key)]));
+}
+
+/** Pulumi says only that a config key holds a secure value, not which, so every flag from such a key is secret. */
+function concealedFlags({ plan: { node, needs }, conceal }: NodeWiring): Flags {
+  return mapValues(needs.flags, (value, flag) => {
+    if (SECRET_FLAGS.has(flag)) return asSecret(value);
+    const sources = [...(flag in node.flags ? [`${node.role}Config`] : []), ...(flag in node.config ? ["nodes"] : [])];
+    return conceal(value, ...sources);
+  }) as Flags;
+}
+
+export function installInputs({ wiring, prepared }: NodePrep, token: pulumi.Input<string>): Inputs<InstallInputs> {
+  const { cluster, node, needs } = wiring.plan;
+  const { links, ruleMarks, floatingAddresses, directories } = needs;
+  const placement = [node.interface, node.address].flat().filter(Boolean).join(" ");
+  return {
+    node: wiring.target,
+    role: node.role,
+    version: node.version,
+    token: asSecret(token) as pulumi.Output<string>,
+    datastore: node.role === "server" ? cluster.datastore.type : undefined,
+    config: concealedFlags(wiring),
+    labels: node.labels,
+    taints: node.taints,
+    // A proxy's URL often holds a password.
+    env: mapValues(needs.env, (value) => asSecret<unknown>(value) as pulumi.Output<string>),
+    files: mapValues(needs.files, ({ secret, ...file }) => ({
+      ...file,
+      content: secret ? (asSecret(file.content) as pulumi.Output<string>) : file.content,
+    })),
+    restartOn: { ...prepared.restartOn, ...(placement && { placement }) },
+    rotateCertificates: cluster.rotateCertificates,
+    airgapImages: cluster.artifacts.airgapImages,
+    teardown: {
+      links,
+      ruleMarks,
+      floatingAddresses,
+      directories,
+      podRanges: cluster.network.podCidr,
+      keepData: cluster.removal.keepData,
+      sharedKernel: sharesManagedKernel(wiring.plan),
+    },
+    __source: { mirror: cluster.artifacts.mirror, folder: cluster.artifacts.folder },
+    __peers: wiring.peers,
+    __waive: cluster.upgrade.waive,
+  };
+}

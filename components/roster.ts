@@ -1,0 +1,85 @@
+import type * as pulumi from "@pulumi/pulumi";
+import type { ClusterConfig } from "../config/cluster";
+import { apiPortOf } from "../config/cluster";
+import type { NodePlan } from "../config/needs/needs";
+import { batchSize } from "../config/sections/upgrade";
+import type { Peers } from "../providers/cluster/peers";
+import type { RosterInputs, RosterResults } from "../providers/cluster/roster";
+import type { Target } from "../providers/remote/target";
+import type { Inputs } from "../providers/resource";
+import { K3sResource } from "../providers/resource";
+import { namingOf } from "./node-prep";
+import { preflightInputsOf } from "./preflight-inputs";
+import type { Machines } from "./proxmox";
+import { storedLogin } from "./wiring";
+
+export type Roster = K3sResource<RosterInputs, RosterResults & Required<Pick<RosterInputs, "endpoint">>>;
+
+export function targetOf(
+  clusterId: pulumi.Output<string>,
+  { node }: NodePlan,
+  instance?: pulumi.Input<string>,
+): Inputs<Target> {
+  return {
+    cluster: clusterId,
+    name: node.name,
+    ssh: storedLogin(node.ssh),
+    instance,
+    paused: node.paused || undefined,
+  };
+}
+
+export function peersOf(
+  cluster: ClusterConfig,
+  clusterId: pulumi.Output<string>,
+  servers: Inputs<Peers>["servers"],
+): Inputs<Peers> {
+  const { drain, gate, gateTimeout, maxUnavailable } = cluster.upgrade;
+  return {
+    cluster: clusterId,
+    servers,
+    etcd: cluster.datastore.type === "etcd",
+    dataDir: cluster.dataDir,
+    apiPort: apiPortOf(cluster),
+    batch: batchSize(maxUnavailable, cluster.nodes.filter((node) => node.role === "agent").length),
+    drain,
+    gate,
+    gateTimeout,
+    startTimeout: cluster.startTimeout,
+  };
+}
+
+export function createRoster(
+  name: string,
+  {
+    cluster,
+    plans,
+    clusterId,
+    machines,
+  }: { cluster: ClusterConfig; plans: NodePlan[]; clusterId: pulumi.Output<string>; machines: Machines },
+  parent: pulumi.Resource,
+): Roster {
+  const byName = <T>(valueOf: (plan: NodePlan) => T): Record<string, T> =>
+    Object.fromEntries(plans.map((plan) => [plan.node.name, valueOf(plan)]));
+  const member = ({ node }: NodePlan): Inputs<RosterInputs["members"][string]> => ({
+    role: node.role,
+    version: node.version,
+    ssh: storedLogin(node.ssh),
+    instance: machines.of(node.name).instance,
+    paused: node.paused || undefined,
+    address: node.address,
+    interface: node.interface,
+  });
+  const inputs: Inputs<RosterInputs> = {
+    cluster: clusterId,
+    members: byName(member),
+    __checks: byName((plan) => ({ naming: namingOf(plan), checks: preflightInputsOf(plan) })),
+    __peers: peersOf(cluster, clusterId, []),
+    __removal: cluster.removal,
+    __source: { mirror: cluster.artifacts.mirror, folder: cluster.artifacts.folder },
+    __airgapImages: cluster.artifacts.airgapImages,
+  };
+  const dependsOn = plans.flatMap(({ node }) => machines.of(node.name).ready);
+  const opts = { parent, dependsOn, additionalSecretOutputs: ["servers", "leaving"] };
+  return new K3sResource("Roster", name, inputs, opts, ["known", "servers", "leaving", "endpoint"]);
+}

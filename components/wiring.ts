@@ -1,0 +1,26 @@
+// What `Cluster` hands to the parts that it is made of.
+import * as pulumi from "@pulumi/pulumi";
+import type { Login } from "../config/cluster";
+import type { NodePlan } from "../config/needs/needs";
+import type { Peers } from "../providers/cluster/peers";
+import type { Login as StoredLogin, Target } from "../providers/remote/target";
+import type { Inputs } from "../providers/resource";
+
+export interface NodeWiring {
+  /** What the names of the node's resources start with. */
+  name: string;
+  plan: NodePlan;
+  target: Inputs<Target>;
+  /** Pass this as the context input `__peers`. */
+  peers: Inputs<Peers>;
+  /** Wraps a value as a secret when it comes from one of these config keys and that key holds a secure value. */
+  conceal: <T>(value: T, ...configKeys: string[]) => T | pulumi.Output<T>;
+}
+
+export function asSecret<T>(value: pulumi.Input<T> | undefined): pulumi.Output<T> | undefined {
+  return value === undefined ? undefined : (pulumi.secret(value) as pulumi.Output<T>);
+}
+
+export function storedLogin(login: Login): Inputs<StoredLogin> {
+  return { ...login, privateKey: asSecret(login.privateKey), sudoPassword: asSecret(login.sudoPassword) };
+}
