@@ -14,5 +14,6 @@ export const artifacts = optionalSection({
     "free",
     "A folder on the operator's machine with the release's files and checksums, directly or under `<version>/`.",
   ),
+  fetchOnNodes: option(bool.default(false), "free", "Has each node download for itself, with curl or wget."),
   airgapImages: option(bool.default(false), "restarts", "Also puts the release's image archive on every node."),
 }).refine((given) => !(given.mirror && given.folder), "takes mirror or folder, not both");
