@@ -1,0 +1,4 @@
+import { installProvider } from "./install";
+import { stagingProvider } from "./staging";
+
+export const k3sProviders = { Install: installProvider, Staging: stagingProvider };

@@ -1,0 +1,135 @@
+// The resource that is k3s on one node.
+import { resolveRelease } from "../artifacts/release";
+import { findApi, kubectl } from "../cluster/api";
+import type { KubeNode } from "../cluster/objects";
+import { kubeNode } from "../cluster/objects";
+import type { Peers } from "../cluster/peers";
+import { release } from "../ledger/reconcile";
+import type { Bag, Refusal } from "../lifecycle";
+import { isKnown } from "../lifecycle";
+import { nodeProvider } from "../on-node";
+import type { Machine } from "../remote/machine";
+import { conceal, note, progress } from "../report";
+import { waitUntil } from "../wait";
+import { SECRET_FLAGS } from "../../config/flags";
+import type { InstallInputs, InstallResults } from "./inputs";
+import { installInputs, installResults } from "./inputs";
+import { Installation, installOwner } from "./installation";
+import { joinCluster } from "./join";
+import { marksPatch } from "./labels";
+import { kubeletMaySet } from "./render";
+import { recover, rollingRestart } from "./restart";
+import { stageRelease } from "./staging";
+import { upgradeRefusal } from "./upgrade-path";
+
+type State = InstallInputs & InstallResults;
+
+/** The node's k3s as the inputs describe it. An unchanged release keeps its checksums, and so needs no download. */
+export async function plannedInstallation(
+  machine: Machine,
+  inputs: InstallInputs,
+  previous?: State,
+): Promise<Installation> {
+  const { token, config, version, airgapImages, __source = {} } = inputs;
+  conceal(token, ...[...SECRET_FLAGS].map((flag) => config[flag]?.toString()));
+  const kept = previous?.version === version && previous.airgapImages === airgapImages ? previous.release : undefined;
+  const wanted = kept ?? (await resolveRelease(__source, version, machine.facts.architecture, airgapImages));
+  return Installation.of(machine, inputs, wanted);
+}
+
+export function stageInstallation({ machine, inputs, release, dataDir }: Installation): Promise<void> {
+  return stageRelease(machine, inputs.__source ?? {}, inputs.version, release, dataDir);
+}
+
+/** The Node as its own kubelet sees it; nothing while the API is away. */
+async function ownNode({ machine, claim, dataDir }: Installation): Promise<KubeNode | undefined> {
+  const get = kubectl(
+    ["get", "--raw", `/api/v1/nodes/${claim.nodeName}`, "--request-timeout=5s"],
+    `${dataDir}/agent/kubelet.kubeconfig`,
+  );
+  const { status, stdout } = await machine.attempt("asking for the Node", get);
+  return status === 0 ? kubeNode.parse(JSON.parse(stdout)) : undefined;
+}
+
+function otherVersion(node: KubeNode | undefined, version: string): string[] {
+  const running = node?.status.nodeInfo?.kubeletVersion ?? version;
+  return running === version ? [] : [`the node runs ${running}`];
+}
+
+async function applyMarks({ inputs, claim }: Installation, peers: Peers, previous?: InstallInputs): Promise<void> {
+  const api = await findApi(peers);
+  const wait = { node: inputs.node.name, what: "its labels and taints", seconds: peers.startTimeout };
+  await waitUntil(wait, async () => {
+    const node = await api.node(claim.nodeName);
+    if (!node) return "its Node does not exist";
+    const patch = marksPatch(node, inputs, previous ?? inputs);
+    return patch && api.tryPatchNode(claim.nodeName, patch);
+  });
+}
+
+async function apply(machine: Machine, inputs: InstallInputs, previous?: State): Promise<InstallResults> {
+  const peers = inputs.__peers as Peers;
+  const planned = await plannedInstallation(machine, inputs, previous);
+  await stageInstallation(planned);
+  const [found, node] = await Promise.all([planned.compare(), previous && ownNode(planned)]);
+  const stale = [...found.stale, ...otherVersion(node, inputs.version)];
+  const needsData = inputs.datastore === "etcd" || inputs.datastore === "sqlite";
+
+  if (needsData ? !found.data : !found.joined)
+    await joinCluster(planned, peers, { rejoining: Boolean(previous?.release) || found.joined });
+  else if (!found.unit.running || !found.joined) await recover(planned, peers, found);
+  else if (stale.length > 0) await rollingRestart(planned, peers, found, previous);
+  else await planned.write({ restarting: false });
+
+  // Registration gives a new Node its marks, but for the labels that only an administrator may set.
+  const marksAreRight = node
+    ? !marksPatch(node, inputs, previous ?? inputs)
+    : !previous && Object.keys(inputs.labels).every(kubeletMaySet);
+  if (!marksAreRight) await applyMarks(planned, peers, previous);
+  return { release: planned.release };
+}
+
+async function inspect(machine: Machine, state: State): Promise<string[]> {
+  if (!state.release) return [];
+  const planned = await plannedInstallation(machine, state, state).catch(() => undefined);
+  if (!planned) return ["k3s is not installed"];
+  const [{ joined, unit, stale, untidy }, node] = await Promise.all([planned.compare(), ownNode(planned)]);
+  if (!joined) return ["k3s is not installed"];
+  const stopped = unit.running
+    ? []
+    : [`k3s is ${unit.masked ? "masked" : unit.active ? "not getting through its start" : "stopped"}`];
+  const marks = node && marksPatch(node, state, state) ? ["the Node's labels or taints differ"] : [];
+  return [...stopped, ...stale, ...otherVersion(node, state.version), ...untidy, ...marks];
+}
+
+function refusals(olds: Bag, news: Bag): Refusal[] {
+  const [before, after] = [olds, news] as Partial<InstallInputs>[];
+  const name = after?.node?.name;
+  if (!before?.version || !after?.version) return [];
+  const again = `remove ${name} from k3s:nodes, run \`pulumi up\`, and add it again`;
+  if (before.role !== after.role)
+    return [{ property: "role", reason: `A node cannot change its role in place: ${again}.` }];
+  const isMember = before.datastore === "etcd";
+  if (isMember && isKnown(after.restartOn?.placement) && before.restartOn?.placement !== after.restartOn?.placement) {
+    return [{ property: "address", reason: `An etcd member keeps its address and interface: ${again}.` }];
+  }
+  const reason = upgradeRefusal(before.version, after.version, {
+    etcdGate: isMember && !after.__waive?.includes("etcd-patch"),
+  });
+  return reason ? [{ property: "version", reason }] : [];
+}
+
+export const installProvider = nodeProvider<InstallInputs, InstallResults>({
+  inputs: installInputs,
+  results: installResults,
+  check(olds, news) {
+    return { refusals: refusals(olds, news) };
+  },
+  apply,
+  inspect,
+  async remove(machine, { node, teardown }) {
+    progress(node.name, "uninstalling k3s");
+    await release(machine, installOwner(node));
+    if (teardown.keepData) note(node.name, "data directories are kept, as k3s:removal.keepData asks");
+  },
+});

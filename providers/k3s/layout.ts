@@ -1,0 +1,16 @@
+// Where k3s lives on a node: the places and names of its own documentation.
+export const BINARY = "/usr/local/bin/k3s";
+export const CONFIG_DIRECTORY = "/etc/rancher/k3s";
+export const CONFIG_FILE = `${CONFIG_DIRECTORY}/config.yaml`;
+export const DROP_INS = `${CONFIG_FILE}.d`;
+export const ADMIN_KUBECONFIG = `${CONFIG_DIRECTORY}/k3s.yaml`;
+export const NODE_DIRECTORY = "/etc/rancher/node";
+export const DEFAULT_DATA_DIRECTORY = "/var/lib/rancher/k3s";
+
+export function unitOf(role: "server" | "agent"): string {
+  return role === "server" ? "k3s.service" : "k3s-agent.service";
+}
+
+export function imagesPath(dataDir: string, archive: string): string {
+  return `${dataDir}/agent/images/${archive}`;
+}

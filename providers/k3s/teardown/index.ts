@@ -1,0 +1,37 @@
+// What k3s makes by itself. It is recorded before the first start, and removed by the ledger's undo.
+import { parentsOf } from "../../ledger/directory";
+import type { Item } from "../../ledger/kind";
+import { item } from "../../ledger/kind";
+import type { InstallInputs } from "../inputs";
+import { dataDirOf } from "../inputs";
+import { CONFIG_DIRECTORY, DEFAULT_DATA_DIRECTORY, NODE_DIRECTORY, unitOf } from "../layout";
+import { kernelSettingsKind } from "./kernel-settings";
+import { mountsKind } from "./mounts";
+import { networkKind } from "./network";
+import { processesKind } from "./processes";
+import { treeKind } from "./tree";
+
+const TREES = [
+  CONFIG_DIRECTORY,
+  NODE_DIRECTORY,
+  "/var/lib/kubelet",
+  "/var/lib/cni",
+  "/var/log/pods",
+  "/var/log/containers",
+  "/usr/libexec/kubernetes",
+  "/run/k3s",
+  "/run/flannel",
+];
+
+export function traces(inputs: InstallInputs): Item[] {
+  const { directories, keepData, sharedKernel, ...network } = inputs.teardown;
+  const dataDir = dataDirOf(inputs);
+  const trees = [...new Set([dataDir, DEFAULT_DATA_DIRECTORY, ...TREES, ...directories])];
+  return [
+    ...trees.flatMap((path) => [...parentsOf(path), item(treeKind, path, { keep: keepData && path === dataDir })]),
+    item(kernelSettingsKind, "k3s", { hostWide: !sharedKernel }),
+    item(networkKind, dataDir, network),
+    item(mountsKind, "k3s", { under: directories.filter((path) => /^(\/var)?\/run\//.test(path)) }),
+    item(processesKind, unitOf(inputs.role), null),
+  ];
+}
