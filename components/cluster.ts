@@ -69,7 +69,7 @@ export class Cluster extends pulumi.ComponentResource {
     const machines = provideMachines(name, plans, clusterId, this);
     const roster = createRoster(name, { cluster, plans, clusterId, machines }, this);
     const peers = peersOf(cluster, clusterId, roster.result("servers"));
-    const { founding, installs } = createNodes(
+    const { founding, installs, targets } = createNodes(
       name,
       { cluster, plans, clusterId, token, machines, roster, peers, conceal },
       this,
@@ -113,7 +113,7 @@ export class Cluster extends pulumi.ComponentResource {
           __peers: peers,
           __known: roster.result("known"),
           __leaving: roster.result("leaving"),
-          __nodes: roster.result("nodes"),
+          __nodes: targets,
         };
         const dependsOn = [admin, ...after];
         return (gate = new K3sResource<MembershipInputs>("Membership", name, inputs, { parent: this, dependsOn }));

@@ -52,7 +52,7 @@ export function installInputs({ wiring, prepared }: NodePrep, token: pulumi.Inpu
       keepData: cluster.removal.keepData,
       sharedKernel: sharesManagedKernel(wiring.plan),
     },
-    __source: { mirror: cluster.artifacts.mirror, folder: cluster.artifacts.folder },
+    __source: cluster.artifacts,
     __peers: wiring.peers,
     __waive: cluster.upgrade.waive,
   };

@@ -40,7 +40,7 @@ function createPrep(name: string, plan: NodePlan, parts: Parts, parent: pulumi.R
 
 function createStaging(name: string, preps: NodePrep[], { cluster }: Parts, parent: pulumi.Resource): pulumi.Resource {
   const active = preps.map((prep) => prep.wiring).filter(({ plan }) => !plan.node.paused);
-  const { mirror, folder, airgapImages } = cluster.artifacts;
+  const { airgapImages, ...source } = cluster.artifacts;
   return new K3sResource<StagingInputs>(
     "Staging",
     name,
@@ -48,7 +48,7 @@ function createStaging(name: string, preps: NodePrep[], { cluster }: Parts, pare
       versions: Object.fromEntries(active.map(({ plan: { node } }) => [node.name, node.version])),
       airgapImages,
       __nodes: active.map(({ target }) => target),
-      __source: { mirror, folder },
+      __source: source,
       __dataDir: cluster.dataDir,
     },
     { parent },
@@ -100,7 +100,7 @@ export function createNodes(
   name: string,
   parts: Parts,
   parent: pulumi.Resource,
-): { founding: pulumi.Resource; installs: pulumi.Resource[] } {
+): { founding: pulumi.Resource; installs: pulumi.Resource[]; targets: NodeWiring["target"][] } {
   const preps = parts.plans.map((plan) => createPrep(name, plan, parts, parent));
   const ofRole = (role: string): NodePrep[] => preps.filter((prep) => prep.wiring.plan.node.role === role);
   const staging = createStaging(name, preps, parts, parent);
@@ -113,5 +113,5 @@ export function createNodes(
   // Servers take turns by a lock in the provider: a chain here would make a broken one wait for those before it.
   const servers = ofRole("server").map((prep) => install(K3sServer, prep, [founding]));
   const agents = ofRole("agent").map((prep) => install(K3sAgent, prep, servers));
-  return { founding, installs: [...servers, ...agents] };
+  return { founding, installs: [...servers, ...agents], targets: preps.map((prep) => prep.wiring.target) };
 }

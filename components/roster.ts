@@ -39,6 +39,8 @@ export function peersOf(
     cluster: clusterId,
     servers,
     etcd: cluster.datastore.type === "etcd",
+    bundledCni: cluster.network.cni === "flannel",
+    singleNode: cluster.nodes.length === 1,
     dataDir: cluster.dataDir,
     apiPort: apiPortOf(cluster),
     batch: batchSize(maxUnavailable, cluster.nodes.filter((node) => node.role === "agent").length),
@@ -76,7 +78,7 @@ export function createRoster(
     __checks: byName((plan) => ({ naming: namingOf(plan), checks: preflightInputsOf(plan) })),
     __peers: peersOf(cluster, clusterId, []),
     __removal: cluster.removal,
-    __source: { mirror: cluster.artifacts.mirror, folder: cluster.artifacts.folder },
+    __source: cluster.artifacts,
     __airgapImages: cluster.artifacts.airgapImages,
   };
   const dependsOn = plans.flatMap(({ node }) => machines.of(node.name).ready);

@@ -2,7 +2,7 @@ import * as pulumi from "@pulumi/pulumi";
 
 /** `T`, with an Output allowed in place of any part. */
 export type Inputs<T> = { [K in keyof T]: Input<T[K]> };
-type Input<T> = T extends object ? Inputs<T> | pulumi.Output<T> : T | pulumi.Output<T> | pulumi.Output<string>;
+type Input<T> = T extends object ? Inputs<T> | pulumi.Output<T> : pulumi.Input<T>;
 
 /**
  * Pulumi runs the provider text that is stored with a resource, so that text only loads the installed code.

@@ -16,6 +16,9 @@ export const peers = z.object({
   /** The listed servers, then those that are leaving. */
   servers: z.array(target),
   etcd: z.boolean(),
+  /** Whether k3s brings its own CNI, so that a node becomes Ready with no addon. */
+  bundledCni: z.boolean(),
+  singleNode: z.boolean(),
   dataDir: z.string(),
   apiPort: z.number(),
   /** How many agents may be down together. */

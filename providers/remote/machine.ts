@@ -3,6 +3,7 @@ import type { Facts } from "./facts";
 import type { Session } from "./log-in";
 import type { Result } from "./root-shell";
 import type { Script } from "./shell";
+import type { Login } from "./target";
 
 const USUAL_SECONDS = 120;
 const UPLOAD_SECONDS = 3600;
@@ -11,6 +12,8 @@ const UPLOAD_SECONDS = 3600;
 export class Machine {
   constructor(
     readonly name: string,
+    /** How it was reached, so that `connect(machine)` finds it again after a reboot. */
+    readonly ssh: Login,
     readonly session: Session,
     readonly facts: Facts,
   ) {}

@@ -28,7 +28,7 @@ async function open(name: string, login: Login): Promise<Machine> {
     shouldRetry: ({ error }) => error instanceof Dropped,
   });
   const { stdout } = await session.shell.run("reading the machine's facts", FACTS_SCRIPT, 60);
-  return new Machine(name, session, parseFacts(stdout));
+  return new Machine(name, { ...login, hostKey: session.hostKey }, session, parseFacts(stdout));
 }
 
 function poolKey({ host, port, user, proxyJump }: Login): string {

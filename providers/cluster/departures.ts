@@ -1,0 +1,95 @@
+// Whether the nodes that were taken off the list may go. It is decided before anything changes.
+import * as z from "zod";
+import { isLost } from "../lost";
+import type { Machine } from "../remote/machine";
+import { connect, connectIfThere } from "../remote/pool";
+import { allReported, Failure } from "../report";
+import type { Api } from "./api";
+import { findApi } from "./api";
+import { memberHealth } from "./health";
+import { listOf } from "./objects";
+import type { Peers } from "./peers";
+import { survivesRemoval } from "./quorum";
+import type { Leaver } from "./retire";
+import { isInCluster, retire } from "./retire";
+
+const term = z.object({ matchExpressions: z.array(z.object({ values: z.array(z.string()).default([]) })).default([]) });
+
+export const volume = z.object({
+  spec: z.object({
+    claimRef: z.object({ namespace: z.string(), name: z.string() }).optional(),
+    nodeAffinity: z.object({ required: z.object({ nodeSelectorTerms: z.array(term) }) }).optional(),
+  }),
+  status: z.object({ phase: z.string().optional() }).prefault({}),
+});
+
+/** The claims whose volumes can be used on this node and no other. */
+export function localClaims(volumes: z.output<typeof volume>[], nodeName: string): string[] {
+  return volumes.flatMap(({ spec: { claimRef, nodeAffinity }, status }) => {
+    const terms = nodeAffinity?.required.nodeSelectorTerms ?? [];
+    const tied = terms.every((each) => each.matchExpressions.some(({ values }) => values.join() === nodeName));
+    return claimRef && status.phase === "Bound" && terms.length > 0 && tied
+      ? [`${claimRef.namespace}/${claimRef.name}`]
+      : [];
+  });
+}
+
+/** A node that is declared lost but answers is removed like any other. */
+export function reachLeaver({ node }: Leaver): Promise<Machine | undefined> {
+  return isLost(node) ? connectIfThere(node) : connect(node);
+}
+
+async function volumeRefusals(api: Api, leaving: Leaver[]): Promise<string[]> {
+  if (leaving.length === 0) return [];
+  const listing = await api.kubectl("listing volumes", ["get", "pv", "-o", "json"]);
+  const volumes = listOf(volume).parse(JSON.parse(listing));
+  return leaving.flatMap(({ node: { name }, nodeName }) => {
+    const claims = localClaims(volumes, nodeName).join(", ");
+    const consent = `Move that data, or agree to lose it by listing ${name} in k3s:removal.discardVolumes.`;
+    return claims ? [`${name}: it holds the local volumes of the claims ${claims}. ${consent}`] : [];
+  });
+}
+
+async function quorumRefusals(api: Api, peers: Peers, leaving: Leaver[], joining: number): Promise<string[]> {
+  const servers = leaving.filter(({ role }) => role === "server");
+  if (servers.length === 0) return [];
+  const names = servers.map(({ node }) => node.name).join(", ");
+  const members = peers.etcd ? await memberHealth(api, peers) : [];
+  if (
+    !peers.etcd ||
+    survivesRemoval(
+      members,
+      servers.map(({ nodeName }) => nodeName),
+      joining,
+    )
+  )
+    return [];
+  const down = members.filter((member) => !member.healthy).map((member) => member.name ?? member.nodeName);
+  return [
+    `Removing ${names} would cost etcd its quorum, with ${down.join(", ")} down. Bring those back first, or remove them too.`,
+  ];
+}
+
+/** Refuses what is unsafe, evicts the lost so that others can join, and gives those that have yet to leave. */
+export async function admitDepartures(
+  peers: Peers,
+  unlisted: Leaver[],
+  { joining, discardVolumes }: { joining: number; discardVolumes: string[] },
+): Promise<Leaver[]> {
+  const api = await findApi(peers);
+  const present = await Promise.all(unlisted.map(({ nodeName }) => isInCluster(api, peers, nodeName)));
+  const leaving = unlisted.filter((_, index) => present[index]);
+  const machines = await allReported(leaving.map(reachLeaver));
+  const alive = leaving.filter((_, index) => machines[index]);
+
+  const refusals = [
+    ...(await volumeRefusals(
+      api,
+      alive.filter(({ node }) => !discardVolumes.includes(node.name)),
+    )),
+    ...(await quorumRefusals(api, peers, leaving, joining)),
+  ];
+  if (refusals.length > 0) throw new Failure(`${refusals.join("\n")}\nNothing was changed.`);
+  for (const lost of leaving.filter((one) => !alive.includes(one))) await retire(api, peers, lost, undefined);
+  return alive;
+}

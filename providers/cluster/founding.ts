@@ -1,0 +1,68 @@
+// The cluster's existence. Only this resource's create founds one, and it is never replaced or read as missing.
+import * as z from "zod";
+import { plannedInstallation, stageInstallation } from "../k3s/install";
+import type { InstallInputs } from "../k3s/inputs";
+import { installInputs } from "../k3s/inputs";
+import { found } from "../k3s/join";
+import { standingOf } from "../k3s/standing";
+import type { Bag, Refusal } from "../lifecycle";
+import { defineProvider, isKnown } from "../lifecycle";
+import { connect } from "../remote/pool";
+import { allReported } from "../report";
+import type { Peers } from "./peers";
+import { peers } from "./peers";
+import { rotateToken } from "./token";
+
+const inputs = z.object({
+  cluster: z.string(),
+  /** The settings that cannot change, by their config keys. */
+  fixed: z.record(z.string(), z.string()),
+  token: z.string(),
+  __servers: z.array(installInputs).default([]),
+  __peers: peers.optional(),
+});
+
+export type FoundingInputs = z.output<typeof inputs>;
+
+/** A server that holds data was the founder in a run that did not finish, and carries on. */
+async function chooseFounder(servers: InstallInputs[], dataDir: string): Promise<InstallInputs> {
+  const standings = await allReported(
+    servers.map(async ({ node }) => standingOf(await connect(node), "server", dataDir)),
+  );
+  return (servers.find((_, index) => standings[index]?.data) ?? servers[0]) as InstallInputs;
+}
+
+export function fixedRefusals(before: Record<string, string>, after: Record<string, string>): Refusal[] {
+  const isMigration = (key: string): boolean =>
+    key === "datastore" && before[key] === "sqlite" && after[key] === "etcd";
+  return Object.keys(before)
+    .filter((key) => isKnown(after[key]) && before[key] !== after[key] && !isMigration(key))
+    .map((key) => ({
+      property: key,
+      reason:
+        `k3s:${key} is fixed when the cluster is created. Put it back to ${before[key] || "its default"}, ` +
+        "or build a new cluster in another stack and move the workloads there.",
+    }));
+}
+
+export const foundingProvider = defineProvider<FoundingInputs>({
+  inputs,
+
+  check(olds: Bag, news: Bag) {
+    return { refusals: fixedRefusals((olds as Partial<FoundingInputs>).fixed ?? {}, (news as FoundingInputs).fixed) };
+  },
+
+  async apply({ token, __servers, __peers }, previous) {
+    const cluster = __peers as Peers;
+    if (previous) {
+      if (token !== previous.token) await rotateToken(cluster, token);
+      return {};
+    }
+    const founder = await chooseFounder(__servers, cluster.dataDir);
+    const installation = await plannedInstallation(await connect(founder.node), founder);
+    await stageInstallation(installation);
+    const { joined, unit } = await installation.compare();
+    if (!joined || !unit.running) await found(installation, cluster);
+    return {};
+  },
+});

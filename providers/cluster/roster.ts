@@ -1,0 +1,148 @@
+// The gate in front of every change to the list of nodes: preflight for those that come, safety for those that go.
+import { isDeepStrictEqual } from "node:util";
+import * as z from "zod";
+import { resolveRelease, source } from "../artifacts/release";
+import { hasJoined } from "../k3s/standing";
+import { defineProvider } from "../lifecycle";
+import { declareLost } from "../lost";
+import type { Candidate } from "../preflight";
+import { preflight, preflightInputs } from "../preflight";
+import { connect } from "../remote/pool";
+import type { Target } from "../remote/target";
+import { expectedHostKey, login, target, withHostKey } from "../remote/target";
+import { allReported, progress } from "../report";
+import { reachServer } from "./api";
+import { admitDepartures } from "./departures";
+import { chooseEndpoint, endpoint } from "./endpoint";
+import { naming } from "./node-identity";
+import type { Peers } from "./peers";
+import { peers, role } from "./peers";
+import type { Leaver } from "./retire";
+import { leaver } from "./retire";
+
+const member = z.object({
+  role,
+  version: z.string(),
+  ssh: login,
+  instance: z.string().optional(),
+  paused: z.boolean().optional(),
+  address: z.array(z.string()).optional(),
+  interface: z.string().optional(),
+});
+
+const removal = z.object({ lost: z.array(z.string()).default([]), discardVolumes: z.array(z.string()).default([]) });
+
+const inputs = z.object({
+  cluster: z.string(),
+  members: z.record(z.string(), member),
+  /** Filled in by `check`, which makes it known in preview. */
+  endpoint: endpoint.optional(),
+  __checks: z.record(z.string(), z.object({ naming, checks: preflightInputs })).default({}),
+  __peers: peers.optional(),
+  __removal: removal.prefault({}),
+  __source: source.default({}),
+  __airgapImages: z.boolean().default(false),
+});
+
+export const known = z.record(
+  z.string(),
+  z.object({ hostKey: z.string(), nodeName: z.string(), addresses: z.array(z.string()) }),
+);
+
+const results = z.object({
+  known,
+  servers: z.array(target),
+  /** Taken off the list, and not yet seen to be out of the cluster. */
+  leaving: z.array(leaver),
+});
+
+export type RosterInputs = z.output<typeof inputs>;
+export type RosterResults = z.output<typeof results>;
+type State = RosterInputs & RosterResults;
+
+function targetsOf({ cluster, members }: RosterInputs, previous?: State): Target[] {
+  return Object.entries(members).map(([name, { ssh, instance, paused }]) => {
+    const node = { cluster, name, ssh, instance, paused };
+    const before = previous?.members[name];
+    return withHostKey(
+      node,
+      expectedHostKey(node, before && { ...node, instance: before.instance }, previous?.known[name]?.hostKey),
+    );
+  });
+}
+
+function unlisted({ members }: RosterInputs, previous: State): Leaver[] {
+  const dropped = targetsOf(previous, previous).flatMap(({ paused, ...node }) => {
+    const [was, seen] = [previous.members[node.name], previous.known[node.name]];
+    return was && seen ? [{ node, role: was.role, nodeName: seen.nodeName }] : [];
+  });
+  return [...previous.leaving, ...dropped].filter(({ node }) => !(node.name in members));
+}
+
+async function examine(now: RosterInputs, previous?: State): Promise<RosterResults["known"]> {
+  const candidates = targetsOf(now, previous).flatMap((node): Candidate[] => {
+    const [entry, checks] = [now.members[node.name], now.__checks[node.name]];
+    const unchanged = isDeepStrictEqual(entry, previous?.members[node.name]);
+    return entry && checks && !entry.paused && !unchanged
+      ? [{ node, role: entry.role, version: entry.version, ...checks }]
+      : [];
+  });
+  const others = Object.entries(previous?.known ?? {})
+    .filter(([name]) => name in now.members && !candidates.some(({ node }) => node.name === name))
+    .map(([name, seen]) => ({ name, ...seen }));
+  if (candidates.length > 0)
+    progress("preflight", `examining ${candidates.length} machine${candidates.length > 1 ? "s" : ""}`);
+  const examined = await preflight(candidates, others);
+
+  // A release that cannot be had is better found now than with the machines half prepared.
+  const changing = candidates.filter(({ node, version }) => previous?.members[node.name]?.version !== version);
+  await allReported(
+    changing.map(async ({ node, version }) =>
+      resolveRelease(now.__source, version, (await connect(node)).facts.architecture, now.__airgapImages),
+    ),
+  );
+  return Object.fromEntries([...others, ...examined].map(({ name, ...seen }) => [name, seen]));
+}
+
+/** False after a first `up` that failed before any server started, when there is nothing to leave. */
+async function mayBeFounded(servers: Target[]): Promise<boolean> {
+  for (const server of servers) {
+    const api = await reachServer(server);
+    if (api && (await hasJoined(api.machine))) return true;
+  }
+  return false;
+}
+
+async function apply(now: RosterInputs, previous?: State): Promise<RosterResults> {
+  const seen = await examine(now, previous);
+  const listed = targetsOf(now, previous)
+    .filter(({ name }) => now.members[name]?.role === "server")
+    .map((node) => withHostKey(node, seen[node.name]?.hostKey));
+  const withServersOf = (leaving: Leaver[]): Target[] => [
+    ...listed,
+    ...leaving.filter(({ role }) => role === "server").map(({ node }) => node),
+  ];
+
+  let leaving = previous ? unlisted(now, previous) : [];
+  if (leaving.length > 0) {
+    const all = { ...(now.__peers as Peers), servers: withServersOf(leaving) };
+    const joining = listed.filter(({ name }) => !previous?.members[name]).length;
+    leaving = (await mayBeFounded(all.servers))
+      ? await admitDepartures(all, leaving, { joining, ...now.__removal })
+      : [];
+  }
+  return { known: seen, servers: withServersOf(leaving), leaving };
+}
+
+export const rosterProvider = defineProvider<RosterInputs, RosterResults>({
+  inputs,
+  results,
+  apply,
+  async check(olds, news) {
+    const [before, after] = [olds as Partial<RosterInputs>, news as RosterInputs];
+    declareLost(after.cluster, after.__removal.lost);
+    for (const [name, { paused }] of Object.entries(after.members))
+      if (paused) progress(name, "is paused, and left alone");
+    return { inputs: { ...news, endpoint: await chooseEndpoint(after.members, before) } };
+  },
+});

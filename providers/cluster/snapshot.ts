@@ -1,0 +1,54 @@
+import { BINARY } from "../k3s/layout";
+import type { Standing } from "../k3s/standing";
+import type { Machine } from "../remote/machine";
+import { sh } from "../remote/shell";
+import { Failure, indent, progress, withHeartbeat } from "../report";
+import type { Peers } from "./peers";
+
+/** Has a running server save an etcd snapshot, and gives the file's name. */
+export async function saveEtcdSnapshot(
+  machine: Machine,
+  peers: Pick<Peers, "dataDir" | "apiPort">,
+  name: string,
+): Promise<string> {
+  const step = "taking an etcd snapshot";
+  const port = peers.apiPort === 6443 ? [] : [`--etcd-server=https://127.0.0.1:${peers.apiPort}`];
+  const save = sh`${BINARY} etcd-snapshot save --name ${name} --data-dir ${peers.dataDir} ${port} 2>&1`;
+  const { stdout } = await withHeartbeat(machine.name, () => step, machine.attempt(step, save, 600));
+  // It can fail and still exit with 0.
+  const file = /Snapshot (\S+) saved/.exec(stdout)?.[1];
+  if (file) return file;
+  throw new Failure(`${machine.name}: ${step} failed:\n${indent(stdout.trim())}\nMend that and run the command again.`);
+}
+
+/** SQLite is copied while k3s is frozen for a moment, which leaves the files as a crash would: consistent. */
+export async function copySqlite(machine: Machine, dataDir: string, destination: string): Promise<void> {
+  const copy = sh`pid=$(systemctl show -p MainPID --value k3s.service); mkdir -p -m 700 ${destination}
+[ "$pid" = 0 ] || { trap 'kill -CONT "$pid"' EXIT; kill -STOP "$pid"; }
+cp -a ${dataDir}/server/db/state.db* ${destination}`;
+  await machine.run("copying the SQLite database", copy, 600);
+}
+
+async function take(machine: Machine, peers: Peers, data: NonNullable<Standing["data"]>): Promise<string> {
+  const copy = `${peers.dataDir}/server/db/snapshots/before-upgrade-${Math.round(Date.now() / 1000)}`;
+  const name =
+    data === "etcd"
+      ? await saveEtcdSnapshot(machine, peers, "before-upgrade")
+      : await copySqlite(machine, peers.dataDir, copy).then(() => copy);
+  progress(machine.name, `saved the snapshot ${name}`);
+  return `${name} on ${machine.name}`;
+}
+
+const taken = new Map<string, Promise<string>>();
+
+/** One snapshot for a run, on the first server to be upgraded. An external datastore is its owner's to back up. */
+export async function snapshotBeforeUpgrade(
+  machine: Machine,
+  peers: Peers,
+  data: Standing["data"],
+): Promise<string | undefined> {
+  if (!data) return undefined;
+  const snapshot = taken.get(peers.cluster) ?? take(machine, peers, data);
+  taken.set(peers.cluster, snapshot);
+  return snapshot;
+}
