@@ -25,7 +25,10 @@ export function onePerFamily(item: z.ZodType<string, string>): z.ZodType<string[
   return listOf(text)
     .transform((items) => items.flatMap((value) => value.split(",")).map((value) => value.trim()))
     .pipe(z.array(item).min(1, "must not be empty"))
-    .refine((items) => new Set(items.map(familyOf)).size === items.length, "takes one IPv4 and one IPv6 at most");
+    .refine((items) => new Set(items.map(familyOf)).size === items.length, {
+      error: "takes one IPv4 and one IPv6 at most",
+      when: ({ issues }) => issues.length === 0,
+    });
 }
 
 export function familyOf(addressOrRange: string): Family {

@@ -3,13 +3,13 @@ import * as z from "zod";
 import known from "./k3s-flags.json";
 import type { Problem } from "./problems";
 import type { Later } from "./values";
-import { bool, didYouMean, integer, later, listOf, mapOf, matching, text } from "./values";
+import { bool, didYouMean, integer, later, listOf, mapOf, matching, parseInto, text } from "./values";
 
 export type Role = "server" | "agent";
 export type FlagValue = Later<string> | number | boolean | Later<string>[];
 export type Flags = Record<string, FlagValue>;
 
-const TYPES: Record<string, string> = { ...known.both, ...known.server, ...known.agent };
+export const FLAG_TYPES: Record<string, string> = { ...known.both, ...known.server, ...known.agent };
 
 const VALUES: Record<string, z.ZodType<FlagValue>> = {
   string: later(text),
@@ -21,7 +21,10 @@ const VALUES: Record<string, z.ZodType<FlagValue>> = {
 
 /** Text only: YAML reads an unquoted 0644 as 420 or 644, and nothing tells which was meant. */
 export const fileMode = z
-  .string({ error: ({ input }) => `YAML read this mode as the number ${String(input)}; put it in quotes, as "0644"` })
+  .string({
+    error: ({ input }) =>
+      `${typeof input === "number" ? `YAML read this mode as the number ${input}` : "must be a mode"}; put it in quotes, as "0644"`,
+  })
   .regex(/^0?[0-7]{3,4}$/, 'must be an octal mode such as "0644"');
 
 const SPLIT_ROLES = "servers with only some of the control plane are not supported";
@@ -68,15 +71,17 @@ function valueSchema(name: string): z.ZodType<FlagValue> {
   const refuse = (error: string): z.ZodNever => z.never({ error });
   if (Object.hasOwn(OWNED_FLAGS, name)) return refuse(`is set by k3s-pulumi; ${OWNED_FLAGS[name]}`);
   if (name === "write-kubeconfig-mode") return fileMode;
-  return VALUES[TYPES[name] ?? ""] ?? refuse(`is not a k3s flag${didYouMean(name, Object.keys(TYPES))}`);
+  const bare = name.replace(/^-+|\+$/g, "");
+  if (bare !== name && Object.hasOwn(FLAG_TYPES, bare)) return refuse(`is written by its bare name here: ${bare}`);
+  return VALUES[FLAG_TYPES[name] ?? ""] ?? refuse(`is not a k3s flag${didYouMean(name, Object.keys(FLAG_TYPES))}`);
 }
 
 export const flags = mapOf(z.string(), z.unknown()).transform((given, context) => {
   const parsed: Flags = {};
   for (const [name, value] of Object.entries(given)) {
-    const { data, error } = valueSchema(name).safeParse(value);
-    if (data !== undefined) parsed[name] = data;
-    for (const issue of error?.issues ?? []) context.addIssue({ ...issue, path: [name, ...issue.path] });
+    if (value === null && Object.hasOwn(FLAG_TYPES, name)) continue;
+    const flag = parseInto(context, name, valueSchema(name), value);
+    if (flag !== undefined) parsed[name] = flag;
   }
   return parsed;
 }) as z.ZodType<Flags, Flags>;
@@ -92,15 +97,15 @@ export function mustBeEqualOnAllServers(name: string): boolean {
   return known.equalOnAllServers.includes(name);
 }
 
+const isList = (value: unknown): value is unknown[] => Array.isArray(value);
+
 /** Later layers win, but lists add up. k3s lets the last `name=value` of an `*-arg` list win. */
 export function mergeFlags<V>(...layers: Record<string, V>[]): Record<string, V> {
   const merged: Record<string, V> = {};
   for (const [name, value] of layers.flatMap((layer) => Object.entries(layer))) {
     const earlier = merged[name];
-    const both = Array.isArray(earlier) && Array.isArray(value);
-    merged[name] = both
-      ? ([...new Set<unknown>([...earlier.filter((v) => !value.includes(v)), ...value])] as V)
-      : value;
+    const both = isList(earlier) && isList(value);
+    merged[name] = both ? ([...new Set([...earlier.filter((v) => !value.includes(v)), ...value])] as V) : value;
   }
   return merged;
 }

@@ -1,22 +1,23 @@
 // Pulumi cannot hand more than 128 KiB of config to a program, so a large fleet is listed in a file of its own.
-import { readFileSync, statSync } from "node:fs";
-import { parse } from "yaml";
 import { localPath } from "./local-path";
+import { MOST_NODES } from "./parse";
 import { ConfigError } from "./problems";
+import { mendNumbers, parseAsText } from "./spelling";
 import { isMap } from "./values";
-
-const MOST_MEBIBYTES = 4;
+import { parseYaml, readText } from "./yaml-file";
 
 function readNodes(path: string): Record<string, unknown> {
-  if (statSync(path).size > MOST_MEBIBYTES * 2 ** 20) throw new Error(`it is over the limit of ${MOST_MEBIBYTES} MiB`);
-  const nodes: unknown = parse(new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path)), { merge: true });
+  const source = readText(path);
+  // Every node may share a few anchors.
+  const read: unknown = parseYaml(source, { stringKeys: true }).toJS({ maxAliasCount: 10 * MOST_NODES });
+  const nodes = mendNumbers(read, parseAsText(source), (typed) => typed);
   if (!isMap(nodes)) throw new Error("it must be a map of node names to nodes, as under k3s:nodes");
   return nodes;
 }
 
 export function withNodesFile(input: Record<string, unknown>): Record<string, unknown> {
   const { nodesFile, nodes } = input;
-  if (typeof nodesFile !== "string" || nodesFile === "") return input;
+  if (typeof nodesFile !== "string" || nodesFile === "" || (nodes && !isMap(nodes))) return input;
   const listed = isMap(nodes) ? nodes : {};
   try {
     const more = readNodes(localPath(nodesFile));

@@ -7,31 +7,48 @@ import { checkRanges } from "./checks/ranges";
 import { checkRuntime } from "./checks/runtime";
 import type { ClusterConfig } from "./cluster";
 import { resolveCluster } from "./cluster";
-import { ConfigError, parseMost } from "./problems";
+import type { Path, Problem } from "./problems";
+import { ConfigError, parseMost, startsWith } from "./problems";
 import { schema } from "./schema";
+import { respelledIn } from "./spelling";
 import { isMap } from "./values";
 
 export const MOST_NODES = 5000;
 
 const CHECKS = [checkNodes, checkFlags, checkRanges, checkPrep, checkRuntime, checkAddons, checkProxmox];
 
+/** Stands in for required keys, so that the lack of one hides no other mistake. */
+function withStandIns(input: unknown): unknown {
+  if (!isMap(input)) return input;
+  const withRole = (node: unknown): unknown => (isMap(node) || !node ? { role: "agent", ...(node as object) } : node);
+  const nodes = isMap(input.nodes)
+    ? Object.fromEntries(Object.entries(input.nodes).map(([name, node]) => [name, withRole(node)]))
+    : input.nodes;
+  return { version: "v1.34.3", ...input, nodes };
+}
+
 /** Validates a configuration, and throws one `ConfigError` that holds every mistake. */
 export function parseCluster(input: unknown, { whole = true } = {}): ClusterConfig {
-  const listed = isMap(input) && isMap(input.nodes) ? Object.keys(input.nodes).length : 0;
-  if (listed > MOST_NODES) {
-    throw new ConfigError([{ path: ["nodes"], message: `lists ${listed} nodes; the limit is ${MOST_NODES}` }]);
+  const listed = isMap(input) && isMap(input.nodes) ? Object.keys(input.nodes) : [];
+  if (listed.length > MOST_NODES) {
+    throw new ConfigError([{ path: ["nodes"], message: `lists ${listed.length} nodes; the limit is ${MOST_NODES}` }]);
   }
-  const { value: settings, problems } = parseMost(schema, input, { version: "v1.34.3" });
+  const { value: settings, problems: found, unsound } = parseMost(schema, input, withStandIns);
+  const respelled = respelledIn(input).filter(({ path }) => path[0] !== "version");
+  const problems = [
+    ...respelled,
+    ...found.filter(({ path }) => !respelled.some((other) => startsWith(path, other.path))),
+  ];
   if (!settings) throw new ConfigError(problems);
 
   const cluster = resolveCluster(settings);
-  const broken = problems.map(({ path }) => path);
   // A mistaken value was left out of `settings`; what follows from its absence is no further mistake.
-  const isEcho = (path: readonly unknown[]): boolean =>
-    broken.some((other) => other.length <= path.length && other.every((step, index) => step === path[index]));
-  const countable = whole && Object.keys(settings.nodes).length === listed && !isEcho(["datastore"]);
-  const checks = countable ? [checkServerCount, ...CHECKS] : CHECKS;
-  problems.push(...checks.flatMap((check) => check(cluster)).filter(({ path }) => !isEcho(path)));
+  const isUnsound = (path: Path): boolean => unsound.some((other) => startsWith(path, other));
+  const isEcho = ({ path, restsOn = [] }: Problem): boolean => [path, ...restsOn].some(isUnsound);
+  const rolesAreKnown =
+    !listed.some((name) => isUnsound(["nodes", name, "role"])) && !unsound.some(([key]) => key === "proxmox");
+  const checks = whole && rolesAreKnown ? [checkServerCount, ...CHECKS] : CHECKS;
+  problems.push(...checks.flatMap((check) => check(cluster)).filter((problem) => !isEcho(problem)));
   if (problems.length > 0) throw new ConfigError(problems);
   return cluster;
 }

@@ -1,14 +1,22 @@
 import type * as z from "zod";
-import { isMap } from "./values";
+import { isMap, plainMessage } from "./values";
 
 export type Path = readonly (string | number)[];
 
 export interface Problem {
   path: Path;
   message: string;
+  /** Other keys that this finding relies on. It is not reported while one of them has a mistake of its own. */
+  restsOn?: readonly Path[];
 }
 
-function formatPath(path: Path): string {
+export function startsWith(path: Path, prefix: Path): boolean {
+  return prefix.every((step, index) => step === path[index]);
+}
+
+export function formatPath(path: Path): string {
+  // A key outside our namespace is shown as it stands.
+  if (String(path[0]).includes(":")) return String(path[0]);
   const steps = path.map((step) => (/^[a-z][\w-]*$/i.test(String(step)) ? `.${step}` : `[${JSON.stringify(step)}]`));
   return `k3s:${steps.join("").replace(/^\./, "")}`;
 }
@@ -27,13 +35,6 @@ export class ConfigError extends Error {
   }
 }
 
-const TYPE_NAMES: Record<string, string> = { object: "a map", record: "a map", array: "a list", string: "text" };
-
-function plainMessage(issue: z.core.$ZodRawIssue): string | undefined {
-  if (issue.code !== "invalid_type") return undefined;
-  return issue.input === undefined ? "is required" : `must be ${TYPE_NAMES[issue.expected] ?? issue.expected}`;
-}
-
 function toProblems(issue: z.core.$ZodIssue, prefix: Path = []): Problem[] {
   const path = [...prefix, ...(issue.path as Path)];
   if (issue.code === "unrecognized_keys") {
@@ -43,35 +44,66 @@ function toProblems(issue: z.core.$ZodIssue, prefix: Path = []): Problem[] {
   if (issue.code === "invalid_key") return issue.issues.flatMap((inner) => toProblems(inner, path));
   if (issue.code === "invalid_union" && issue.errors.length > 0) {
     // The form that was meant is the one that got past the outermost type.
-    const meant = issue.errors.findLast((form) => form.some((e) => e.path.length > 0 || e.code !== "invalid_type"));
-    const form = meant?.[0]?.code === "custom" && meant === issue.errors[0] ? undefined : meant;
-    return (form ?? issue.errors.at(-1) ?? []).flatMap((inner) => toProblems(inner, path));
+    const fits = (e: z.core.$ZodIssue): boolean =>
+      e.path.length > 0 || !(e.code === "invalid_type" || (e.code === "custom" && e.params?.later));
+    const form = issue.errors.findLast((errors) => errors.some(fits)) ?? issue.errors.at(-1) ?? [];
+    return form.flatMap((inner) => toProblems(inner, path));
   }
   return [{ path, message: issue.message }];
 }
 
-/** A copy without the value at `path`; where that is already absent, without the nearest thing that holds it. */
+/** What to leave out for a mistake at `path`: its value, the list around it, or the map that lacks it. */
+function culprit(value: unknown, [step, ...rest]: Path): Path {
+  if (step === undefined || !isMap(value) || !Object.hasOwn(value, step)) return [];
+  return [step, ...culprit(value[step], rest)];
+}
+
 function without(value: unknown, [step, ...rest]: Path): unknown {
-  if (step === undefined || !isMap(value) || !Object.hasOwn(value, step)) return undefined;
+  if (step === undefined || !isMap(value) || !Object.hasOwn(value, step)) return value;
   const { [step]: child, ...others } = value;
-  const kept = without(child, rest);
-  return kept === undefined ? others : { ...others, [step]: kept };
+  return rest.length === 0 ? others : { ...value, [step]: without(child, rest) };
+}
+
+/** The key that a misspelled one stands for. */
+function meantBy({ path, message }: Problem): Path[] {
+  const [, key] = /; (?:did you mean "|write k3s:)([\w-]+)("\?)?$/.exec(message) ?? [];
+  return key ? [[...path.slice(0, -1), key]] : [];
+}
+
+export interface PartlyParsed<T> {
+  value?: T;
+  problems: Problem[];
+  /** Where `value` does not say what the user meant. */
+  unsound: Path[];
 }
 
 /**
- * Parses `input`, and when it has mistakes also parses what is left without them.
- * Checks across keys can then run on that, so that one report holds every mistake.
+ * Parses `input`, and when it has mistakes also parses what is left without them, after `complete` has filled in what
+ * is required. Checks across keys can then run on that, so that one report holds every mistake.
  */
-export function parseMost<T>(schema: z.ZodType<T>, input: unknown, standIns = {}): { value?: T; problems: Problem[] } {
+export function parseMost<T>(
+  schema: z.ZodType<T>,
+  input: unknown,
+  complete: (rest: unknown) => unknown = (rest) => rest,
+): PartlyParsed<T> {
   const attempt = (value: unknown): { value?: T; problems: Problem[] } => {
     const { data, error } = schema.safeParse(value, { error: plainMessage });
     return { value: data, problems: error?.issues.flatMap((issue) => toProblems(issue)) ?? [] };
   };
   const first = attempt(input);
-  let [last, rest] = [first, input];
-  for (let round = 0; round < 5 && last.problems.length > 0 && last.problems.length <= MOST_SHOWN; round++) {
-    for (const { path } of last.problems) rest = without(rest, path) ?? rest;
-    last = attempt(isMap(rest) ? { ...standIns, ...rest } : rest);
+  if (first.problems.length === 0 || first.problems.length > MOST_SHOWN) return { ...first, unsound: [] };
+
+  const misspelled = first.problems.flatMap(meantBy);
+  const unsound = [...misspelled, ...first.problems.map(({ path }) => path)];
+  let rest = complete(input);
+  let last = attempt(rest);
+  for (let round = 0; round < 5 && last.problems.length > 0; round++) {
+    const culprits = last.problems.map(({ path }) => culprit(rest, path));
+    unsound.push(...culprits);
+    rest = complete(culprits.reduce(without, rest));
+    last = attempt(rest);
   }
-  return { value: last.value, problems: first.problems };
+  const isMerelyMisspelled = ({ path, message }: Problem): boolean =>
+    message.startsWith("is required") && misspelled.some((meant) => startsWith(path, meant));
+  return { value: last.value, problems: first.problems.filter((problem) => !isMerelyMisspelled(problem)), unsound };
 }

@@ -11,7 +11,7 @@ export function isOutput(value: unknown): value is Output<unknown> {
 }
 
 export function later<S extends z.ZodType<string>>(schema: S): z.ZodType<Later<string>, z.input<S> | Output<string>> {
-  return z.union([z.custom<Output<string>>(isOutput), schema]);
+  return z.union([z.custom<Output<string>>(isOutput, { params: { later: true } }), schema]);
 }
 
 /** What changing an option does to a running cluster. */
@@ -32,19 +32,20 @@ export function isMap(value: unknown): value is Record<string, unknown> {
 
 const isBlank = (value: unknown): boolean => value === null || value === undefined || value === "";
 
-/** Whole numbers and booleans are text that YAML typed; a fraction may already have lost digits. */
+function notText({ input }: { input?: unknown }): string {
+  if (typeof input === "number") return "YAML read this as a number and may have lost digits; put it in quotes";
+  return input === undefined ? "is required" : "must be text";
+}
+
+/** Whole numbers and booleans are text that YAML typed; a fraction or a huge number may already have lost digits. */
 export const text = loosely<z.ZodString, string>(
-  z
-    .string({
-      error: ({ input }) =>
-        typeof input === "number" ? `YAML read this as the number ${input}; put it in quotes` : undefined,
-    })
-    .regex(/^[^\0]*$/, "must not contain a NUL character"),
-  (value) => (Number.isInteger(value) || typeof value === "boolean" ? String(value) : value),
+  z.string({ error: notText }).regex(/^[^\0]*$/, "must not contain a NUL character"),
+  (value) => (Number.isSafeInteger(value) || typeof value === "boolean" ? String(value) : value),
 );
 
+/** The message leaves the value out, because any value can be a secret. */
 export function matching(pattern: RegExp, expected: string): z.ZodType<string, string> {
-  return text.pipe(z.string().regex(pattern, { error: ({ input }) => `${JSON.stringify(input)} is not ${expected}` }));
+  return text.pipe(z.string().regex(pattern, { error: `is not ${expected}`, abort: true }));
 }
 
 export const line = matching(/^[^\r\n]+$/, "a single line of text");
@@ -53,12 +54,14 @@ export const secret = later(text);
 
 const spelledBool = z.stringbool();
 export const bool = loosely<z.ZodBoolean, boolean>(z.boolean({ error: "must be true or false" }), (value) =>
-  typeof value === "string" || typeof value === "number" ? (spelledBool.safeParse(String(value)).data ?? value) : value,
+  typeof value === "string" || typeof value === "number"
+    ? (spelledBool.safeParse(String(value).trim()).data ?? value)
+    : value,
 );
 
 export function integer(min: number, max: number): z.ZodType<number, number> {
   const error = `must be a whole number from ${min} to ${max}`;
-  return loosely(z.int({ error }).min(min, { error }).max(max, { error }), (value) =>
+  return loosely(z.int({ error, abort: true }).min(min, { error }).max(max, { error }), (value) =>
     typeof value === "string" && /^\s*-?\d+\s*$/.test(value) ? Number(value) : value,
   );
 }
@@ -78,21 +81,71 @@ export function choice<const T extends string>(words: readonly T[], aliases: Rec
   );
 }
 
-/** A list, or a single item standing for a list of one. */
-export function listOf<S extends z.ZodType>(item: S): z.ZodType<z.output<S>[], z.input<S> | z.input<S>[]> {
-  return loosely(z.array(item), (value) => (isBlank(value) ? [] : Array.isArray(value) ? value : [value]));
+/** `pulumi config set` stores a JSON list as text. */
+function asList(value: unknown): unknown[] {
+  if (isBlank(value)) return [];
+  if (Array.isArray(value)) return value;
+  try {
+    return typeof value === "string" && value.startsWith("[") ? (JSON.parse(value) as unknown[]) : [value];
+  } catch {
+    return [value];
+  }
 }
 
-export function mapOf<S extends z.ZodType>(
-  key: z.ZodType<string, string>,
-  value: S,
-): z.ZodType<Record<string, z.output<S>>, Record<string, z.input<S>>> {
-  return loosely(z.record(key, value), (map) => (isBlank(map) ? {} : map));
+/** A list, or a single item standing for a list of one. */
+export function listOf<S extends z.ZodType>(item: S): z.ZodType<z.output<S>[], z.input<S> | z.input<S>[]> {
+  return loosely(z.array(item), asList);
+}
+
+const TYPE_NAMES: Record<string, string> = { object: "a map", record: "a map", array: "a list", string: "text" };
+
+export function plainMessage(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.code !== "invalid_type") return undefined;
+  return issue.input === undefined ? "is required" : `must be ${TYPE_NAMES[issue.expected] ?? issue.expected}`;
+}
+
+/** Parses one entry of a map, and files its mistakes under `name` in the map's own `context`. */
+export function parseInto<T>(
+  context: z.RefinementCtx,
+  name: string,
+  schema: z.ZodType<T>,
+  value: unknown,
+): T | undefined {
+  const { data, error } = schema.safeParse(value, { error: plainMessage });
+  for (const issue of error?.issues ?? []) context.addIssue({ ...issue, path: [name, ...issue.path] });
+  return data;
+}
+
+type MapSchema<S extends z.ZodType> = z.ZodType<Record<string, z.output<S>>, Record<string, z.input<S>>>;
+
+/** A map with keys of the user's choosing. A mistaken key does not hide the mistakes in its value. */
+export function mapOf<S extends z.ZodType>(key: z.ZodType<string, string>, value: S): MapSchema<S> {
+  return z.preprocess(
+    (map, context) => {
+      if (isBlank(map)) return {};
+      if (!isMap(map) || Object.keys(map).every((name) => key.safeParse(name).success)) return map;
+      for (const [name, item] of Object.entries(map)) {
+        parseInto(context, name, key, name);
+        parseInto(context, name, value, item);
+      }
+      return map;
+    },
+    z.record(key, value),
+  );
+}
+
+/** A map of plain values whose keys have dots, at which `pulumi config set --path` nests it. */
+export function dottedMapOf<S extends z.ZodType>(key: z.ZodType<string, string>, value: S): MapSchema<S> {
+  const flatten = (map: object, prefix = ""): [string, unknown][] =>
+    Object.entries(map).flatMap(([name, item]) =>
+      isMap(item) ? flatten(item, `${prefix}${name}.`) : [[prefix + name, item]],
+    );
+  return loosely(mapOf(key, value), (map) => (isMap(map) ? Object.fromEntries(flatten(map)) : map));
 }
 
 export function didYouMean(word: string, known: readonly string[]): string {
   const plain = (name: string): string => name.toLowerCase().replace(/[-_]/g, "");
-  const best = closest(plain(word), known.map(plain));
+  const best = closest(plain(word), ["", ...known.map(plain)]);
   const match = known.find((name) => plain(name) === best);
   return match && distance(plain(word), best) <= Math.max(2, word.length / 3) ? `; did you mean "${match}"?` : "";
 }
@@ -103,10 +156,16 @@ export function section<Shape extends z.ZodRawShape>(
   moved: Record<string, string> = {},
 ): z.ZodType<z.output<z.ZodObject<Shape>>, z.input<z.ZodObject<Shape>>> {
   const known = Object.keys(shape);
-  const explain = (key: string): string =>
-    Object.hasOwn(moved, key)
-      ? `is not a key here; ${moved[key]}`
-      : `unknown key${didYouMean(key, known) || `; the keys here are ${known.join(", ")}`}`;
+  const explain = (key: string): string => {
+    if (Object.hasOwn(moved, key)) return `is not a key here; ${moved[key]}`;
+    const [, unprefixed] = /:(.+)/.exec(key) ?? [];
+    if (unprefixed === "k3s") return "is not a section; write each key on its own, as k3s:version";
+    if (known.includes(unprefixed ?? "")) return `is outside the k3s namespace; write k3s:${unprefixed}`;
+    const [, outer = "", inner] = /^(\w+)\.(.+)/.exec(key) ?? [];
+    if (known.includes(outer))
+      return `is not one key; put ${inner} under ${outer}, as \`pulumi config set --path\` does`;
+    return `unknown key${didYouMean(key, known) || `; the keys here are ${known.join(", ")}`}`;
+  };
   // One line for each key: `problems.ts` pairs them up again.
   const schema = z.strictObject(shape, {
     error: (issue) => (issue.code === "unrecognized_keys" ? issue.keys.map(explain).join("\n") : undefined),

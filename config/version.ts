@@ -1,24 +1,24 @@
 import compare from "semver/functions/compare";
 import parse from "semver/functions/parse";
 import * as z from "zod";
+import { RESPELLED } from "./spelling";
 
 const EXAMPLE = "such as v1.34.3+k3s1";
-const RELEASE = /^v?(1\.(?:0|[1-9]\d*)\.(?:0|[1-9]\d*)(?:-rc\d+)?)(?:[+-]k3s(\d+))?$/i;
+const NO_PATCH = `has no patch number, and YAML reads an unquoted 1.30 as 1.3; name a release ${EXAMPLE}`;
+const RELEASE = /^v?(1\.(?:0|[1-9]\d*)\.(?:0|[1-9]\d*)(?:-rc\d+)?)(?:[+-]k3s(\d+))?$/;
 
 /** A k3s release in its full spelling. */
 export const version = z
   .string({
     error: ({ input }) => {
       if (input === undefined) return `is required: a k3s release ${EXAMPLE}`;
-      return typeof input === "number" ? `YAML read this as the number ${input}; name a release ${EXAMPLE}` : undefined;
+      return typeof input === "number" || input === RESPELLED ? NO_PATCH : undefined;
     },
   })
   .trim()
+  .toLowerCase()
   .regex(RELEASE, {
-    error: ({ input }) =>
-      /^\d+\.\d+$/.test(String(input))
-        ? `YAML read this as the number ${input}; name a release with its patch number, ${EXAMPLE}`
-        : `${JSON.stringify(input)} is not a k3s release ${EXAMPLE}`,
+    error: ({ input }) => (/^v?\d+\.\d+$/.test(String(input)) ? NO_PATCH : `is not a k3s release ${EXAMPLE}`),
   })
   .overwrite((text) => text.replace(RELEASE, (_, core: string, build: string = "1") => `v${core}+k3s${build}`));
 

@@ -5,13 +5,14 @@ import type { Problem } from "../problems";
 function checkOwnFlags({ name, role, config }: NodeConfig): Problem[] {
   const path = ["nodes", name, "config"];
   const shared = Object.keys(config).filter((flag) => mustBeEqualOnAllServers(flag) || flag === "https-listen-port");
-  return [
+  const problems = [
     ...flagsOfOtherRole(config, role, path),
     ...(role === "server" ? shared : []).map((flag) => ({
       path: [...path, flag],
       message: "must be equal on all servers; move it to k3s:serverConfig",
     })),
   ];
+  return problems.map((problem) => ({ ...problem, restsOn: [["nodes", name, "role"]] }));
 }
 
 export function checkFlags(cluster: ClusterConfig): Problem[] {

@@ -4,10 +4,14 @@ import { serversOf } from "../cluster";
 import type { Problem } from "../problems";
 import { compareReleases, minorOf } from "../version";
 
+const DATASTORE = ["type", "endpoint", "allowEvenServers"].map((key) => ["datastore", key]);
+
 export function checkServerCount(cluster: ClusterConfig): Problem[] {
   const { type, allowEvenServers } = cluster.datastore;
   const servers = serversOf(cluster);
-  const refuse = (message: string): Problem[] => [{ path: ["nodes"], message }];
+  const refuse = (message: string): Problem[] => [
+    { path: ["nodes"], message, restsOn: servers.length > 0 ? DATASTORE : [] },
+  ];
   if (servers.length === 0) return refuse("has no server; give at least one node role: server");
   if (servers.every((server) => server.paused)) return refuse("has every server paused; at least one must be in use");
   if (type === "sqlite" && servers.length > 1) {
@@ -28,7 +32,11 @@ function repeats(nodes: NodeConfig[], field: string, valuesOf: (node: NodeConfig
     valuesOf(node).flatMap((value) => {
       const other = firstUser.get(value);
       firstUser.set(value, other ?? node.name);
-      return other ? [{ path: ["nodes", node.name, field], message: `is also the ${field} of ${other}` }] : [];
+      if (!other) return [];
+      const restsOn = [node.name, other].flatMap((name) =>
+        ["port", "proxyJump"].map((key) => ["nodes", name, "ssh", key]),
+      );
+      return [{ path: ["nodes", node.name, field], message: `is also the ${field} of ${other}`, restsOn }];
     }),
   );
 }
@@ -52,13 +60,11 @@ function heldVersionProblem(node: NodeConfig, cluster: ClusterConfig, oldestServ
 export function checkNodes(cluster: ClusterConfig): Problem[] {
   const oldestServer = Math.min(...serversOf(cluster).map((server) => minorOf(server.version)));
   const ofNode = (node: NodeConfig): Problem[] => {
-    const found = {
-      host: node.ssh.host === "" && "is required",
-      version: heldVersionProblem(node, cluster, oldestServer),
-    };
-    const problems = Object.entries(found).flatMap(([key, message]) =>
-      message ? [{ path: ["nodes", node.name, key], message }] : [],
-    );
+    const path = ["nodes", node.name];
+    const problems: Problem[] = [];
+    if (node.ssh.host === "") problems.push({ path: [...path, "host"], message: "is required" });
+    const held = heldVersionProblem(node, cluster, oldestServer);
+    if (held) problems.push({ path: [...path, "version"], message: held, restsOn: [["version"], [...path, "role"]] });
     if (!cluster.removal.lost.includes(node.name)) return problems;
     const message = `names ${node.name}, which is still in k3s:nodes; remove it there, or mark it paused instead`;
     return [...problems, { path: ["removal", "lost"], message }];

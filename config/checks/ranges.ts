@@ -2,7 +2,7 @@ import { isIP } from "node:net";
 import { familyOf, overlap, prefixOf } from "../addresses";
 import type { ClusterConfig } from "../cluster";
 import { argumentOf } from "../flags";
-import type { Problem } from "../problems";
+import type { Path, Problem } from "../problems";
 
 const POD_RANGE = ["network", "podCidr"];
 const SERVICE_RANGE = ["network", "serviceCidr"];
@@ -12,36 +12,35 @@ function checkOverlaps({ network, nodes }: ClusterConfig): Problem[] {
     ...network.podCidr.map((range) => ({ range, key: "podCidr" })),
     ...network.serviceCidr.map((range) => ({ range, key: "serviceCidr" })),
   ];
-  const inside = (value: string, among = ranges): string[] =>
-    among.filter(({ range }) => overlap(range, value)).map(({ range, key }) => `k3s:network.${key} (${range})`);
+  const clashes = (path: Path, value: string, verb: string, among = ranges): Problem[] =>
+    among
+      .filter(({ range }) => overlap(range, value))
+      .map(({ range, key }) => ({
+        path,
+        message: `${verb} k3s:network.${key} (${range}); choose another range`,
+        restsOn: [["network", key]],
+      }));
   const ofNodes = nodes.flatMap(({ name, address, ssh: { host } }) =>
     (address ?? (typeof host === "string" && isIP(host) ? [host] : [])).flatMap((value) =>
-      inside(value).map((other) => ({
-        path: ["nodes", name, address ? "address" : "host"],
-        message: `${value} is inside ${other}; choose another range`,
-      })),
+      clashes(["nodes", name, address ? "address" : "host"], value, "is inside"),
     ),
   );
-  const ofServices = network.serviceCidr.flatMap((range) =>
-    inside(range, ranges.slice(0, network.podCidr.length)).map((other) => ({
-      path: SERVICE_RANGE,
-      message: `${range} overlaps ${other}`,
-    })),
-  );
-  return [...ofServices, ...ofNodes];
+  const podRanges = ranges.slice(0, network.podCidr.length);
+  return [...network.serviceCidr.flatMap((range) => clashes(SERVICE_RANGE, range, "overlaps", podRanges)), ...ofNodes];
 }
 
 function checkFamilies({ network, nodes }: ClusterConfig): Problem[] {
   const families = (values: string[]): string => values.map((value) => `IPv${familyOf(value)}`).join(" then ");
   const wanted = families(network.podCidr);
   const message = `must be ${wanted}, as k3s:network.podCidr is`;
+  const restsOn = [POD_RANGE];
   const tooLarge = network.serviceCidr.filter((range) => prefixOf(range) < (familyOf(range) === 4 ? 12 : 108));
   return [
-    ...(families(network.serviceCidr) === wanted ? [] : [{ path: SERVICE_RANGE, message }]),
+    ...(families(network.serviceCidr) === wanted ? [] : [{ path: SERVICE_RANGE, message, restsOn }]),
     ...tooLarge.map((range) => ({ path: SERVICE_RANGE, message: `${range} is too large; the most is /12, or /108` })),
     ...nodes
       .filter(({ address }) => address && families(address) !== wanted)
-      .map(({ name }) => ({ path: ["nodes", name, "address"], message })),
+      .map(({ name }) => ({ path: ["nodes", name, "address"], message, restsOn })),
   ];
 }
 
@@ -49,6 +48,10 @@ function checkFamilies({ network, nodes }: ClusterConfig): Problem[] {
 function checkRoom({ network, nodes, serverConfig }: ClusterConfig): Problem[] {
   if (network.cni === "calico" || network.cni === "none") return [];
   const setting = (name: string): string | undefined => argumentOf(serverConfig["kube-controller-manager-arg"], name);
+  const restsOn = [
+    ["network", "cni"],
+    ["serverConfig", "kube-controller-manager-arg"],
+  ];
   return network.podCidr.flatMap((range) => {
     const family = familyOf(range);
     const usual = family === 4 ? 24 : 64;
@@ -58,7 +61,7 @@ function checkRoom({ network, nodes, serverConfig }: ClusterConfig): Problem[] {
     const problems: Problem[] = [];
     if (slices < nodes.length) {
       const message = `${range} has room for ${slices} nodes at /${slice} each, not ${nodes.length}; widen it`;
-      problems.push({ path: POD_RANGE, message });
+      problems.push({ path: POD_RANGE, message, restsOn });
     }
     const maxPods = (flags: typeof serverConfig): number => Number(argumentOf(flags["kubelet-arg"], "max-pods") ?? 110);
     const crowded = nodes.find((node) => maxPods(node.flags) > addresses);
@@ -66,7 +69,7 @@ function checkRoom({ network, nodes, serverConfig }: ClusterConfig): Problem[] {
       const message =
         `gives each node a /${slice} with ${addresses} addresses, but ${crowded.name} has max-pods ` +
         `${maxPods(crowded.flags)}; lower that, or set node-cidr-mask-size in kube-controller-manager-arg`;
-      problems.push({ path: POD_RANGE, message });
+      problems.push({ path: POD_RANGE, message, restsOn });
     }
     return problems;
   });

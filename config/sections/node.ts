@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { ipAddress, onePerFamily } from "../addresses";
 import { flags } from "../flags";
-import { bool, choice, listOf, mapOf, matching, option, section, text } from "../values";
+import { bool, choice, dottedMapOf, listOf, matching, option, section, text } from "../values";
 import { version } from "../version";
 import { nodeAddonFields } from "./addons";
 import { prep } from "./prep";
@@ -22,7 +22,7 @@ export const nodeName = matching(
 
 const labelValue = matching(new RegExp(`^(?:${WORD})?$`), "a label value: up to 63 letters, digits, -, _ and .");
 
-const labels = mapOf(
+const labels = dottedMapOf(
   matching(new RegExp(`^${KEY}$`), "a label name such as tier or example.com/tier"),
   labelValue.nullable().transform((value) => value ?? ""),
 );

@@ -2,7 +2,7 @@ import { isIP } from "node:net";
 import type * as z from "zod";
 import { later, line, matching, option, optionalSection, port, secret, text } from "../values";
 
-const USER = /^[^\s"'`$\\%;|&<>()-][^\s"'`$\\%;|&<>()]*$/;
+const USER = /^(?!-)[^\s"'`$\\%;:|&<>()]+$/;
 const PUBLIC_KEY = /^(?:\S+\s+)??((?:ssh|ecdsa|sk)-\S+)\s+([A-Za-z0-9+/]+=*)(?:\s.*)?$/s;
 
 /** A public key as `type base64`. A `.pub` file's comment or `ssh-keyscan`'s host name may be around it. */
@@ -42,7 +42,7 @@ export interface Destination {
 
 /** Reads `host`, `user@host`, `host:port` and `user@[IPv6]:port`. */
 export function parseDestination(destination: string): Destination | undefined {
-  const [, user, rest = ""] = /^(?:(.+)@)?(.*)$/.exec(destination.trim()) ?? [];
+  const [, user, rest = ""] = /^(?:(.+)@)?(.*)$/.exec(destination.trim().replace(/^ssh:\/\//, "")) ?? [];
   const [, bracketed, plain, digits] = isIP(rest)
     ? [rest, rest]
     : (/^(?:\[(.+)\]|([^:]+))(?::(\d+))?$/.exec(rest) ?? []);
@@ -54,7 +54,5 @@ export function parseDestination(destination: string): Destination | undefined {
 }
 
 export const destination = later(
-  text.refine((value) => parseDestination(value), {
-    error: ({ input }) => `${JSON.stringify(input)} is not an address, a host name or user@host:port`,
-  }),
+  text.refine((value) => parseDestination(value), "is not an address, a host name or user@host:port"),
 );
