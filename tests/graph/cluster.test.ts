@@ -1,0 +1,70 @@
+import { describe, expect, test } from "vitest";
+import { deploy } from "./mocks";
+
+const nodes = {
+  cp1: { host: "192.0.2.11", role: "server" },
+  cp2: { host: "192.0.2.12", role: "server" },
+  cp3: { host: "192.0.2.13", role: "server" },
+  w1: { host: "192.0.2.21", role: "agent" },
+  w2: { host: "192.0.2.22", role: "agent" },
+};
+
+describe("the resource graph", () => {
+  test("runs from the identity to the membership gate", async () => {
+    const graph = await deploy({ nodes });
+    const order = [
+      graph.one("Identity"),
+      graph.one("Roster"),
+      graph.one("Claim", "w2"),
+      graph.one("Staging"),
+      graph.one("Founding"),
+      graph.one("Install", "cp3"),
+      graph.one("Install", "w1"),
+      graph.one("Credentials"),
+      graph.one("Membership"),
+    ];
+    expect(order.slice(1).filter((later, index) => !graph.waitsFor(later, order[index]))).toEqual([]);
+  });
+
+  test("lets agents join together", async () => {
+    const graph = await deploy({ nodes });
+    expect(graph.waitsFor(graph.one("Install", "w2"), graph.one("Install", "w1"))).toBe(false);
+  });
+
+  test("gives a default node at most six resources", async () => {
+    const graph = await deploy({ nodes });
+    const own = graph.resources.filter(({ name, options }) => options.custom && name.endsWith("-w1"));
+    expect(own.map(({ kind }) => kind)).toContain("Install");
+    expect(own.length).toBeLessThanOrEqual(6);
+  });
+
+  test("changes no input of a running node when others are added", async () => {
+    const stored = async (listed) => {
+      const ofAgent = (await deploy({ nodes: listed })).resources.filter(({ name }) => name.endsWith("-w1"));
+      const kept = (inputs) => Object.entries(inputs).filter(([key]) => !key.startsWith("__"));
+      return Object.fromEntries(ofAgent.map(({ urn, inputs }) => [urn, kept(inputs)]));
+    };
+    expect(await stored(nodes)).toEqual(await stored({ cp2: nodes.cp2, w1: nodes.w1 }));
+  });
+
+  test("marks credentials, secret flags and flags from a secure config key as secrets", async () => {
+    const args = {
+      nodes,
+      token: "given-token",
+      ssh: { privateKey: "key text", sudoPassword: "password" },
+      serverConfig: { "agent-token": "second-token", "disable-helm-controller": true },
+      agentConfig: { "kubelet-arg": ["credential=hidden"] },
+    };
+    const graph = await deploy(args, { secretArgs: ["agentConfig"] });
+    const always = ["node.ssh.privateKey", "node.ssh.sudoPassword", "token"];
+    expect(graph.one("Install", "cp1").secrets).toEqual(expect.arrayContaining([...always, "config.agent-token"]));
+    expect(graph.one("Install", "cp1").secrets).not.toContain("config.disable-helm-controller");
+    expect(graph.one("Install", "w1").secrets).toEqual(expect.arrayContaining([...always, "config.kubelet-arg"]));
+    expect(graph.one("Cluster").inputs).toEqual({});
+  });
+
+  test("protects the founding on request", async () => {
+    expect((await deploy({ protect: true })).one("Founding").options.protect).toBe(true);
+    expect((await deploy()).one("Founding").options.protect).toBeFalsy();
+  });
+});
