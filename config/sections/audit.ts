@@ -1,0 +1,44 @@
+import { readFileSync } from "node:fs";
+import { parse } from "yaml";
+import * as z from "zod";
+import { localPath } from "../local-path";
+import { absolutePath, bool, integer, isMap, option, section } from "../values";
+
+const rule = z.looseObject({ level: z.enum(["None", "Metadata", "Request", "RequestResponse"]) });
+
+/** A Policy, or a file that holds one. The API server would not start with a broken one. */
+const policy = z.preprocess(
+  (given: string | { rules: object[] }, context): unknown => {
+    try {
+      return typeof given === "string" ? parse(readFileSync(localPath(given), "utf8")) : given;
+    } catch (error) {
+      context.addIssue({ code: "custom", message: `cannot be read: ${(error as Error).message.split("\n")[0]}` });
+      return z.NEVER;
+    }
+  },
+  z.looseObject({
+    apiVersion: z.literal("audit.k8s.io/v1").default("audit.k8s.io/v1"),
+    kind: z.literal("Policy").default("Policy"),
+    rules: z.array(rule).min(1, "must hold at least one rule"),
+  }),
+);
+
+const settings = section({
+  enabled: option(bool.default(true), "restarts", "On as soon as the section has any key."),
+  policy: option(
+    policy.optional(),
+    "restarts",
+    "An audit Policy, or a file with one. The default logs what is written, but never the body of a Secret.",
+  ),
+  path: option(absolutePath.optional(), "restarts", "The log. Unset, it is `server/logs/audit.log` under `dataDir`."),
+  maxAge: option(integer(0, 36500).default(30), "restarts", "Days to keep old logs."),
+  maxBackups: option(integer(0, 10000).default(10), "restarts", "How many old logs to keep."),
+  maxSize: option(integer(1, 100000).default(100), "restarts", "Megabytes at which a new log is started."),
+});
+
+export const audit = z
+  .preprocess(
+    (value: z.input<typeof settings> | boolean) => (isMap(value) ? value : { enabled: value || false }),
+    settings,
+  )
+  .prefault(false);

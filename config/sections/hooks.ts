@@ -1,0 +1,16 @@
+import * as z from "zod";
+import { integer, later, listOf, option, optionalSection, text } from "../values";
+
+/** A script, or its commands as a list. A Windows editor's line ends would become part of each command. */
+const script = later(
+  listOf(text)
+    .transform((commands) => commands.join("\n").replaceAll("\r\n", "\n"))
+    .pipe(z.string()),
+).optional();
+
+export const hooks = optionalSection({
+  beforeInstall: option(script, "free", "Runs once the machine is prepared, and again when its text changes."),
+  afterInstall: option(script, "free", "Runs once the node has joined, and again when its text changes."),
+  beforeRemoval: option(script, "free", "Runs before the node is removed or the cluster destroyed."),
+  timeout: option(integer(1, 86400).optional(), "free", "Seconds that each hook may take. Unset, it is 600."),
+});

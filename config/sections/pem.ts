@@ -1,0 +1,24 @@
+import { readFileSync } from "node:fs";
+import { localPath } from "../local-path";
+import { later, text } from "../values";
+
+const BEGIN = "-----BEGIN ";
+
+/** A certificate or a key: its PEM text, or a file on the operator's machine that holds it. */
+export const pem = later(
+  text.transform((given, context) => {
+    const refuse = (message: string): string => {
+      context.addIssue({ code: "custom", message });
+      return given;
+    };
+    let content = given;
+    try {
+      if (!given.includes(BEGIN)) content = readFileSync(localPath(given), "utf8");
+    } catch (error) {
+      // Not the value, which may be a key without its first line.
+      return refuse(`is neither PEM text nor a readable file (${(error as NodeJS.ErrnoException).code})`);
+    }
+    if (!/-----BEGIN [^\n]+-----\r?\n/.test(content)) return refuse("is not PEM: it has no -----BEGIN line of its own");
+    return `${content.replaceAll("\r\n", "\n").trim()}\n`;
+  }),
+);
