@@ -1,3 +1,10 @@
 import type { Provider } from "../lifecycle";
+import { rcLocalProvider } from "./guest";
+import { swapProvider } from "./swap";
+import { sysctlsProvider } from "./sysctls";
 
-export const prepProviders: Record<string, Provider> = {};
+export const prepProviders: Record<string, Provider> = {
+  RcLocal: rcLocalProvider,
+  Swap: swapProvider,
+  Sysctls: sysctlsProvider,
+};
