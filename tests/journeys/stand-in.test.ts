@@ -19,7 +19,7 @@ ExecStart=/usr/local/bin/k3s ${role}
 // The product plays no part here: k3s is installed by hand, as its own script would.
 for (const kind of ["instant", "stand-in"] as const) {
   journey(`the ${kind} k3s keeps k3s's contract`, { servers: 2, agents: 1, k3s: kind }, (lab) => {
-    const write = (node, path, stdin) => lab.exec(node, `install -D /dev/stdin ${path}`, { stdin });
+    const write = (node, path, stdin) => lab.exec(node, `install -D /dev/null ${path} && cat >${path}`, { stdin });
     const configure = (node, ...lines) => write(node, "/etc/rancher/k3s/config.yaml", lines.join("\n"));
     const restart = (node) => lab.exec(node, "timeout 150 systemctl restart k3s");
     const kubectl = (args, node = "server1") => lab.exec(node, `k3s kubectl --request-timeout=20s ${args}`);
