@@ -15,7 +15,22 @@ ensure_node_modules() {
   (cd "$checkout" && npm ci --ignore-scripts --no-audit --no-fund >&2)
 }
 
-compile_program() {
-  [[ -f $checkout/index.ts ]] || return 0
-  "$checkout/node_modules/.bin/tsc" --project "$checkout" >&2
+# Even with nothing to do, tsc spends seconds on reading the SDKs' types, so it runs only after a change.
+compile_program() (
+  cd "$checkout" || exit
+  local stamp=node_modules/.cache/compiled
+  if [[ -f $stamp && -f dist/index.js && $(<"$stamp") == "$(source_sums && build_sum)" ]]; then exit; fi
+  local sources
+  sources=$(source_sums)
+  node_modules/.bin/tsc >&2
+  mkdir -p "${stamp%/*}"
+  printf '%s\n' "$sources" "$(build_sum)" >"$stamp"
+)
+
+source_sums() {
+  find . \( -path ./node_modules -o -path ./dist -o -path ./tests -o -path ./.git \) -prune -o \
+    \( -name '*.ts' -o -name '*.json' \) -exec cksum {} +
 }
+
+# Changes whenever someone else has run tsc on other sources.
+build_sum() { cksum dist/*.tsbuildinfo; }
