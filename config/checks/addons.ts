@@ -1,4 +1,99 @@
 import type { ClusterConfig } from "../cluster";
 import type { Problem } from "../problems";
+import { checkDns } from "./dns";
+import { checkLoadBalancing } from "./load-balancing";
+import { checkNetwork } from "./network";
+import { when } from "./when";
 
-export const checkAddons: (cluster: ClusterConfig) => Problem[] = () => [];
+interface Entry {
+  name: string;
+  path: string[];
+  dependsOn: string[];
+  providesCni: boolean;
+}
+
+function entriesOf({ addons }: ClusterConfig): Entry[] {
+  return (["manifests", "charts"] as const).flatMap((kind) =>
+    Object.entries<Omit<Entry, "name" | "path">>(addons[kind]).map(([name, entry]) => ({
+      ...entry,
+      name,
+      path: ["addons", kind, name],
+    })),
+  );
+}
+
+function checkCycles(entries: Entry[]): Problem[] {
+  const problems: Problem[] = [];
+  const done = new Set<Entry>();
+  const visit = (entry: Entry, trail: Entry[]): void => {
+    if (trail.includes(entry)) {
+      const cycle = [...trail.slice(trail.indexOf(entry)), entry].map(({ name }) => name);
+      problems.push({ path: [...entry.path, "dependsOn"], message: `makes a cycle: ${cycle.join(" needs ")}` });
+    } else if (!done.has(entry)) {
+      for (const next of entries.filter(({ name }) => entry.dependsOn.includes(name))) visit(next, [...trail, entry]);
+      done.add(entry);
+    }
+  };
+  for (const entry of entries) visit(entry, []);
+  return problems;
+}
+
+function checkSources({ addons }: ClusterConfig): Problem[] {
+  const manifests = Object.entries(addons.manifests).flatMap(([name, { files, objects, mode }]) =>
+    when(
+      files.length + objects.length === 0 && mode !== "external",
+      ["addons", "manifests", name],
+      "needs files or objects",
+    ),
+  );
+  const seen = new Set<string>();
+  const charts = Object.entries(addons.charts).flatMap(
+    ([name, { chart, repository, version, namespace, release = name }]) => {
+      const path = ["addons", "charts", name];
+      const isRepeated = seen.size === seen.add(`${namespace}/${release}`).size;
+      return [
+        ...when(name in addons.manifests, path, "has the name of a manifest; rename one"),
+        ...when(isRepeated, [...path, "release"], `another chart is already the release ${release} in ${namespace}`),
+        ...when(
+          (repository || chart.startsWith("oci://")) && !version,
+          [...path, "version"],
+          "is required, so that every run installs the same chart",
+        ),
+        ...when(
+          repository?.startsWith("oci://"),
+          [...path, "repository"],
+          `write a registry's chart as chart: ${repository}/${chart}`,
+        ),
+      ];
+    },
+  );
+  return [...manifests, ...charts];
+}
+
+export function checkAddons(cluster: ClusterConfig): Problem[] {
+  const { addons, network, serverConfig } = cluster;
+  const entries = entriesOf(cluster);
+  const disabled = [serverConfig.disable ?? []].flat();
+  return [
+    ...checkNetwork(cluster),
+    ...checkLoadBalancing(cluster),
+    ...checkDns(cluster),
+    ...checkSources(cluster),
+    ...checkCycles(entries),
+    ...entries.flatMap(({ path, providesCni }) =>
+      when(providesCni && network.cni !== "none", [...path, "providesCni"], "needs k3s:network.cni: none"),
+    ),
+    ...addons.delete.flatMap((title) =>
+      when(
+        /^Namespace\/(default|kube-(system|public|node-lease))$/.test(title),
+        ["addons", "delete"],
+        `${title} belongs to Kubernetes`,
+      ),
+    ),
+    ...when(
+      addons.traefik?.values && (disabled.includes("traefik") || serverConfig["disable-helm-controller"]),
+      ["addons", "traefik", "values"],
+      "has no effect, since k3s:serverConfig disables Traefik or the Helm controller",
+    ),
+  ];
+}

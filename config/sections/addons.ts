@@ -1,5 +1,81 @@
+import * as z from "zod";
+import { bool, line, listOf, mapOf, matching, option, optionalSection, secret, section, text } from "../values";
+import { abbreviated, addonName, anyMap, lifecycle, pinned, sources, switchable } from "./addon-options";
+import { dns } from "./dns";
 import { network } from "./network";
 
-export const addonSections = { network };
+const ordering = {
+  dependsOn: option(listOf(addonName).default([]), "free", "Addons that must be ready first, by name."),
+  providesCni: option(
+    bool.default(false),
+    "free",
+    "With `network.cni: none`, marks the addon that makes nodes Ready. If none is marked, all start without waiting.",
+  ),
+  wait: option(bool.default(true), "free", "Waits until its workloads are ready."),
+  ...lifecycle,
+};
 
-export const nodeAddonFields = {};
+const manifest = section({
+  files: option(sources.default([]), "free", "Files, folders, globs or URLs."),
+  objects: option(listOf(anyMap).default([]), "free", "Kubernetes objects, written in place."),
+  ...ordering,
+});
+
+const chart = section(
+  {
+    chart: option(line, "free", "The chart's name in `repository`, or a local path, a URL or an `oci://` reference."),
+    repository: option(line.optional(), "free", "The chart repository's URL."),
+    version: option(text.optional(), "free", "The chart's version. Required with a repository or a registry."),
+    username: option(line.optional(), "free", "The user at the repository."),
+    password: option(secret.optional(), "free", "That user's password, a secret."),
+    release: option(addonName.optional(), "free", "The Helm release's name, if not the key. Changing it reinstalls."),
+    namespace: option(addonName.default("default"), "free", "Created if missing. Changing it reinstalls."),
+    values: option(anyMap.default({}), "free", "The chart's values."),
+    ...ordering,
+  },
+  { repo: "use repository", name: "use chart for the chart's name, or release for the release's" },
+);
+
+const olm = section({
+  version: pinned("v0.46.0"),
+  files: option(sources.optional(), "free", "Files or URLs in place of the release's `crds.yaml` and `olm.yaml`."),
+  ...lifecycle,
+});
+
+const traefik = section({
+  values: option(anyMap.optional(), "free", "Values for k3s's Traefik chart."),
+});
+
+const consent = matching(
+  /^((Namespace|PersistentVolume|CustomResourceDefinition)|PersistentVolumeClaim\/[a-z0-9][-a-z0-9]*)\/[a-z0-9][-a-z0-9.]*$/,
+  "Namespace/NAME, PersistentVolumeClaim/NAMESPACE/NAME, PersistentVolume/NAME or CustomResourceDefinition/NAME",
+);
+
+const addons = optionalSection({
+  manifests: option(
+    mapOf(addonName, abbreviated("files", manifest)).default({}),
+    "free",
+    "Kubernetes objects by addon name. A path, glob or URL alone stands for `files`.",
+  ),
+  charts: option(mapOf(addonName, chart).default({}), "free", "Helm charts by addon name."),
+  delete: option(
+    listOf(consent).default([]),
+    "free",
+    "Namespaces, volumes, claims and CRDs to delete, such as `Namespace/shop`. Otherwise they outlive their addon.",
+  ),
+  olm: option(switchable(olm), "free", "The Operator Lifecycle Manager. `true` takes the defaults."),
+  traefik: option(switchable(traefik).prefault(true), "restarts", "k3s's ingress controller. `false` removes it."),
+  servicelb: option(bool.optional(), "restarts", "k3s's load balancer. On unless MetalLB is."),
+  localStorage: option(bool.default(true), "restarts", "k3s's local-path volumes."),
+  metricsServer: option(bool.default(true), "restarts", "k3s's metrics server."),
+});
+
+export const addonSections = { network, dns, addons };
+
+export const nodeAddonFields = {
+  staticPods: option(
+    mapOf(addonName, z.union([anyMap, line])).default({}),
+    "free",
+    "Pods that this node's kubelet runs by itself, by name: a file, or the Pod written in place.",
+  ),
+};

@@ -1,5 +1,40 @@
 import { cidr, onePerFamily } from "../addresses";
-import { choice, matching, option, optionalSection } from "../values";
+import { bool, choice, matching, option, optionalSection } from "../values";
+import { chartSource, lifecycle, pinned, sources, switchable } from "./addon-options";
+import { metallb, vip } from "./load-balancing";
+
+const flannel = optionalSection({
+  backend: option(
+    choice(["vxlan", "host-gw", "wireguard-native"], { wireguard: "wireguard-native" }).optional(),
+    "refused",
+    "`vxlan`, `host-gw` or `wireguard-native`. Unset, `vxlan`, or WireGuard with `encryption`.",
+  ),
+});
+
+const calico = optionalSection({
+  install: option(
+    choice(["operator", "manifest"]).default("operator"),
+    "free",
+    "By Calico's `operator` or its plain `manifest`. Changing to `operator` migrates in place; there is no way back.",
+  ),
+  encapsulation: option(
+    choice(["vxlan", "vxlan-cross-subnet", "ipip", "ipip-cross-subnet", "none"]).default("vxlan"),
+    "restarts",
+    "`vxlan`, `ipip`, either with `-cross-subnet`, or `none`. All but VXLAN route by BGP.",
+  ),
+  version: pinned("v3.32.1"),
+  files: option(sources.optional(), "free", "Files or URLs in place of the upstream manifest, or the operator's CRDs."),
+  ...chartSource,
+  ...lifecycle,
+});
+
+const cilium = optionalSection({
+  kubeProxyReplacement: option(bool.default(false), "refused", "Cilium serves Services, and kube-proxy is off."),
+  hubble: option(bool.default(false), "free", "Hubble, with its relay and web interface."),
+  version: pinned("1.20.0"),
+  ...chartSource,
+  ...lifecycle,
+});
 
 export const network = optionalSection({
   podCidr: option(
@@ -18,4 +53,14 @@ export const network = optionalSection({
     "The cluster's DNS domain.",
   ),
   cni: option(choice(["flannel", "calico", "cilium", "none"]).default("flannel"), "refused", "The pod network."),
+  encryption: option(bool.default(false), "restarts", "WireGuard between nodes. With flannel it cannot change later."),
+  flannel: option(flannel, "refused", "Settings of `cni: flannel`."),
+  calico: option(calico, "free", "Settings of `cni: calico`."),
+  cilium: option(cilium, "free", "Settings of `cni: cilium`."),
+  vip: option(
+    vip.optional(),
+    "restarts",
+    "An API address that kube-vip keeps on a live server. An address alone will do.",
+  ),
+  metallb: option(switchable(metallb), "restarts", "MetalLB, in place of k3s's servicelb."),
 });

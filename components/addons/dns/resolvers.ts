@@ -1,0 +1,55 @@
+// What the kubelets and k3s's own CoreDNS are told.
+import type * as pulumi from "@pulumi/pulumi";
+import type { ClusterConfig, NodeConfig } from "../../../config/cluster";
+import type { Needs } from "../../../config/needs/needs";
+import { clusterResolvers, podResolvers, runsCoreDns } from "../../../config/resolvers";
+import type { ClusterDnsInputs } from "../../../providers/addons/cluster-dns";
+import { fingerprint } from "../../../providers/fingerprint";
+import { K3sResource } from "../../../providers/resource";
+import type { AddonsOf } from "../addon";
+import type { AddonWiring } from "../index";
+import { inKubeSystem } from "../objects/system";
+import { customServers, renderCorefile } from "./corefile";
+
+const RESOLV_CONF = "/etc/rancher/k3s/resolv.conf";
+
+function needsOf(cluster: ClusterConfig, { role }: NodeConfig): Partial<Needs> {
+  const { mode, nodeLocal, upstreams } = cluster.dns;
+  const content = upstreams.map((address) => `nameserver ${address}\n`).join("");
+  return {
+    flags: {
+      // k3s's own `cluster-dns` would also move the Service of its CoreDNS.
+      ...((nodeLocal || mode !== "coredns") && { "kubelet-arg": [`cluster-dns=${podResolvers(cluster).join(",")}`] }),
+      ...(role === "server" && !runsCoreDns(cluster) && { disable: ["coredns"] }),
+      ...(content && { "resolv-conf": RESOLV_CONF }),
+    },
+    files: content ? { [RESOLV_CONF]: { content, mode: "0644" } } : {},
+  };
+}
+
+export const resolvers: AddonsOf = (cluster) => [
+  { name: "k3s.resolvers", path: ["dns"], phase: "dns", needs: (node) => needsOf(cluster, node) },
+];
+
+export const customZones: AddonsOf = (cluster) => {
+  const servers = customServers(cluster);
+  if (servers.length === 0 || !runsCoreDns(cluster)) return [];
+  const data = { "k3s-pulumi.server": renderCorefile(servers) };
+  const objects = [inKubeSystem("v1", "ConfigMap", "coredns-custom", { data })];
+  return [{ name: "k3s.zones", path: ["dns"], phase: "dns", steps: () => [{ objects, shared: true }] }];
+};
+
+/** Brings what already runs, CoreDNS and pods, in line with the DNS settings. */
+export function createClusterDns(wiring: AddonWiring, after: pulumi.Resource[]): pulumi.Resource {
+  const { name, cluster, parent, peers } = wiring;
+  const { upstreams, redirects, zones } = cluster.dns;
+  const isCustom = upstreams.length > 0 || customServers(cluster).length > 0;
+  const inputs = {
+    cluster: peers.cluster,
+    nameservers: podResolvers(cluster),
+    coreDns: isCustom && runsCoreDns(cluster) ? fingerprint({ upstreams, redirects, zones }).slice(0, 16) : undefined,
+    __alsoServed: clusterResolvers(cluster),
+    __peers: peers,
+  };
+  return new K3sResource<ClusterDnsInputs>("ClusterDns", name, inputs, { parent, dependsOn: after });
+}

@@ -1,0 +1,78 @@
+// Reads what the addons name, and finds the mistakes that only show then.
+import { isDeepStrictEqual } from "node:util";
+import type { ClusterConfig } from "../../config/cluster";
+import type { Problem } from "../../config/problems";
+import { ConfigError } from "../../config/problems";
+import { didYouMean } from "../../config/values";
+import type { Addon, Step } from "./addon";
+import { addonsOf } from "./catalog";
+import type { KubeObject } from "./objects/object";
+import { holdsData, identityOf, titleOf } from "./objects/object";
+import { readerInto } from "./objects/reader";
+import { staticPodsOf } from "./static-pods";
+
+export interface LoadedAddon extends Omit<Addon, "steps"> {
+  steps: Step[];
+}
+
+export const objectsOf = ({ steps }: LoadedAddon): KubeObject[] =>
+  steps.flatMap((step) => ("objects" in step && !step.shared ? step.objects : []));
+
+function checkNames(addons: LoadedAddon[]): Problem[] {
+  const names = addons.map(({ name }) => name);
+  return addons.flatMap(({ name, path, phase, dependsOn = [] }, index) => [
+    ...(names.indexOf(name) < index
+      ? [{ path, message: "has the name of a built-in addon that is on; rename it" }]
+      : []),
+    ...dependsOn.flatMap((wanted) => {
+      const other = addons.find((addon) => addon.name === wanted);
+      if (other && (phase !== "network" || other.phase === "network")) return [];
+      const message = other
+        ? `${wanted} needs Ready nodes, which need ${name}; that is a cycle`
+        : `no addon called ${wanted} is on${didYouMean(wanted, names)}`;
+      return [{ path: [...path, "dependsOn"], message }];
+    }),
+  ]);
+}
+
+function checkObjects(addons: LoadedAddon[], consents: string[]): Problem[] {
+  const problems: Problem[] = [];
+  const seen = new Map<string, { owner: string; object: KubeObject }>();
+  for (const addon of addons) {
+    for (const object of objectsOf(addon)) {
+      const [title, earlier] = [titleOf(object), seen.get(identityOf(object))];
+      if (!earlier) seen.set(identityOf(object), { owner: addon.name, object });
+      // Manifests often each bring the namespace that they share.
+      else if (object.kind !== "Namespace" || !isDeepStrictEqual(object, earlier.object)) {
+        const where = earlier.owner === addon.name ? "twice" : `here and in ${earlier.owner}`;
+        problems.push({ path: addon.path, message: `${title} is defined ${where}; keep one` });
+      }
+      const doomed = consents.find(
+        (name) => (name === title && holdsData(object)) || name === `Namespace/${object.metadata.namespace}`,
+      );
+      if (doomed)
+        problems.push({ path: ["addons", "delete"], message: `${doomed} is still needed: ${addon.name} has ${title}` });
+    }
+    for (const step of addon.steps) {
+      if ("release" in step && consents.includes(`Namespace/${step.release.namespace}`)) {
+        const message = `Namespace/${step.release.namespace} is still needed: ${addon.name} is installed in it`;
+        problems.push({ path: ["addons", "delete"], message });
+      }
+    }
+  }
+  return problems;
+}
+
+/** Throws one `ConfigError` that holds every mistake. */
+export function loadAddons(cluster: ClusterConfig): LoadedAddon[] {
+  const problems: Problem[] = [];
+  const read = readerInto(problems);
+  const addons = addonsOf(cluster).map((addon) => ({
+    ...addon,
+    steps: addon.mode === "external" ? [] : (addon.steps?.(read) ?? []),
+  }));
+  for (const node of cluster.nodes) staticPodsOf(node, problems);
+  problems.push(...checkNames(addons), ...checkObjects(addons, cluster.addons.delete));
+  if (problems.length > 0) throw new ConfigError(problems);
+  return addons;
+}

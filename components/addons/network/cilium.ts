@@ -1,0 +1,72 @@
+import { familyOf } from "../../../config/addresses";
+import type { ClusterConfig } from "../../../config/cluster";
+import { serversOf } from "../../../config/cluster";
+import { argumentOf } from "../../../config/flags";
+import type { Values } from "../../../config/sections/addon-options";
+import type { AddonsOf } from "../addon";
+import { lifecycleOf } from "../addon";
+import { upstreamRelease } from "../upstream-chart";
+import { onServers, tcp, udp } from "./needs";
+
+function addressValues({ network, serverConfig }: ClusterConfig): Values {
+  const setting = (name: string): string | undefined => argumentOf(serverConfig["kube-controller-manager-arg"], name);
+  const pools = network.podCidr.flatMap((range): [string, unknown][] => {
+    const family = familyOf(range);
+    const size = setting(`node-cidr-mask-size-ipv${family}`) ?? setting("node-cidr-mask-size");
+    return [
+      [`clusterPoolIPv${family}PodCIDRList`, [range]],
+      [`clusterPoolIPv${family}MaskSize`, Number(size ?? (family === 4 ? 24 : 120))],
+    ];
+  });
+  const uses = (family: number): Values => ({ enabled: network.podCidr.some((range) => familyOf(range) === family) });
+  return { ipv4: uses(4), ipv6: uses(6), ipam: { operator: Object.fromEntries(pools) } };
+}
+
+function valuesOf(cluster: ClusterConfig): Values {
+  const { network, dns, nodes } = cluster;
+  const { kubeProxyReplacement, hubble } = network.cilium;
+  return {
+    ...addressValues(cluster),
+    operator: { replicas: Math.min(2, nodes.length), rollOutPods: true },
+    rollOutCiliumPods: true,
+    kubeProxyReplacement,
+    // Until Cilium runs, nothing serves the API's Service address. k3s has the API on this port on every node.
+    ...(kubeProxyReplacement && {
+      k8sServiceHost: familyOf(network.serviceCidr[0] as string) === 4 ? "127.0.0.1" : "::1",
+      k8sServicePort: serversOf(cluster)[0]?.flags["lb-server-port"] ?? 6444,
+    }),
+    ...(kubeProxyReplacement && dns.nodeLocal && { dnsProxy: { enableTransparentMode: false } }),
+    ...(network.encryption && { encryption: { enabled: true, type: "wireguard" } }),
+    hubble: {
+      enabled: hubble,
+      relay: { enabled: hubble },
+      ui: { enabled: hubble },
+      peerService: { clusterDomain: network.domain },
+    },
+  };
+}
+
+export const cilium: AddonsOf = (cluster) => {
+  const { cni, encryption, cilium: settings } = cluster.network;
+  if (cni !== "cilium") return [];
+  const path = ["network", "cilium"];
+  const usual = { name: "cilium", namespace: "kube-system", chart: "cilium", repository: "https://helm.cilium.io/" };
+  return [
+    {
+      name: "cilium",
+      path,
+      phase: "network",
+      ...lifecycleOf(cluster, settings),
+      needs: (node) => ({
+        flags: onServers(node, settings.kubeProxyReplacement ? { "disable-kube-proxy": true } : {}),
+        modules: encryption ? ["wireguard"] : [],
+        ports: [...udp(8472), ...tcp(4240), ...(encryption ? udp(51871) : []), ...(settings.hubble ? tcp(4244) : [])],
+        // `lxc` and twelve hex digits is a pod's link; a wider pattern would take in LXC's own bridge.
+        links: ["cilium_*", "lxc_health", ...[..."0123456789acdef"].map((digit) => `lxc${digit}*`)],
+        ruleMarks: ["cilium"],
+        directories: ["/run/cilium", "/var/lib/cilium"],
+      }),
+      steps: (read) => [{ release: upstreamRelease(read, path, settings, { ...usual, values: valuesOf(cluster) }) }],
+    },
+  ];
+};

@@ -1,0 +1,45 @@
+// Remembers how Calico was installed, which decides what may change.
+import * as z from "zod";
+import type { Bag, Refusal } from "../lifecycle";
+import { defineProvider } from "../lifecycle";
+import { Failure } from "../report";
+import { apiOf, existsInKubeSystem, inCluster } from "./in-cluster";
+
+const inputs = z.object({ ...inCluster, install: z.string(), encapsulation: z.string(), version: z.string() });
+const results = z.object({ migrated: z.boolean() });
+
+export type CalicoInputs = z.output<typeof inputs>;
+export type CalicoResults = z.output<typeof results>;
+
+const POOL_IS_CALICOS = "k3s:network.calico.encapsulation only counts when the manifest is first installed";
+
+export function calicoRefusals(olds: Bag, news: Bag): Refusal[] {
+  const changed = (property: string): boolean => property in olds && olds[property] !== news[property];
+  const reasons = {
+    install: olds.install === "operator" && "Calico cannot go back from its operator to the manifest.",
+    version:
+      changed("install") &&
+      `Calico migrates only within one version. Stay at ${String(olds.version)} for this \`pulumi up\`, and upgrade in the next.`,
+    encapsulation: olds.install === "manifest" && `${POOL_IS_CALICOS}; change it back.`,
+  };
+  return Object.entries(reasons).flatMap(([property, reason]) =>
+    reason && changed(property) ? [{ property, reason }] : [],
+  );
+}
+
+export const calicoProvider = defineProvider<CalicoInputs, CalicoResults>({
+  inputs,
+  results,
+  check: (olds, news) => ({ refusals: calicoRefusals(olds, news) }),
+
+  async apply(given, previous) {
+    if (given.install === "manifest") return { migrated: false };
+    if (previous?.install !== "operator") {
+      return { migrated: await existsInKubeSystem(await apiOf(given), "daemonset/calico-node") };
+    }
+    if (previous.migrated && previous.encapsulation !== given.encapsulation) {
+      throw new Failure(`${POOL_IS_CALICOS}. Change it back, and set the pools in k3s:network.calico.values instead.`);
+    }
+    return { migrated: previous.migrated };
+  },
+});

@@ -1,0 +1,42 @@
+import * as z from "zod";
+import type { Api } from "../cluster/api";
+import { defineProvider } from "../lifecycle";
+import { progress } from "../report";
+import { untilSuccess } from "./condition";
+import { apiOf, existsInKubeSystem, inCluster } from "./in-cluster";
+import { recreateStalePods } from "./stale-pods";
+
+const inputs = z.object({
+  ...inCluster,
+  /** What kubelets give to new pods. */
+  nameservers: z.array(z.string()),
+  /** A checksum of what k3s's CoreDNS reads when it starts, unless that is all as k3s has it. */
+  coreDns: z.string().optional(),
+  __alsoServed: z.array(z.string()).optional(),
+});
+
+export type ClusterDnsInputs = z.output<typeof inputs>;
+
+/** A new pod has the new settings at once; a running one would see zones within minutes, and upstreams never. */
+async function restartCoreDns(api: Api, seconds: number): Promise<void> {
+  if (!(await existsInKubeSystem(api, "deployment/coredns"))) return;
+  progress("cluster", "restarting CoreDNS with the new settings");
+  const coreDns = ["--namespace=kube-system", "deployment/coredns"];
+  await api.kubectl("restarting CoreDNS", ["rollout", "restart", ...coreDns]);
+  await untilSuccess(api, "CoreDNS", seconds, ["rollout", "status", "--timeout=5s", ...coreDns]);
+}
+
+export const clusterDnsProvider = defineProvider<ClusterDnsInputs>({
+  inputs,
+  async apply(given, previous) {
+    const { nameservers, coreDns, __alsoServed = [], __peers } = given;
+    const seconds = __peers?.startTimeout ?? 300;
+    if (coreDns !== previous?.coreDns) await restartCoreDns(await apiOf(given), seconds);
+
+    const served = [...nameservers, ...__alsoServed];
+    const going = previous?.nameservers.filter((address) => !served.includes(address)) ?? [];
+    const hadNone = previous?.nameservers.length === 0 && nameservers.length > 0;
+    if (going.length > 0 || hadNone) await recreateStalePods(await apiOf(given), going, seconds);
+    return {};
+  },
+});
