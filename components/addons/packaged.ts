@@ -1,16 +1,15 @@
 // The components that k3s installs by itself.
-import * as pulumi from "@pulumi/pulumi";
-import { stringify } from "yaml";
 import type { Values } from "../../config/sections/addon-options";
 import type { AddonsOf } from "./addon";
 import type { KubeObject } from "./objects/object";
+import { toYaml } from "./objects/yaml";
 
 function traefikConfig(values: Values): KubeObject {
   return {
     apiVersion: "helm.cattle.io/v1",
     kind: "HelmChartConfig",
     metadata: { name: "traefik", namespace: "kube-system" },
-    spec: { valuesContent: pulumi.output<unknown>(values).apply((known) => stringify(known, { version: "1.1" })) },
+    spec: { valuesContent: toYaml(values) },
   };
 }
 

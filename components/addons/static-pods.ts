@@ -1,10 +1,9 @@
-import * as pulumi from "@pulumi/pulumi";
-import { stringify } from "yaml";
 import type { NodeConfig } from "../../config/cluster";
 import type { NeededFile, NeedsOf } from "../../config/needs/needs";
 import type { Problem } from "../../config/problems";
 import type { KubeObject } from "./objects/object";
 import { readerInto } from "./objects/reader";
+import { toYaml } from "./objects/yaml";
 
 export function staticPodsOf(node: NodeConfig, problems: Problem[] = []): [string, KubeObject][] {
   const read = readerInto(problems);
@@ -19,8 +18,7 @@ export function staticPodsOf(node: NodeConfig, problems: Problem[] = []): [strin
 
 /** A static pod cannot refer to a Secret, so it often holds one. */
 function fileOf(pod: KubeObject): NeededFile {
-  const content = pulumi.output<unknown>(pod).apply((known) => stringify(known, { version: "1.1" }));
-  return { content, secret: true, restarts: false };
+  return { content: toYaml(pod), secret: true, restarts: false };
 }
 
 export const staticPodNeeds: NeedsOf = ({ dataDir }, node) => ({
