@@ -1,6 +1,14 @@
-import type * as pulumi from "@pulumi/pulumi";
+// Nodes on Proxmox VE. docs/proxmox.md explains the order of these resources.
+import * as pulumi from "@pulumi/pulumi";
 import type { NodePlan } from "../../config/needs/needs";
+import type { ContainerInputs } from "../../providers/proxmox/container";
+import type { RetirementInputs, RetirementResults } from "../../providers/proxmox/retirement";
+import { K3sResource } from "../../providers/resource";
 import type { NodeWiring } from "../wiring";
+import type { Hypervisors } from "./containers";
+import { shareOf, trustHypervisors, warnOfWithheld } from "./containers";
+import type { CreatedMachine } from "./machines";
+import { createMachines } from "./machines";
 
 export interface ProvidedMachine {
   /** What must be done before the machine is examined. */
@@ -11,18 +19,70 @@ export interface ProvidedMachine {
   deletedWith?: pulumi.Resource;
 }
 
+type HostKey = pulumi.Input<string | undefined>;
+
 export interface Machines {
   of(node: string): ProvidedMachine;
   /** Called for each node. What it gives is done after the roster (`opts.dependsOn`) and before the node's preparation. */
-  prepare(wiring: NodeWiring, opts: pulumi.CustomResourceOptions): pulumi.Resource[];
+  prepare(wiring: NodeWiring, opts: pulumi.CustomResourceOptions, firstSeenKey?: HostKey): pulumi.Resource[];
 }
 
 /** Whether a hypervisor that we manage holds the node's kernel, so that nothing host-wide is written from inside. */
-export const sharesManagedKernel: (plan: NodePlan) => boolean = () => false;
+export function sharesManagedKernel({ node }: NodePlan): boolean {
+  return node.proxmox !== undefined && node.proxmox.create !== "vm";
+}
 
-export const provideMachines: (
+function prepareNode(
+  { name, plan, target, peers }: NodeWiring,
+  {
+    hypervisors,
+    created,
+    firstSeenKey,
+  }: { hypervisors: Hypervisors; created?: CreatedMachine; firstSeenKey?: HostKey },
+  opts: pulumi.CustomResourceOptions,
+): pulumi.Resource[] {
+  const common = { node: target, __peers: peers, __firstSeenKey: firstSeenKey as pulumi.Output<string> };
+  const { proxmox: placement, role } = plan.node;
+  const resources: pulumi.Resource[] = [];
+  if (created) {
+    const inputs = { ...common, role, machine: created.guest.resource.id };
+    const options = { ...opts, additionalSecretOutputs: ["peers"] };
+    resources.push(new K3sResource<RetirementInputs, RetirementResults>("ProxmoxRetirement", name, inputs, options));
+  }
+  if (placement && sharesManagedKernel(plan)) {
+    const inputs = {
+      ...common,
+      vmId: created?.guest.vmId ?? placement.id,
+      hypervisor: placement.hypervisor,
+      hypervisors: hypervisors.logins,
+      share: shareOf(plan).share,
+    };
+    resources.push(new K3sResource<ContainerInputs>("ProxmoxContainer", name, inputs, opts));
+  }
+  return resources;
+}
+
+export function provideMachines(
   name: string,
   plans: NodePlan[],
   clusterId: pulumi.Input<string>,
   parent: pulumi.Resource,
-) => Machines = () => ({ of: () => ({ ready: [] }), prepare: () => [] });
+): Machines {
+  const config = plans[0]?.cluster.proxmox;
+  if (!config) return { of: () => ({ ready: [] }), prepare: () => [] };
+
+  const scope = { name, config, cluster: pulumi.output(clusterId), parent };
+  const containers = plans.filter(sharesManagedKernel);
+  const hypervisors = containers.length > 0 ? trustHypervisors(scope) : { resources: [], logins: {} };
+  const machines = createMachines(scope, plans, hypervisors.resources);
+  warnOfWithheld(containers, parent);
+  return {
+    of(node) {
+      const created = machines.get(node);
+      if (!created) return { ready: hypervisors.resources };
+      return { ready: [created.boot], instance: created.instance, deletedWith: created.boot };
+    },
+    prepare: (wiring, opts, firstSeenKey) =>
+      prepareNode(wiring, { hypervisors, created: machines.get(wiring.plan.node.name), firstSeenKey }, opts),
+  };
+}

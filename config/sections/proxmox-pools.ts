@@ -1,9 +1,123 @@
+// The `proxmox` section, and the nodes that follow from it. Apart from `proxmox.ts`, because pools hold node settings.
+import type * as z from "zod";
 import type { ClusterSettings } from "../schema";
+import type { Later } from "../values";
+import { bool, integer, isMap, later, line, listOf, mapOf, matching, option } from "../values";
+import { optionalSection, section, text } from "../values";
 import type { NodeEntry } from "./node";
+import { nodeName, nodeSettings } from "./node";
+import type { Placement } from "./proxmox";
+import { DHCP, guestId, hypervisorName, machineSettings, machineType } from "./proxmox";
+import { parseRange } from "./proxmox-range";
+import { destination, ssh } from "./ssh";
 
-export const proxmoxSections = {};
+const hypervisor = section({
+  host: option(destination, "free", "Where SSH connects."),
+  ssh: option(ssh, "free", "Merged over `proxmox.ssh`."),
+});
+
+const addresses = text
+  .transform((value) => value.trim().toLowerCase())
+  .refine(
+    (value) => value === DHCP || parseRange(value),
+    "must be dhcp, or a range within one network such as 192.0.2.20-192.0.2.29/24",
+  );
+
+const pool = section({
+  count: option(integer(0, 1000), "free", "How many nodes, named `<pool>-1` and up. The last ones leave first."),
+  ...nodeSettings,
+  proxmox: option(
+    section({
+      create: option(machineType, "refused", "`container` or `vm`."),
+      hypervisors: option(
+        listOf(hypervisorName).refine((names) => names.length > 0, "must name at least one Proxmox node"),
+        "free",
+        "The Proxmox nodes that new machines are spread over, in turn.",
+      ),
+      firstId: option(guestId, "refused", "The first machine's id. The others count up from it."),
+      addresses: option(addresses, "refused", "A range such as `192.0.2.20-192.0.2.29/24`, or `dhcp`."),
+      ...machineSettings,
+    }),
+    "free",
+    "The machines.",
+  ),
+});
+
+const endpoint = text
+  .transform((value) => (value.includes("://") ? value : `https://${value}${/:\d+\/?$/.test(value) ? "" : ":8006"}`))
+  .transform((value) => value.replace(/(\/api2\/json)?\/?$/, "/"))
+  .refine((value) => URL.parse(value)?.protocol === "https:", "must be a URL such as https://pve1.example.com:8006");
+
+// The message does not repeat the value, which is a secret.
+const apiToken = line.refine((value) => /^[^\s!]+@[^\s!]+![^\s=]+=\S+$/.test(value), "must be user@realm!name=secret");
+
+const proxmox = section({
+  hypervisors: option(
+    mapOf(hypervisorName, hypervisor).default({}),
+    "free",
+    "The hosts that carry containers or may come to, by their Proxmox node names.",
+  ),
+  ssh: option(ssh, "free", "How to log in to hypervisors. Nothing is taken from the nodes' `ssh`."),
+  endpoint: option(later(endpoint).optional(), "free", "The Proxmox API, for creating machines."),
+  insecure: option(bool.default(false), "free", "Accepts any TLS certificate from the API."),
+  apiToken: option(later(apiToken).optional(), "free", "`user@realm!name=secret`. Set it as a secret."),
+  username: option(
+    matching(/^\S+@\S+$/, "a user with a realm, such as root@pam").default("root@pam"),
+    "free",
+    "Whose `password` it is.",
+  ),
+  password: option(later(line).optional(), "free", "Instead of `apiToken`. Set it as a secret."),
+  defaults: option(optionalSection(machineSettings), "free", "Settings for every machine that is created."),
+  pools: option(mapOf(nodeName, pool).default({}), "free", "Groups of like nodes on machines that are created."),
+  replace: option(nodeName.optional(), "free", "The one node whose machine may be deleted and created anew."),
+});
+
+export const proxmoxSections = { proxmox: option(proxmox.optional(), "free", "Proxmox VE containers and VMs.") };
+
+export type ProxmoxConfig = z.output<typeof proxmox>;
+export type Pool = z.output<typeof pool>;
+
+/** Maps merge at any depth. All else in `over` replaces. */
+export function mergeDeep<T extends object>(under: T, over: object): T {
+  const merged = { ...under } as Record<string, unknown>;
+  for (const [key, value] of Object.entries(over)) {
+    const earlier = merged[key];
+    merged[key] = isMap(earlier) && isMap(value) ? mergeDeep(earlier, value) : (value ?? earlier);
+  }
+  return merged as T;
+}
+
+export const memberName = (pool: string, index: number): string => `${pool}-${index + 1}`;
+
+function membersOf(name: string, { count, proxmox, ...settings }: Pool): [string, NodeEntry][] {
+  const { hypervisors, firstId, addresses, ...machine } = proxmox;
+  const range = parseRange(addresses);
+  return Array.from({ length: count }, (_, index) => {
+    const hypervisor = hypervisors[index % hypervisors.length] ?? "";
+    const address = range && index < range.size ? range.at(index) : DHCP;
+    const placement = { ...machine, pool: name, hypervisor, id: firstId + index, address };
+    return [memberName(name, index), { ...settings, proxmox: placement }];
+  });
+}
+
+/** A machine that DHCP serves goes by its name until it exists and Proxmox reports its address. */
+function hostOf(name: string, { address = DHCP }: Placement): Later<string> {
+  const bare = (value: string): string => value.replace(/\/\d+$/, "");
+  if (typeof address !== "string") return address.apply(bare);
+  return address === DHCP ? name : bare(address);
+}
+
+function withMachine(name: string, entry: NodeEntry, settings: ClusterSettings): NodeEntry {
+  if (!entry.proxmox?.create) return entry;
+  const placement = mergeDeep((settings.proxmox?.defaults ?? {}) as Placement, entry.proxmox);
+  // Proxmox gives a container's keys to root, and a VM's to whom we name.
+  const user = entry.ssh.user ?? (placement.create === "container" ? "root" : (settings.ssh.user ?? "k3s"));
+  return { ...entry, host: entry.host ?? hostOf(name, placement), ssh: { ...entry.ssh, user }, proxmox: placement };
+}
 
 /** The listed nodes and those of the pools, with `host` filled in for machines that are to be created. */
 export function withMachines(settings: ClusterSettings): Record<string, NodeEntry> {
-  return settings.nodes;
+  const members = Object.entries(settings.proxmox?.pools ?? {}).flatMap(([name, given]) => membersOf(name, given));
+  const all = [...members, ...Object.entries(settings.nodes)];
+  return Object.fromEntries(all.map(([name, entry]) => [name, withMachine(name, entry, settings)]));
 }

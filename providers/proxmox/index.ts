@@ -1,3 +1,16 @@
 import type { Provider } from "../lifecycle";
+import { bootProvider } from "./boot";
+import { containerProvider } from "./container";
+import { hypervisorProvider } from "./hypervisor";
+import { instanceProvider } from "./instance";
+import { consentProvider } from "./replacement";
+import { retirementProvider } from "./retirement";
 
-export const proxmoxProviders: Record<string, Provider> = {};
+export const proxmoxProviders: Record<string, Provider> = {
+  ProxmoxHypervisor: hypervisorProvider,
+  ProxmoxContainer: containerProvider,
+  ProxmoxConsent: consentProvider,
+  ProxmoxInstance: instanceProvider,
+  ProxmoxBoot: bootProvider,
+  ProxmoxRetirement: retirementProvider,
+};

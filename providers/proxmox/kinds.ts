@@ -1,3 +1,4 @@
 import type { AnyKind } from "../ledger/kind";
+import { linesKind } from "./lines";
 
-export const proxmoxKinds: AnyKind[] = [];
+export const proxmoxKinds: AnyKind[] = [linesKind];

@@ -1,0 +1,92 @@
+// The machines that the stack creates.
+import * as pulumi from "@pulumi/pulumi";
+import type { NodePlan } from "../../config/needs/needs";
+import type { Placement } from "../../config/sections/proxmox";
+import { DHCP } from "../../config/sections/proxmox";
+import type { ProxmoxConfig } from "../../config/sections/proxmox-pools";
+import { fingerprint } from "../../providers/fingerprint";
+import type { BootInputs } from "../../providers/proxmox/boot";
+import type { InstanceInputs, InstanceResults } from "../../providers/proxmox/instance";
+import type { ConsentInputs } from "../../providers/proxmox/replacement";
+import { K3sResource } from "../../providers/resource";
+import { storedLogin } from "../wiring";
+import { imageSource } from "./images";
+import { changeOptions, machineArgs } from "./machine-args";
+import type { Guest } from "./sdk";
+import { proxmoxApi } from "./sdk";
+
+export interface Scope {
+  name: string;
+  config: ProxmoxConfig;
+  cluster: pulumi.Output<string>;
+  parent: pulumi.Resource;
+}
+
+export interface CreatedMachine {
+  guest: Guest;
+  instance: pulumi.Output<string>;
+  /** Done once the machine answers. It is deleted with the machine, but not replaced with it. */
+  boot: pulumi.Resource;
+}
+
+function awaitGuest({ name, cluster, parent }: Scope, { node }: NodePlan, guest: Guest): CreatedMachine {
+  const id = `${name}-${node.name}`;
+  const identity = new K3sResource<InstanceInputs, InstanceResults>(
+    "ProxmoxInstance",
+    id,
+    { node: { cluster, name: node.name }, machine: guest.resource.id, __mac: guest.mac as pulumi.Output<string> },
+    { parent },
+    ["instance"],
+  );
+  const instance = identity.result("instance");
+  const { image, imageChecksum, imageStorage, keys, hypervisor, ...lasting } = node.proxmox as Placement;
+  const inputs = {
+    node: { cluster, name: node.name, ssh: storedLogin(node.ssh), instance, paused: node.paused || undefined },
+    settings: pulumi.output(lasting).apply((settings) => fingerprint(settings).slice(0, 16)),
+  };
+  const boot = new K3sResource<BootInputs>("ProxmoxBoot", id, inputs, { parent, dependsOn: [guest.resource] });
+  return { guest, instance, boot };
+}
+
+export function createMachines(scope: Scope, plans: NodePlan[], after: pulumi.Resource[]): Map<string, CreatedMachine> {
+  const { name, config, cluster, parent } = scope;
+  const machines = new Map<string, CreatedMachine>();
+  const wanted = plans.flatMap((plan) => {
+    const placement = plan.node.proxmox;
+    return placement?.create ? { plan, placement, type: placement.create } : [];
+  });
+  if (wanted.length === 0) return machines;
+
+  const api = proxmoxApi(name, config, parent);
+  const imageOf = imageSource(name, api, parent);
+  const types = Object.fromEntries(wanted.map(({ plan, type }) => [plan.node.name, type]));
+  const consent = new K3sResource<ConsentInputs>(
+    "ProxmoxConsent",
+    name,
+    { cluster, types, __replace: config.replace },
+    { parent },
+  );
+  if (config.replace) {
+    void pulumi.log.warn(`While k3s:proxmox.replace is set, no machine but ${config.replace}'s is changed.`, parent);
+  }
+
+  let lastServer: pulumi.Resource[] = [];
+  for (const { plan, placement, type } of wanted) {
+    const { node } = plan;
+    // The provider restarts a container to change it, so servers wait for each other.
+    const takesTurns = type === "container" && node.role === "server";
+    const guest = api[type](`${name}-${node.name}`, machineArgs(node, placement, imageOf(placement)), {
+      ...changeOptions(node, type, config.replace),
+      parent,
+      dependsOn: [consent, ...(type === "container" ? after : []), ...(takesTurns ? lastServer : [])],
+    });
+    // The config could only put the node's name here. Everything that connects is wired after this.
+    if (placement.address === DHCP && node.ssh.host === node.name) {
+      node.ssh.host = guest.address.apply((address) => address ?? node.name);
+    }
+    const machine = awaitGuest(scope, plan, guest);
+    machines.set(node.name, machine);
+    if (takesTurns) lastServer = [machine.boot];
+  }
+  return machines;
+}
