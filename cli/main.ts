@@ -1,8 +1,10 @@
 #!/usr/bin/env node
 // The few jobs that are not desired state. Each command is a file or folder that exports a commander `Command`.
 import { Command } from "commander";
+import { importCommand } from "./import";
 
 const program = new Command("k3s-pulumi").description("Jobs around a k3s cluster that Pulumi manages");
+program.addCommand(importCommand);
 
 program.parseAsync().catch((error: unknown) => {
   console.error(`k3s-pulumi: ${error instanceof Error ? error.message : String(error)}`);

@@ -15,11 +15,9 @@ config:
     w1: { host: 198.51.100.21, role: agent, labels: { topology.kubernetes.io/zone: a } }
     w2: { host: 198.51.100.22, role: agent, labels: { topology.kubernetes.io/zone: b } }
     w3: { host: 198.51.100.23, role: agent, labels: { topology.kubernetes.io/zone: c } }
-  k3s:serverConfig:
-    secrets-encryption: true
+  k3s:secretsEncryption: true
   k3s:agentConfig:
-    kubelet-arg:
-      - system-reserved=cpu=250m,memory=512Mi
+    kubelet-arg: max-pods=200
   k3s:backup:
     schedule: 0 */6 * * *
     retention: 28

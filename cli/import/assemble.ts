@@ -1,0 +1,108 @@
+// Turns each host's settings into one stack file's: what all nodes agree on is said once.
+import { isIP } from "node:net";
+import { isDeepStrictEqual } from "node:util";
+import type { Path } from "../../config/problems";
+import { formatPath } from "../../config/problems";
+import type { Note } from "./notes";
+import type { Setting, Source } from "./translate/source";
+
+/** Keys that an inventory can give to some hosts, and a stack file only to all. */
+const FOR_EVERY_NODE = ["registries", "proxy", "dataDir"];
+
+const idOf = ({ path }: { path: Path }): string => JSON.stringify(path);
+
+/** The first value for each path. A later one that differs is noted. */
+function agree(settings: Setting[], notes: Note[]): Setting[] {
+  const firsts = new Map<string, Setting>();
+  for (const setting of settings) {
+    const first = firsts.get(idOf(setting)) ?? setting;
+    firsts.set(idOf(setting), first);
+    if (isDeepStrictEqual(first.value, setting.value)) continue;
+    const why = `${formatPath(first.path)} takes one value, and has the one from ${first.from.name} in ${first.from.file}`;
+    notes.push({ ...setting.from, why });
+  }
+  return [...firsts.values()];
+}
+
+function nodeKeys(sources: Source[], byNodeName: boolean): string[] {
+  const taken = new Set<string>();
+  return sources.map(({ host, nodeName }) => {
+    const name = (byNodeName ? nodeName : undefined) ?? host.name;
+    const spelled = isIP(name) ? `node-${name.replace(/[.:]+/g, "-")}` : name;
+    const key =
+      spelled
+        .toLowerCase()
+        .replace(/[^a-z0-9.-]+/g, "-")
+        .slice(0, 63)
+        .replace(/^[.-]+|[.-]+$/g, "") || "node";
+    let free = key;
+    for (let count = 2; taken.has(free); count++) free = `${key.slice(0, 58)}-${count}`;
+    taken.add(free);
+    return free;
+  });
+}
+
+/** Moves the settings under `key` that are equal on all these nodes to the cluster's key `to`. */
+function hoist(nodes: Map<string, Setting>[], key: string, to: string): Setting[] {
+  const common = [...(nodes[0] ?? [])].filter(
+    ([id, { path, value }]) => path[2] === key && nodes.every((node) => isDeepStrictEqual(node.get(id)?.value, value)),
+  );
+  for (const [id] of common) nodes.forEach((node) => node.delete(id));
+  return common.map(([, setting]) => ({ ...setting, path: [to, ...setting.path.slice(3)] }));
+}
+
+function noteWidened(sources: Source[], shared: Setting[]): Note[] {
+  const perHost = sources.map((source) => new Set(source.shared.map(idOf)));
+  return shared
+    .filter(
+      (setting) => FOR_EVERY_NODE.includes(String(setting.path[0])) && !perHost.every((ids) => ids.has(idOf(setting))),
+    )
+    .map(({ from }) => ({ ...from, why: "was set for some nodes, and now holds for all" }));
+}
+
+export function assemble(sources: Source[]): { settings: Setting[]; notes: Note[] } {
+  const notes: Note[] = [];
+  const shared = agree(
+    sources.flatMap((source) => source.shared),
+    notes,
+  );
+  notes.push(...noteWidened(sources, shared));
+  const from = { file: sources[0]?.host.file ?? "", name: "the hosts" };
+
+  // Unless the inventory names every Node, k3s has named them after their machines.
+  const allNamed = sources.every((source) => source.nodeName);
+  if (!allNamed) shared.push({ path: ["nodeNames"], value: "hostname", from });
+  const keys = nodeKeys(sources, allNamed);
+  for (const [index, { host, nodeName }] of sources.entries()) {
+    if (!nodeName || (allNamed && keys[index] === nodeName)) continue;
+    const why = allNamed
+      ? `its Node is now called ${keys[index]}`
+      : "has a node name and others have none; all now go by hostname";
+    notes.push({ file: host.file, name: host.name, why });
+  }
+
+  const nodes = sources.map((source, index) => {
+    const own = source.own.map((setting) => ({ ...setting, path: ["nodes", keys[index] ?? "", ...setting.path] }));
+    return new Map(agree(own, notes).map((setting) => [idOf({ path: setting.path.slice(2) }), setting]));
+  });
+  const withRole = (role: string): typeof nodes => nodes.filter((_, index) => sources[index]?.role === role);
+  const hoisted = [
+    ...hoist(nodes, "ssh", "ssh"),
+    ...hoist(nodes, "prep", "prep"),
+    ...hoist(withRole("server"), "config", "serverConfig"),
+    ...hoist(withRole("agent"), "config", "agentConfig"),
+  ];
+
+  const isExternal = shared.some(({ path }) => path.join() === "datastore,endpoint");
+  if (isExternal && !shared.some(({ path }) => path.join() === "datastore,type")) {
+    shared.push({ path: ["datastore", "type"], value: "external", from });
+  }
+  if (withRole("server").length % 2 === 0 && !isExternal) {
+    shared.push({ path: ["datastore", "allowEvenServers"], value: true, from });
+    notes.push({
+      ...from,
+      why: "an even number of servers survives no more failures than one fewer; add or remove one",
+    });
+  }
+  return { settings: [...shared, ...hoisted, ...nodes.flatMap((node) => [...node.values()])], notes };
+}

@@ -1,0 +1,35 @@
+import { Command } from "commander";
+import { quote } from "shlex";
+import { formatPath } from "../../config/problems";
+import { convertInventory } from "./convert";
+import { formatNotes } from "./notes";
+import { splitSecrets } from "./secrets";
+import { isTooLarge, renderStackFile, storeInStack } from "./stack-file";
+
+function tell(heading: string, lines: string[]): void {
+  if (lines.length > 0) console.error([heading, ...lines].join("\n"));
+}
+
+function importInventory(path: string, { stack, k3sVersion }: { stack?: string; k3sVersion?: string }): void {
+  const { config, notes, problems } = convertInventory(path, k3sVersion);
+  const { open, secrets } = splitSecrets(config);
+  if (stack) console.error(`Wrote ${storeInStack(stack, open, secrets)}, with its secrets encrypted.`);
+  else process.stdout.write(renderStackFile(open));
+
+  tell("Not carried over as it stands:", formatNotes(notes));
+  tell(
+    "Secrets are left out. Import with --stack NAME to store them encrypted, or set each one:",
+    stack ? [] : secrets.map(({ key }) => `  pulumi config set --secret --path ${quote(key)}`),
+  );
+  const toMend = problems.map(({ path: key, message }) => `  ${formatPath(key)}: ${message}`);
+  if (isTooLarge(open)) toMend.push("  k3s:nodes: is more than Pulumi can pass on; move the nodes to k3s:nodesFile");
+  tell("Mend this in the stack file before you use it:", toMend);
+  if (toMend.length > 0) process.exitCode = 1;
+}
+
+export const importCommand = new Command("import")
+  .description("print a stack file made from an inventory of k3s-ansible or kubespray")
+  .argument("<path>", "an inventory file or folder")
+  .option("--stack <name>", "write it to this stack of the current project, with its secrets encrypted")
+  .option("--k3s-version <release>", "the k3s release, for an inventory that names none")
+  .action(importInventory);

@@ -1,0 +1,55 @@
+import { execFileSync } from "node:child_process";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { parse, stringify } from "yaml";
+import type { Secret } from "./secrets";
+
+interface StackFile {
+  config?: Record<string, unknown>;
+}
+
+/** Pulumi hands a program its config in one environment variable, which Linux caps at 128 KiB. */
+const MOST_BYTES = 120_000;
+
+export function isTooLarge(config: Record<string, unknown>): boolean {
+  return Buffer.byteLength(JSON.stringify(JSON.stringify(config))) > MOST_BYTES;
+}
+
+/** `compat` quotes whatever either version of YAML would not read as text, such as `no` and `0644`. */
+export function renderStackFile(config: Record<string, unknown>, existing: StackFile = {}): string {
+  const keys = [...new Set(["version", ...Object.keys(config)])].filter((key) => key in config);
+  const ours = Object.fromEntries(keys.map((key) => [`k3s:${key}`, config[key]]));
+  return stringify({ ...existing, config: { ...existing.config, ...ours } }, { compat: "yaml-1.1", lineWidth: 0 });
+}
+
+function pulumi(args: string[], input = ""): void {
+  try {
+    execFileSync("pulumi", ["--non-interactive", ...args], { input, stdio: ["pipe", "ignore", "inherit"] });
+  } catch (error) {
+    const isMissing = (error as NodeJS.ErrnoException).code === "ENOENT";
+    throw new Error(isMissing ? "--stack needs pulumi on the PATH" : `pulumi ${args.join(" ")} failed`, {
+      cause: error,
+    });
+  }
+}
+
+/** Fills a new or empty stack of the project in the current folder. Secrets reach Pulumi on its standard input. */
+export function storeInStack(stack: string, config: Record<string, unknown>, secrets: Secret[]): string {
+  if (!existsSync("Pulumi.yaml")) throw new Error("--stack must be run in the Pulumi project, where Pulumi.yaml is");
+  const file = `Pulumi.${stack.split("/").at(-1)}.yaml`;
+  const text = (): string => (existsSync(file) ? readFileSync(file, "utf8") : "");
+  const current = (): StackFile => (parse(text()) as StackFile | null) ?? {};
+  if (Object.keys(current().config ?? {}).some((key) => key.startsWith("k3s:"))) {
+    throw new Error(`${file} already describes a cluster; choose another stack, or remove its k3s: keys`);
+  }
+  pulumi(["stack", "select", "--create", "--stack", stack]);
+  const before = text();
+  writeFileSync(file, renderStackFile(config, current()));
+  try {
+    for (const { key, value } of secrets) pulumi(["config", "set", "--stack", stack, "--secret", "--path", key], value);
+  } catch (error) {
+    // A stack without its token would found a cluster with another.
+    writeFileSync(file, before);
+    throw error;
+  }
+  return file;
+}
