@@ -1,11 +1,56 @@
+// What a node gets besides preparation and k3s. A default node gets none of it.
 import type * as pulumi from "@pulumi/pulumi";
+import { needsCniPlugins, runtimeOf } from "../config/needs/container-runtime";
+import { K3sResource } from "../providers/resource";
+import type { CniPluginsInputs } from "../providers/runtime/cni-plugins";
+import type { RuntimeInputs, RuntimeResults } from "../providers/runtime/external-runtime";
+import type { UserKubeconfigInputs } from "../providers/runtime/user-kubeconfig";
+import { createHook } from "./hooks";
 import type { Prepared } from "./prep-resources";
 import type { NodeWiring } from "./wiring";
 
 type Stage<T> = (wiring: NodeWiring, opts: pulumi.CustomResourceOptions) => T;
 
-/** After the machine's preparation and before the install. */
-export const beforeInstall: Stage<Prepared> = () => ({ resources: [], restartOn: {} });
+function after(resources: pulumi.Resource[], opts: pulumi.CustomResourceOptions): pulumi.CustomResourceOptions {
+  return resources.length > 0 ? { ...opts, dependsOn: resources } : opts;
+}
+
+const createCniPlugins: Stage<pulumi.Resource[]> = ({ name, plan: { cluster, node }, target }, opts) => {
+  if (!needsCniPlugins(cluster, node)) return [];
+  const { version, mirror, folder = mirror ? undefined : cluster.artifacts.folder } = cluster.cniPlugins;
+  const inputs = { node: target, version, shared: cluster.network.cni !== "flannel", __source: { mirror, folder } };
+  return [new K3sResource<CniPluginsInputs>("CniPlugins", name, inputs, opts)];
+};
+
+const createRuntime: Stage<Prepared> = ({ name, plan: { cluster, node }, target }, opts) => {
+  const { type, socket, ...runtime } = runtimeOf(cluster, node);
+  if (type === "embedded" || !socket) return { resources: [], restartOn: {} };
+  const { dataDir, removal, network } = cluster;
+  const flannel = network.cni === "flannel" ? { dataDir, keepData: removal.keepData } : undefined;
+  const inputs = { ...runtime, node: target, type, socket, flannel };
+  const resource = new K3sResource<RuntimeInputs, RuntimeResults>("Runtime", name, inputs, opts, ["driver"]);
+  // Only the machine knows a detected driver, and the kubelet must follow it in the same run.
+  const cgroupDriver = runtime.cgroupDriver ?? resource.result("driver").apply((driver) => driver ?? "");
+  return { resources: [resource], restartOn: { cgroupDriver } };
+};
+
+/** After the machine's preparation and before the install. The hook comes first, as it may install the runtime. */
+export const beforeInstall: Stage<Prepared> = (wiring, opts) => {
+  const hook = createHook("beforeInstall", wiring, opts);
+  const plugins = createCniPlugins(wiring, after(hook, opts));
+  const { resources, restartOn } = createRuntime(wiring, after([...hook, ...plugins], opts));
+  return { resources: [...hook, ...plugins, ...resources], restartOn };
+};
+
+const createUserKubeconfig: Stage<pulumi.Resource[]> = ({ name, plan: { cluster, node }, target }, opts) => {
+  if (!cluster.userKubeconfig || node.role !== "server") return [];
+  const renewedBy = [node.version, cluster.rotateCertificates ?? ""];
+  return [new K3sResource<UserKubeconfigInputs>("UserKubeconfig", name, { node: target, renewedBy }, opts)];
+};
 
 /** After the install; deleted before it. */
-export const afterInstall: Stage<pulumi.Resource[]> = () => [];
+export const afterInstall: Stage<pulumi.Resource[]> = (wiring, opts) => {
+  const kubeconfig = createUserKubeconfig(wiring, opts);
+  const last = after(kubeconfig, opts);
+  return [...kubeconfig, ...createHook("afterInstall", wiring, last), ...createHook("beforeRemoval", wiring, last)];
+};

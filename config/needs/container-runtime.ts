@@ -24,5 +24,7 @@ export const containerRuntimeNeeds: NeedsOf = (cluster, node) => {
       docker: type === "docker" || undefined,
       "container-runtime-endpoint": isImplied ? undefined : `unix://${socket}`,
     }),
+    // Held by the install too, so that switching the standard plugins off does not take the CNI's own along.
+    directories: cluster.network.cni === "flannel" ? [] : ["/opt/cni/bin"],
   };
 };

@@ -1,0 +1,168 @@
+// The resource that readies the host's own container runtime for k3s.
+import * as z from "zod";
+import { CGROUP_DRIVERS, EXTERNAL_RUNTIMES } from "../../config/sections/container-runtime";
+import { hostFlags } from "../k3s/host-flags";
+import { hasJoined } from "../k3s/standing";
+import { treeKind } from "../k3s/teardown/tree";
+import { directory, parentsOf } from "../ledger/directory";
+import { file, symlink } from "../ledger/file";
+import type { Item } from "../ledger/kind";
+import { item } from "../ledger/kind";
+import { reconcile, release } from "../ledger/reconcile";
+import { observeUnit, unit } from "../ledger/unit";
+import type { Subject } from "../on-node";
+import { applySubjects, fromSubjects, nodeProvider, ownerOf } from "../on-node";
+import type { Machine } from "../remote/machine";
+import { sh } from "../remote/shell";
+import { target } from "../remote/target";
+import { Failure, messageOf, note } from "../report";
+import { waitUntil } from "../wait";
+import { installedTest, notInstalled } from "./installed";
+import { podsKind } from "./pods";
+import {
+  CNI_CONFIG_DIRECTORY,
+  CNI_PLUGIN_DIRECTORY,
+  containerdCgroupDriver,
+  crioDropIn,
+  withContainerdCni,
+} from "./settings";
+
+const cgroupDriver = z.enum(CGROUP_DRIVERS);
+
+const inputs = z.object({
+  node: target,
+  type: z.enum(EXTERNAL_RUNTIMES),
+  socket: z.string(),
+  program: z.string().optional(),
+  service: z.string().optional(),
+  cgroupDriver: cgroupDriver.optional(),
+  /** With k3s's own flannel, which keeps its plugin and its network in the data directory. */
+  flannel: z.object({ dataDir: z.string(), keepData: z.boolean() }).optional(),
+});
+
+/** Empty when the kubelet is left to ask the runtime. */
+const results = z.object({ driver: z.string().optional() });
+
+export type RuntimeInputs = z.output<typeof inputs>;
+export type RuntimeResults = z.output<typeof results>;
+
+const CONTAINERD_CONFIG = "/etc/containerd/config.toml";
+const CRIO_DROP_IN = "/etc/crio/crio.conf.d/90-k3s-pulumi.conf";
+const EMBEDDED_SOCKET = "/run/k3s/containerd/containerd.sock";
+const START_SECONDS = 60;
+
+const changeRefusal = (name: string): string =>
+  `A node's pods cannot move to another runtime: remove ${name} from k3s:nodes, run \`pulumi up\`, and add it again.`;
+
+async function containerdConfig(machine: Machine, networkDirectory: string, reload: string[]): Promise<Item[]> {
+  const look = sh`[ ! -e ${CONTAINERD_CONFIG} ] || { stat -L -c %a ${CONTAINERD_CONFIG}; cat ${CONTAINERD_CONFIG}; }`;
+  const [mode, ...text] = (await machine.run(`reading ${CONTAINERD_CONFIG}`, look)).split("\n");
+  try {
+    return file(CONTAINERD_CONFIG, withContainerdCni(text.join("\n"), networkDirectory), {
+      mode: mode || "0644",
+      reload,
+    });
+  } catch (error) {
+    throw new Failure(`${machine.name}: ${CONTAINERD_CONFIG} is broken; mend it. ${messageOf(error).split("\n")[0]}`);
+  }
+}
+
+/** The runtime makes flannel's folder before k3s first starts, so what was in the data directory is recorded here. */
+function flannelItems({ dataDir, keepData }: NonNullable<RuntimeInputs["flannel"]>): Item[] {
+  return [
+    ...parentsOf(dataDir),
+    item(treeKind, dataDir, { keep: keepData }),
+    ...directory(`${dataDir}/agent`, "700"),
+    ...symlink(`${CNI_PLUGIN_DIRECTORY}/flannel`, `${dataDir}/data/cni/flannel`),
+  ];
+}
+
+const settings: Subject<RuntimeInputs> = {
+  name: "runtime-settings",
+  async wanted(machine, { type, service, flannel }) {
+    const unmasked = service ? [unit(service, { masked: false })] : [];
+    if (type === "docker") {
+      // k3s tells its own cri-dockerd about the CNI directories. Docker's service cannot start without its socket.
+      const { masked } = await observeUnit(machine, "docker.socket");
+      return [unit("docker.socket", masked ? { masked: false } : {}), ...unmasked];
+    }
+    const networks = flannel ? `${flannel.dataDir}/agent/etc/cni/net.d` : CNI_CONFIG_DIRECTORY;
+    const common = [...unmasked, ...(flannel ? flannelItems(flannel) : directory(networks))];
+    const reload = ["systemctl", "try-restart", "--", service ?? ""];
+    if (type === "containerd") return [...common, ...(await containerdConfig(machine, networks, reload))];
+    if (type === "crio") return [...common, ...file(CRIO_DROP_IN, crioDropIn(networks), { reload })];
+    note(machine.name, `the runtime must look for CNI plugins in ${CNI_PLUGIN_DIRECTORY} and networks in ${networks}`);
+    return common;
+  },
+};
+
+const running: Subject<RuntimeInputs> = {
+  name: "runtime",
+  wanted: (_machine, { type, socket, service }) => [
+    ...(service ? [unit(service, { enabled: true, active: true })] : []),
+    item(podsKind, socket, { type, socket, service }),
+  ],
+};
+
+async function driverOf(machine: Machine, { type, socket, cgroupDriver: given }: RuntimeInputs): Promise<string> {
+  if (given) return given;
+  if (type === "crio") return "systemd";
+  if (type === "cri") return "";
+  if (type === "containerd") {
+    return containerdCgroupDriver(await machine.run("reading containerd's settings", sh`containerd config dump`));
+  }
+  const ask = sh`docker -H ${`unix://${socket}`} info --format '{{.CgroupDriver}}'`;
+  const answer = (await machine.run("asking Docker for its cgroup driver", ask)).trim();
+  if (cgroupDriver.safeParse(answer).success) return answer;
+  throw new Failure(`${machine.name}: Docker's cgroup driver is "${answer}", and a kubelet needs systemd or cgroupfs.`);
+}
+
+const holds = async (machine: Machine, test: ReturnType<typeof sh>): Promise<boolean> =>
+  (await machine.attempt("looking at the container runtime", test)).status === 0;
+
+/** k3s would wait for the socket for ever. */
+function awaitSocket(machine: Machine, { type, socket }: RuntimeInputs): Promise<void> {
+  const explain = (): string => "Check that k3s:runtime names the socket that the runtime listens on.";
+  return waitUntil({ node: machine.name, what: type, seconds: START_SECONDS, explain }, async () =>
+    (await holds(machine, sh`[ -S ${socket} ]`)) ? undefined : `${socket} is not a socket`,
+  );
+}
+
+const subjects = fromSubjects(inputs, [settings, running]);
+
+export const externalRuntimeProvider = nodeProvider<RuntimeInputs, RuntimeResults>({
+  inputs,
+  results,
+
+  check(olds, news) {
+    if (!olds.type || (olds.type === news.type && olds.socket === news.socket)) return {};
+    return { refusals: [{ property: "type", reason: changeRefusal((news as RuntimeInputs).node.name) }] };
+  },
+
+  async apply(machine, given) {
+    const [isInstalled, hasEmbedded, joined] = await Promise.all([
+      holds(machine, installedTest(given)),
+      holds(machine, sh`[ -S ${EMBEDDED_SOCKET} ]`),
+      hasJoined(machine),
+    ]);
+    if (!isInstalled) throw new Failure(`${machine.name}: ${Object.values(notInstalled(given)).join(". ")}`);
+    if (hasEmbedded && joined) throw new Failure(`${machine.name}: ${changeRefusal(machine.name)}`);
+
+    await applySubjects(machine, given, [settings, running]);
+    await awaitSocket(machine, given);
+    const driver = await driverOf(machine, given);
+    const flags = driver ? [hostFlags("runtime", { "kubelet-arg": [`cgroup-driver=${driver}`] })] : [];
+    await reconcile(machine, ownerOf(given.node, running.name, "driver"), flags);
+    return { driver };
+  },
+
+  async inspect(machine, state) {
+    const drift = await subjects.inspect(machine, state);
+    // Asking a Docker that is stopped would start it.
+    if (drift.length > 0 || !state.driver) return drift;
+    const driver = await driverOf(machine, state);
+    return driver === state.driver ? [] : [`the cgroup driver of ${state.type} is now ${driver}`];
+  },
+
+  remove: (machine, { node }) => release(machine, ownerOf(node, running.name), ownerOf(node, settings.name)),
+});
