@@ -24,5 +24,7 @@ export function createHook(hook: HookName, wiring: NodeWiring, opts: pulumi.Cust
     stdin: pulumi.secret(pulumi.jsonStringify(call)),
     addPreviousOutputInEnv: false,
   };
-  return [new local.Command(`${wiring.name}-${hook}`, args, { ...opts, additionalSecretOutputs: ["stdout", "stderr"] })];
+  return [
+    new local.Command(`${wiring.name}-${hook}`, args, { ...opts, additionalSecretOutputs: ["stdout", "stderr"] }),
+  ];
 }

@@ -22,7 +22,7 @@ const createCniPlugins: Stage<pulumi.Resource[]> = ({ name, plan: { cluster, nod
   return [new K3sResource<CniPluginsInputs>("CniPlugins", name, inputs, opts)];
 };
 
-const createRuntime: Stage<Prepared> = ({ name, plan: { cluster, node }, target }, opts) => {
+const createRuntime: Stage<Prepared> = ({ name, plan: { cluster, node }, target }, opts): Prepared => {
   const { type, socket, ...runtime } = runtimeOf(cluster, node);
   if (type === "embedded" || !socket) return { resources: [], restartOn: {} };
   const { dataDir, removal, network } = cluster;

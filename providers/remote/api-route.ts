@@ -18,7 +18,8 @@ export type ApiRouteInputs = z.output<typeof inputs>;
 
 export async function chooseRoute(before: Partial<ApiRouteInputs>, now: ApiRouteInputs): Promise<ApiRouteInputs> {
   // A preview that changes any node does not know the server, and must not make every addon unknown with it.
-  if (!isKnown(now.through)) return before.through === undefined || before.always !== now.always ? now : { ...now, ...before };
+  if (!isKnown(now.through))
+    return before.through === undefined || before.always !== now.always ? now : { ...now, ...before };
   const { host, proxyJump } = (now.through as Target).ssh;
   if (now.always || proxyJump) return now;
 

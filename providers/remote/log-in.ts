@@ -1,7 +1,9 @@
 import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
+import type { LimitFunction } from "p-limit";
+import pLimit from "p-limit";
 import { Failure } from "../report";
-import { hostKeyShown, loginError } from "./login-errors";
+import { DroppedByJumpHost, hostKeyShown, loginError } from "./login-errors";
 import { RootShell } from "./root-shell";
 import { sh } from "./shell";
 import { sshCommand } from "./ssh-command";
@@ -16,8 +18,27 @@ export interface Session {
 
 const LOGIN_SECONDS = 60;
 
-/** Logs in and becomes root. The remote command is just `sh`, which every login shell can start. */
+/** What `nologin`, and the root account of a cloud image, print before they hang up. */
+const NO_SHELL = /^.*(account is currently not available|Please login as the user).*$/m;
+
+/** Logins under way, by jump host. Those that only the operator's ssh config names share one entry. */
+const loggingIn = new Map<string | undefined, LimitFunction>();
+
+/** Logs in and becomes root. A jump host that drops a login, as a low MaxStartups does, then gets fewer at a time. */
 export function logIn(name: string, login: Login): Promise<Session> {
+  const limit = loggingIn.get(login.proxyJump) ?? pLimit(Infinity);
+  loggingIn.set(login.proxyJump, limit);
+  return limit(() =>
+    startShell(name, login).catch((error: Error) => {
+      const others = limit.activeCount - 1;
+      if (error instanceof DroppedByJumpHost && others > 0) limit.concurrency = Math.min(limit.concurrency, others);
+      throw error;
+    }),
+  );
+}
+
+/** The remote command is just `sh`, which every login shell can start. */
+function startShell(name: string, login: Login): Promise<Session> {
   const mark = randomBytes(12).toString("hex");
   const [prompt, ready] = [`${mark}-password`, `${mark}-ready`];
   const { options, discard } = sshCommand(login);
@@ -30,7 +51,7 @@ export function logIn(name: string, login: Login): Promise<Session> {
       ssh.kill();
       reject(error);
     };
-    const onClose = (): void => fail(loginError(name, login, stderr));
+    const onClose = (): void => fail(loginError(name, login, `${stderr}\n${NO_SHELL.exec(stdout)?.[0] ?? ""}`));
     timer = setTimeout(() => fail(loginError(name, login, `${stderr}\nthe login timed out`)), LOGIN_SECONDS * 1000);
     ssh.on("error", (error) => fail(new Failure(`Cannot run ssh (${error.message}). Install OpenSSH 8.5 or later.`)));
     ssh.on("close", onClose);

@@ -1,6 +1,6 @@
 // How OpenSSH is called: our settings, in a private temporary folder, ahead of the operator's own ssh config.
 import { execFile } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
@@ -19,6 +19,7 @@ export function asOperator(login: Login, env = process.env): Login {
     ...key,
     user: env.K3S_SSH_USER || login.user,
     sudoPassword: env.K3S_SUDO_PASSWORD || login.sudoPassword,
+    proxyJump: login.proxyJump && (env.K3S_SSH_PROXY_JUMP || login.proxyJump),
   };
 }
 
@@ -32,7 +33,8 @@ function sharedConfig(folder: string, keyFile: string | undefined): string {
     "ConnectTimeout 15",
     "ServerAliveInterval 10",
     "ServerAliveCountMax 3",
-    "ControlPath none",
+    // A connection that the operator holds open to a jump host is used, as that may have taken a second factor.
+    "ControlMaster no",
     "RequestTTY no",
     "RemoteCommand none",
     "ForwardAgent no",
@@ -89,8 +91,10 @@ export function sshCommand(login: Login): SshCommand {
   writeFileSync(join(folder, "config"), sharedConfig(folder, keyFile));
   const settings = [
     ...hostKeyOptions(folder, login.hostKey),
+    // A shared connection would skip the check of the host key.
+    "ControlPath=none",
     // An agent full of other keys would use up the server's tries before ours is offered.
-    ...(keyFile ? ["IdentitiesOnly=yes"] : []),
+    ...(keyFile && existsSync(keyFile) ? ["IdentitiesOnly=yes"] : []),
   ];
   const options = [
     ...["-F", join(folder, "config")],

@@ -40,7 +40,11 @@ async function unpack(location: string): Promise<Plugin[]> {
 const unpacked = new Map<string, Promise<Plugin[]>>();
 
 /** The plugins for a machine's `uname -m`. However many nodes ask, each archive is handled once. */
-export function cniPluginsFor({ mirror = UPSTREAM, folder }: Source, version: string, machine: string): Promise<Plugin[]> {
+export function cniPluginsFor(
+  { mirror = UPSTREAM, folder }: Source,
+  version: string,
+  machine: string,
+): Promise<Plugin[]> {
   const archive = `cni-plugins-linux-${architectureOf(machine)?.suffix ?? machine}-${version}.tgz`;
   const location = locate({ mirror, folder }, version, archive);
   const plugins =

@@ -98,7 +98,9 @@ const settings: Subject<RuntimeInputs> = {
 
 const running: Subject<RuntimeInputs> = {
   name: "runtime",
-  wanted: (_machine, { type, socket, service }) => [
+  wanted: async (machine, { type, socket, service }) => [
+    // Listed, so that undo also stops the socket that would start Docker again.
+    ...(service === "docker.service" && (await observeUnit(machine, "docker.socket")).exists ? [unit("docker.socket", { active: true })] : []),
     ...(service ? [unit(service, { enabled: true, active: true })] : []),
     item(podsKind, socket, { type, socket, service }),
   ],

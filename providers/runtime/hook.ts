@@ -32,7 +32,8 @@ export function hookScript(name: HookName, { node, role, seconds, script }: Hook
 K3S_NODE=${node.name} K3S_ROLE=${role} timeout -k ${KILL_AFTER_SECONDS} ${seconds} sh -e ${path} >${log} 2>&1 || status=$?
 if [ $status = 0 ]; then cat ${log}; else cat ${log} >&2; fi; rm -f ${log}
 [ $status != 124 ] || echo ${`it did not end within ${seconds} s; see k3s:hooks.timeout`} >&2`;
-  if (script === undefined) return sh`[ -f ${REMOVAL_HOOK_FILE} ] || exit 0
+  if (script === undefined)
+    return sh`[ -f ${REMOVAL_HOOK_FILE} ] || exit 0
 ${run(REMOVAL_HOOK_FILE)}; exit $status`;
 
   // Pulumi calls again whenever the login changes, so the node remembers which text has run.

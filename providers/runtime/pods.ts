@@ -40,7 +40,8 @@ export const podsKind: Kind<Runtime, boolean, Runtime> = {
     return (await machine.attempt("looking at the container runtime", isUp)).status === 0;
   },
 
-  change: (id, want, _found, saved) => (saved && saved.service === want.service ? undefined : { what: id, saved: want }),
+  change: (id, want, _found, saved) =>
+    saved && saved.service === want.service ? undefined : { what: id, saved: want },
 
   undo: (_id, isUp, saved) =>
     isUp ? { what: `removing the pods from ${saved.type}`, script: removal(saved), seconds: 300 } : undefined,

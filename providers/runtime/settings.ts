@@ -6,7 +6,8 @@ import { isMap } from "../../config/values";
 export const CNI_PLUGIN_DIRECTORY = "/opt/cni/bin";
 export const CNI_CONFIG_DIRECTORY = "/etc/cni/net.d";
 
-const NOTICE = "# k3s-pulumi has set the CNI directories. `pulumi destroy` puts the original back, with its comments.\n";
+const NOTICE =
+  "# k3s-pulumi has set the CNI directories. `pulumi destroy` puts the original back, with its comments.\n";
 
 /** Whole numbers and fractions stay what they were, because containerd tells them apart. */
 const read = (text: string): TomlTable => parse(text, { integersAsBigInt: true });
