@@ -35,6 +35,13 @@ export function kubernetesProvider(name: string, access: ApiAccess, opts: pulumi
         ? renderTunnelKubeconfig(name, access.cluster, through, credentials)
         : renderKubeconfig(name, url, credentials),
     );
-  // With an identifier, a kubeconfig that points at another server replaces nothing.
-  return new Provider(name, { kubeconfig: pulumi.secret(kubeconfig), clusterIdentifier: access.clusterId }, opts);
+  const args = {
+    kubeconfig: pulumi.secret(kubeconfig),
+    // With an identifier, a kubeconfig that points at another server replaces nothing.
+    clusterIdentifier: access.clusterId,
+    upsertExistingObjects: true,
+    enableConfigMapMutable: true,
+    enableSecretMutable: true,
+  };
+  return new Provider(name, args, opts);
 }

@@ -1,6 +1,7 @@
 import { apiPortOf } from "../config/cluster";
 import { argumentOf } from "../config/flags";
 import { runtimeOf } from "../config/needs/container-runtime";
+import { hooksOf } from "../config/needs/hooks";
 import type { NodePlan } from "../config/needs/needs";
 import type { PreflightInputs } from "../providers/preflight";
 
@@ -51,6 +52,5 @@ export function preflightInputsOf(plan: NodePlan): PreflightInputs {
 
 /** Whether something that comes after preflight could install the container runtime. */
 function bringsSoftware({ cluster, node }: NodePlan): boolean {
-  const { packages = [] } = node.prep as { packages?: string[] };
-  return packages.length > 0 || (node.hooks.beforeInstall ?? cluster.hooks.beforeInstall) !== undefined;
+  return node.prep.packages.length > 0 || hooksOf(cluster, node).beforeInstall !== undefined;
 }

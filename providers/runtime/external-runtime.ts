@@ -100,7 +100,9 @@ const running: Subject<RuntimeInputs> = {
   name: "runtime",
   wanted: async (machine, { type, socket, service }) => [
     // Listed, so that undo also stops the socket that would start Docker again.
-    ...(service === "docker.service" && (await observeUnit(machine, "docker.socket")).exists ? [unit("docker.socket", { active: true })] : []),
+    ...(service === "docker.service" && (await observeUnit(machine, "docker.socket")).exists
+      ? [unit("docker.socket", { active: true })]
+      : []),
     ...(service ? [unit(service, { enabled: true, active: true })] : []),
     item(podsKind, socket, { type, socket, service }),
   ],

@@ -6,7 +6,8 @@ journey("preflight", { servers: 1, agents: 3, k3s: "instant" }, (lab) => {
   const listen = "systemd-run --quiet --unit squatter socat TCP-LISTEN:10250,fork /dev/null";
 
   test("a bad fleet gives one report, and no machine is changed", async () => {
-    const foreignK3s = "printf '[Service]\\nExecStart=/usr/local/bin/k3s agent\\n' >/etc/systemd/system/k3s-agent.service";
+    const foreignK3s =
+      "printf '[Service]\\nExecStart=/usr/local/bin/k3s agent\\n' >/etc/systemd/system/k3s-agent.service";
     await Promise.all([
       lab.exec("agent1", listen),
       lab.exec("agent2", foreignK3s),

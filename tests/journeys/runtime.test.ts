@@ -69,7 +69,10 @@ bin_dir = "/usr/lib/cni"
 
   test("plain refresh sees drift on the node and in the cluster, and up mends it and prunes", async () => {
     await kubectl("delete configmap note");
-    await lab.exec("server1", "rm /opt/cni/bin/portmap && sed -i s,/opt/cni/bin,/elsewhere, /etc/containerd/config.toml");
+    await lab.exec(
+      "server1",
+      "rm /opt/cni/bin/portmap && sed -i s,/opt/cni/bin,/elsewhere, /etc/containerd/config.toml",
+    );
     const [k3s, containerd] = [await invocation(lab, "server1"), await lab.exec("server1", "pidof containerd")];
     await lab.refresh();
     await lab.configure((config) => (config.addons = manifests(note)));
@@ -162,7 +165,10 @@ journey("Docker, dual-stack, the user's kubeconfig and hooks", { servers: 1, age
       return lab.run(...programCommand("hook"), name, { stdin });
     };
     const greeting = `echo "$(id -un) on $K3S_NODE, a $K3S_ROLE: 100%"`;
-    expect(await hook("afterInstall", greeting)).toMatchObject({ code: 0, stdout: "root on server1, a server: 100%\n" });
+    expect(await hook("afterInstall", greeting)).toMatchObject({
+      code: 0,
+      stdout: "root on server1, a server: 100%\n",
+    });
     const [again, failing, elsewhere] = [
       await hook("afterInstall", greeting),
       await hook("beforeInstall", "echo the cause; sleep 60", { seconds: 1 }),
