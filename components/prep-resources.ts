@@ -1,8 +1,16 @@
-import type * as pulumi from "@pulumi/pulumi";
+import * as pulumi from "@pulumi/pulumi";
+import { readFileSync } from "node:fs";
+import { apiPortOf } from "../config/cluster";
+import { localPath } from "../config/local-path";
+import type { NodePlan } from "../config/needs/needs";
+import type { PrepFile } from "../config/sections/prep";
 import { isHostWide, onlyKeys, sysctlsOf } from "../config/sysctls";
+import { sha256 } from "../providers/fingerprint";
 import type { RcLocalInputs } from "../providers/prep/guest";
 import type { SwapInputs } from "../providers/prep/swap";
 import type { SysctlsInputs } from "../providers/prep/sysctls";
+import type { SystemInputs } from "../providers/prep/system/inputs";
+import type { Inputs } from "../providers/resource";
 import { K3sResource } from "../providers/resource";
 import { sharesManagedKernel } from "./proxmox";
 import type { NodeWiring } from "./wiring";
@@ -10,18 +18,83 @@ import type { NodeWiring } from "./wiring";
 export interface Prepared {
   /** The last resources, which the install waits for. */
   resources: pulumi.Resource[];
-  /** Values whose change must restart k3s, such as a file's hash. Known in preview, and never secret. */
+  /** Values whose change must restart k3s, such as a file's hash. The hash of a secret is itself a Pulumi secret. */
   restartOn: Record<string, pulumi.Input<string>>;
+}
+
+interface LoadedFile extends Pick<PrepFile, "path" | "restarts"> {
+  mode: string;
+  base64: pulumi.Output<string>;
+  hash: pulumi.Output<string>;
+}
+
+function load({ path, content = "", source, mode, secret, restarts }: PrepFile, { conceal }: NodeWiring): LoadedFile {
+  const inline = source === undefined;
+  const given = inline
+    ? pulumi.output(conceal(content, "prep", "nodes")).apply((text) => Buffer.from(text).toString("base64"))
+    : pulumi.output(readFileSync(localPath(source), "base64"));
+  const base64 = secret ? pulumi.secret(given) : given;
+  const hash = base64.apply((bytes) => sha256(Buffer.from(bytes, "base64")));
+  return { path, mode: mode ?? (secret ? "0600" : "0644"), restarts, base64, hash };
+}
+
+const unlessEmpty = <T>(list: T[] = []): T[] | undefined => (list.length > 0 ? list : undefined);
+
+function firewallOf({ cluster, node, needs }: NodePlan): SystemInputs["firewall"] {
+  if (node.prep.firewall === "keep") return undefined;
+  const ports = needs.ports.map(({ port, protocol }) => `${port}/${protocol}`);
+  const isApi = (port: string): boolean => node.role === "server" && port === `${apiPortOf(cluster)}/tcp`;
+  return {
+    open: unlessEmpty(ports.filter(isApi)),
+    internal: ports.filter((port) => !isApi(port)),
+    sources: unlessEmpty(node.prep.firewallSources),
+    trusted: [...cluster.network.podCidr, ...cluster.network.serviceCidr],
+  };
+}
+
+function systemInputs({ plan, target, peers }: NodeWiring, files: LoadedFile[]): Inputs<SystemInputs> {
+  const { cluster, needs } = plan;
+  const { prep } = plan.node;
+  const modules = sharesManagedKernel(plan) ? [] : needs.modules;
+  const byPath = <T>(value: (file: LoadedFile) => T): Record<string, T> | undefined =>
+    unlessEmpty(files) && Object.fromEntries(files.map((file) => [file.path, value(file)]));
+  return {
+    node: target,
+    dataDir: cluster.dataDir === "/var/lib/rancher/k3s" ? undefined : cluster.dataDir,
+    packages: unlessEmpty(prep.packages),
+    modules: unlessEmpty(modules.filter((name) => prep.modules.includes(name))),
+    supportPackages: unlessEmpty(needs.packages),
+    supportModules: unlessEmpty(modules.filter((name) => !prep.modules.includes(name))),
+    files: byPath(({ hash, mode }) => ({ sha256: hash, mode })),
+    services: unlessEmpty(prep.services),
+    iptables: prep.iptables,
+    firewall: firewallOf(plan),
+    links: needs.links,
+    reboot: prep.reboot === "unjoined" ? undefined : prep.reboot,
+    __contents: byPath(({ base64 }) => base64),
+    __peers: peers,
+  };
 }
 
 export function prepareMachine(wiring: NodeWiring, opts: pulumi.CustomResourceOptions): Prepared {
   const { name, plan, target: node } = wiring;
+  const { prep } = plan.node;
+  const files = prep.files.map((file) => load(file, wiring));
+  const values = onlyKeys(sysctlsOf(plan.cluster, plan.node), (key) => !sharesManagedKernel(plan) || !isHostWide(key));
+  const after = (dependsOn: pulumi.Resource[]): pulumi.CustomResourceOptions =>
+    pulumi.mergeOptions(opts, { dependsOn });
+
+  // System may reboot the machine, so nothing runs beside it. It also loads the modules that some sysctls come with.
   const early = [
     new K3sResource<RcLocalInputs>("RcLocal", name, { node }, opts),
-    ...(plan.node.prep.swap === "keep" ? [] : [new K3sResource<SwapInputs>("Swap", name, { node }, opts)]),
+    ...(prep.swap === "keep" ? [] : [new K3sResource<SwapInputs>("Swap", name, { node }, opts)]),
   ];
-  const sharedKernel = sharesManagedKernel(plan);
-  const values = onlyKeys(sysctlsOf(plan.cluster, plan.node), (key) => !sharedKernel || !isHostWide(key));
-  const sysctls = new K3sResource<SysctlsInputs>("Sysctls", name, { node, ...values }, opts);
-  return { resources: [...early, sysctls], restartOn: {} };
+  const system = new K3sResource<SystemInputs>("System", name, systemInputs(wiring, files), after(early));
+  const sysctls = new K3sResource<SysctlsInputs>("Sysctls", name, { node, ...values }, after([system]));
+
+  const restartOn = Object.fromEntries(files.filter((file) => file.restarts).map(({ path, hash }) => [path, hash]));
+  return {
+    resources: [...early, system, sysctls],
+    restartOn: { ...restartOn, ...(prep.iptables && { iptables: prep.iptables }) },
+  };
 }

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { cidr } from "../addresses";
 import { fileMode } from "../flags";
 import { absolutePath, bool, choice, later, line, listOf, dottedMapOf } from "../values";
 import { matching, option, optionalSection, section, text } from "../values";
@@ -69,6 +70,11 @@ export const prep = optionalSection({
     choice(["open", "keep"], { true: "open", false: "keep" }).optional(),
     "free",
     "`open`, the default, opens what the cluster needs in a running ufw or firewalld; `keep` leaves the rules to you.",
+  ),
+  firewallSources: option(
+    listOf(cidr).optional(),
+    "free",
+    "The ranges that hold the nodes. When set, every port but the API's is opened to these only.",
   ),
   reboot: option(
     choice(["unjoined", "auto", "never"], { true: "auto", false: "never" }).optional(),
