@@ -8,19 +8,19 @@ import { parseCluster } from "../config/parse";
 import type { ClusterArgs } from "../config/schema";
 import { parseDestination } from "../config/sections/ssh";
 import type { Later } from "../config/values";
-import type { Credentials, CredentialsInputs } from "../providers/cluster/credentials";
-import type { IdentityInputs, IdentityResults } from "../providers/cluster/identity";
+import type { Credentials } from "../providers/cluster/credentials";
 import type { MembershipInputs } from "../providers/cluster/membership";
 import type { Target } from "../providers/remote/target";
 import { K3sResource } from "../providers/resource";
 import { prepareAddons, virtualAddress } from "./addons";
+import { createCredentials } from "./founding";
 import { renderKubeconfig } from "./kubeconfig";
+import type { ApiAccess } from "./kubernetes-provider";
 import { kubernetesProvider } from "./kubernetes-provider";
+import type { Nodes } from "./nodes";
 import { createNodes } from "./nodes";
-import { planNode } from "./plan";
-import { provideMachines } from "./proxmox";
-import { createRoster, peersOf } from "./roster";
-import type { NodeWiring } from "./wiring";
+import type { Spine } from "./spine";
+import { createSpine } from "./spine";
 
 export interface ClusterOptions extends pulumi.ComponentResourceOptions {
   /** The arguments, such as `serverConfig`, that hold secrets as plain values. What comes from them is kept secret. */
@@ -40,6 +40,31 @@ function apiUrl(cluster: ClusterConfig, endpoint: Later<string>): pulumi.Output<
   });
 }
 
+/** A VIP is itself an addon, so with one the addons go to a server's own address. */
+function apiAccess({ cluster, clusterId, roster }: Spine, credentials: pulumi.Output<Credentials>): ApiAccess {
+  const endpoint = roster.result("endpoint");
+  const url = apiUrl(cluster, (virtualAddress(cluster) ? undefined : cluster.apiEndpoint) ?? endpoint.host);
+  const server = pulumi
+    .all([roster.result("servers"), endpoint])
+    .apply(([servers, { node }]) => servers.find((candidate) => candidate.name === node) as Target);
+  return { cluster, clusterId, credentials, server, url };
+}
+
+function createMembership(
+  { name, parent, cluster, roster, peers }: Spine,
+  { targets }: Nodes,
+  after: pulumi.Resource[],
+): pulumi.Resource {
+  const inputs = {
+    members: cluster.nodes.filter((node) => !node.paused).map((node) => node.name),
+    __peers: peers,
+    __known: roster.result("known"),
+    __leaving: roster.result("leaving"),
+    __nodes: targets,
+  };
+  return new K3sResource<MembershipInputs>("Membership", name, inputs, { parent, dependsOn: after });
+}
+
 /** A k3s cluster on machines reached over SSH. docs/architecture.md explains the order of its resources. */
 export class Cluster extends pulumi.ComponentResource {
   /** The administrator's kubeconfig, a secret. */
@@ -49,89 +74,36 @@ export class Cluster extends pulumi.ComponentResource {
   readonly nodes: pulumi.Output<Record<string, NodeSummary>>;
   readonly #provider: () => k8s.Provider;
 
-  constructor(name: string, args: ClusterArgs, { secretArgs = [], ...opts }: ClusterOptions = {}) {
+  constructor(name: string, args: ClusterArgs, { secretArgs, ...opts }: ClusterOptions = {}) {
     const cluster = parseCluster(withNodesFile(args));
     const deployAddons = prepareAddons(cluster);
-    const plans = cluster.nodes.map((node) => planNode(cluster, node));
     super("k3s:index:Cluster", name, {}, opts);
-    const conceal: NodeWiring["conceal"] = <T>(value: T, ...keys: string[]) =>
-      keys.some((key) => secretArgs.includes(key)) ? (pulumi.secret(value) as pulumi.Output<T>) : value;
 
-    const identity = new K3sResource<IdentityInputs, IdentityResults>(
-      "Identity",
-      name,
-      { name },
-      { parent: this, additionalSecretOutputs: ["token"] },
-      ["cluster", "token"],
-    );
-    const clusterId = identity.result("cluster");
-    const token = cluster.token ?? identity.result("token");
-    const machines = provideMachines(name, plans, clusterId, this);
-    const roster = createRoster(name, { cluster, plans, clusterId, machines }, this);
-    const peers = peersOf(cluster, clusterId, roster.result("servers"));
-    const { founding, installs, targets } = createNodes(
-      name,
-      { cluster, plans, clusterId, token, machines, roster, peers, conceal },
-      this,
-    );
+    const spine = createSpine(name, cluster, this, secretArgs);
+    const nodes = createNodes(spine);
+    const admin = createCredentials(spine, nodes.installs);
+    const access = apiAccess(spine, admin.result("credentials"));
 
-    const admin = new K3sResource<CredentialsInputs, { credentials: Credentials }>(
-      "Credentials",
-      name,
-      { cluster: clusterId, rotateCertificates: cluster.rotateCertificates, __peers: peers },
-      { parent: this, dependsOn: installs, additionalSecretOutputs: ["credentials"] },
-      ["credentials"],
-    );
-    const credentials = admin.result("credentials");
-    const ownUrl = apiUrl(cluster, cluster.apiEndpoint ?? roster.result("endpoint").host);
-    const vip = virtualAddress(cluster);
-    const server = pulumi
-      .all([roster.result("servers"), roster.result("endpoint")])
-      .apply(([servers, { node }]) => servers.find((candidate) => candidate.name === node) as Target);
-    const access = {
-      cluster,
-      clusterId,
-      credentials,
-      server,
-      url: vip ? apiUrl(cluster, roster.result("endpoint").host) : ownUrl,
-    };
-
-    let addonsProvider: k8s.Provider | undefined;
-    let gate: pulumi.Resource = admin;
+    let ready: pulumi.Resource = admin;
+    let [forAddons, forUsers]: (k8s.Provider | undefined)[] = [];
     deployAddons({
-      name,
-      cluster,
-      parent: this,
-      provider: () => (addonsProvider ??= kubernetesProvider(`${name}-addons`, access, { parent: this })),
-      founding,
-      peers,
-      conceal,
-      readyGate: (after) => {
-        const members = plans.filter(({ node }) => !node.paused).map(({ node }) => node.name);
-        const inputs = {
-          members,
-          __peers: peers,
-          __known: roster.result("known"),
-          __leaving: roster.result("leaving"),
-          __nodes: targets,
-        };
-        const dependsOn = [admin, ...after];
-        return (gate = new K3sResource<MembershipInputs>("Membership", name, inputs, { parent: this, dependsOn }));
-      },
+      ...spine,
+      founding: nodes.founding,
+      provider: () => (forAddons ??= kubernetesProvider(`${name}-addons`, access, { parent: this })),
+      readyGate: (after) => (ready = createMembership(spine, nodes, [admin, ...after])),
     });
+    this.#provider = () => (forUsers ??= kubernetesProvider(name, access, { parent: this, dependsOn: [ready] }));
 
-    let usersProvider: k8s.Provider | undefined;
-    this.#provider = () => (usersProvider ??= kubernetesProvider(name, access, { parent: this, dependsOn: [gate] }));
-    this.apiEndpoint = vip && !cluster.apiEndpoint ? apiUrl(cluster, vip) : ownUrl;
+    const named = cluster.apiEndpoint ?? virtualAddress(cluster);
     const context = name === "k3s" ? pulumi.getStack() : `${pulumi.getStack()}-${name}`;
-    this.kubeconfig = pulumi
-      .all([this.apiEndpoint, credentials, gate.urn])
-      .apply(([url, known]) => renderKubeconfig(context, url, known));
-    this.nodes = pulumi.output(
-      Object.fromEntries(
-        cluster.nodes.map(({ name, ssh: { host }, role, version }) => [name, { host, role, version }]),
-      ),
+    const summaries = cluster.nodes.map(
+      ({ name, ssh: { host }, role, version }) => [name, { host, role, version }] as const,
     );
+    this.apiEndpoint = named ? apiUrl(cluster, named) : access.url;
+    this.kubeconfig = pulumi
+      .all([this.apiEndpoint, access.credentials, ready.urn])
+      .apply(([url, credentials]) => renderKubeconfig(context, url, credentials));
+    this.nodes = pulumi.output(Object.fromEntries(summaries));
     this.registerOutputs();
   }
 

@@ -2,6 +2,8 @@ export { ConfigError } from "../config/problems";
 export type { ClusterArgs } from "../config/schema";
 export type { ClusterOptions, NodeSummary } from "./cluster";
 export { Cluster } from "./cluster";
+export type { K3sAgentArgs, K3sServerArgs } from "./k3s-node";
 export { K3sAgent, K3sServer } from "./k3s-node";
+export type { NodePrepArgs } from "./node-prep";
 export { NodePrep } from "./node-prep";
 export { readStackConfig } from "./stack-config";

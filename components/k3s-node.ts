@@ -1,26 +1,71 @@
 import * as pulumi from "@pulumi/pulumi";
+import { httpsUrl } from "../config/addresses";
+import { apiPortOf } from "../config/cluster";
+import type { Role } from "../config/flags";
+import type { LoneNodeArgs } from "../config/lone-node";
+import { parseLoneNode } from "../config/lone-node";
+import type { NodePlan } from "../config/needs/needs";
+import { ConfigError } from "../config/problems";
 import type { InstallInputs } from "../providers/k3s/inputs";
 import { K3sResource } from "../providers/resource";
+import { createCredentials, createFounding } from "./founding";
 import { installInputs } from "./install-inputs";
+import { renderKubeconfig } from "./kubeconfig";
 import type { NodePrep } from "./node-prep";
+import { prepOf } from "./node-prep";
 import { afterInstall } from "./runtime-resources";
+import type { Spine } from "./spine";
+import { createSpine } from "./spine";
+import { targetOf } from "./roster";
 
-export interface WiredInstall {
+export interface K3sServerArgs extends LoneNodeArgs {
+  /** The URL of a server to join, such as `https://192.0.2.11:6443`. Without it, this one founds a cluster. */
+  server?: pulumi.Input<string>;
+}
+
+export type K3sAgentArgs = K3sServerArgs & Required<Pick<K3sServerArgs, "server" | "token">>;
+
+interface Wired {
   prep: NodePrep;
-  token: pulumi.Input<string>;
+  token: pulumi.Output<string>;
   after: pulumi.Resource[];
+  /** Its own, for a node that is installed alone. */
+  spine?: Spine;
+}
+
+/** A node alone knows no other, so it is neither drained nor made to wait for their health. */
+function wireAlone(name: string, role: Role, { server, ...args }: K3sServerArgs, parent: pulumi.Resource): Wired {
+  if ((server || role === "agent") && !(server && args.token)) {
+    throw new ConfigError([
+      { path: [server ? "token" : "server"], message: `is required for ${name} to join a cluster` },
+    ]);
+  }
+  const own = createSpine(name, parseLoneNode(name, role, args), parent);
+  const [plan] = own.plans as [NodePlan];
+  const loneAgent = role === "agent" ? targetOf(own.clusterId, plan) : undefined;
+  const spine = { ...own, peers: { ...own.peers, etcd: false, joinUrl: server, loneAgent } };
+  const prep = prepOf(spine, plan);
+  return {
+    prep,
+    token: spine.token,
+    after: server ? [] : [createFounding(spine, [prep], prep.prepared.resources)],
+    spine,
+  };
 }
 
 abstract class K3sNode extends pulumi.ComponentResource {
   readonly install: pulumi.Resource;
+  protected readonly wired: Wired;
 
   constructor(
-    type: string,
+    role: Role,
     name: string,
-    { prep, token, after }: WiredInstall,
+    args: K3sServerArgs | { wired: Wired },
     opts?: pulumi.ComponentResourceOptions,
   ) {
-    super(type, name, {}, opts);
+    super(`k3s:index:${role === "server" ? "K3sServer" : "K3sAgent"}`, name, {}, opts);
+    this.wired = "wired" in args ? args.wired : wireAlone(name, role, args, this);
+    const { prep, token, after } = this.wired;
     const dependsOn = [...prep.prepared.resources, ...after];
     this.install = new K3sResource<InstallInputs>("Install", name, installInputs(prep, token), {
       parent: this,
@@ -31,16 +76,32 @@ abstract class K3sNode extends pulumi.ComponentResource {
   }
 }
 
-/** k3s as a server on a prepared machine. */
+/** A k3s server. Used alone, it also prepares its machine. */
 export class K3sServer extends K3sNode {
-  constructor(name: string, args: WiredInstall, opts?: pulumi.ComponentResourceOptions) {
-    super("k3s:index:K3sServer", name, args, opts);
+  /** What other nodes join by, a secret. */
+  readonly token: pulumi.Output<string>;
+  /** The URL that other nodes join. This and `kubeconfig` are there when the server is used alone. */
+  readonly url!: pulumi.Output<string>;
+  readonly kubeconfig!: pulumi.Output<string>;
+
+  constructor(name: string, args: K3sServerArgs | { wired: Wired }, opts?: pulumi.ComponentResourceOptions) {
+    super("server", name, args, opts);
+    const { token, spine } = this.wired;
+    this.token = token;
+    if (!spine) return;
+    const credentials = createCredentials(spine, [this.install]).result("credentials");
+    const urlOf = (host: string): string => httpsUrl(host, apiPortOf(spine.cluster));
+    const known = pulumi.all([spine.roster.result("known"), this.install.urn]);
+    this.url = known.apply(([nodes]) => urlOf(nodes[name]?.addresses[0] ?? ""));
+    this.kubeconfig = pulumi
+      .all([spine.roster.result("endpoint"), credentials])
+      .apply(([{ host }, given]) => renderKubeconfig(name, urlOf(host), given));
   }
 }
 
-/** k3s as an agent on a prepared machine. */
+/** A k3s agent. Used alone, it also prepares its machine, and joins any cluster. */
 export class K3sAgent extends K3sNode {
-  constructor(name: string, args: WiredInstall, opts?: pulumi.ComponentResourceOptions) {
-    super("k3s:index:K3sAgent", name, args, opts);
+  constructor(name: string, args: K3sAgentArgs | { wired: Wired }, opts?: pulumi.ComponentResourceOptions) {
+    super("agent", name, args, opts);
   }
 }

@@ -1,35 +1,51 @@
 import * as pulumi from "@pulumi/pulumi";
-import { familyOf } from "../config/addresses";
+import type { Role } from "../config/flags";
+import type { LoneNodeArgs } from "../config/lone-node";
+import { parseLoneNode } from "../config/lone-node";
 import type { NodePlan } from "../config/needs/needs";
 import type { ClaimInputs, ClaimResults } from "../providers/cluster/claim";
-import type { Naming } from "../providers/cluster/node-identity";
 import { K3sResource } from "../providers/resource";
+import { planNode } from "./plan";
 import type { Prepared } from "./prep-resources";
 import { prepareMachine } from "./prep-resources";
+import { namingOf, peersOf, targetOf } from "./roster";
 import { beforeInstall } from "./runtime-resources";
+import type { Spine } from "./spine";
+import { concealing, createIdentity } from "./spine";
 import type { NodeWiring } from "./wiring";
 
-export function namingOf({ cluster, node }: NodePlan): Naming {
-  const { domain, podCidr } = cluster.network;
-  const families = podCidr.map(familyOf);
-  return { nodeNames: cluster.nodeNames, domain, families, address: node.address, interface: node.interface };
+export interface NodePrepArgs extends Pick<LoneNodeArgs, "host" | "ssh" | "prep" | "network"> {
+  /** Decides which ports a firewall opens. `server` when absent. */
+  role?: Role;
 }
 
-export interface WiredPrep {
+interface Wired {
   wiring: NodeWiring;
   after: pulumi.Resource[];
   firstSeenKey?: pulumi.Input<string | undefined>;
 }
 
-/** Claims a machine and readies it for k3s. */
+/** The schema wants a release, and preparation is the same for all of them. */
+const ANY_RELEASE = "v1.34.3+k3s1";
+
+function wireAlone(name: string, { role = "server", ...args }: NodePrepArgs, parent: pulumi.Resource): Wired {
+  const cluster = parseLoneNode(name, role, { ...args, version: ANY_RELEASE });
+  const [plan] = cluster.nodes.map((node) => planNode(cluster, node)) as [NodePlan];
+  const clusterId = createIdentity(name, cluster, parent).result("cluster");
+  const peers = peersOf(cluster, clusterId, []);
+  return { wiring: { name, plan, target: targetOf(clusterId, plan), peers, conceal: concealing([]) }, after: [] };
+}
+
+/** Claims a machine and readies it for k3s. Deleting it puts back what it found. */
 export class NodePrep extends pulumi.ComponentResource {
   /** As given, with the host key that the claim remembers. */
   readonly wiring: NodeWiring;
-  readonly claim: pulumi.Resource;
+
   readonly prepared: Prepared;
 
-  constructor(name: string, { wiring, after, firstSeenKey }: WiredPrep, opts?: pulumi.ComponentResourceOptions) {
+  constructor(name: string, args: NodePrepArgs | { wired: Wired }, opts?: pulumi.ComponentResourceOptions) {
     super("k3s:index:NodePrep", name, {}, opts);
+    const { wiring, after, firstSeenKey } = "wired" in args ? args.wired : wireAlone(name, args, this);
     const { target } = wiring;
     const claim = new K3sResource<ClaimInputs, ClaimResults>(
       "Claim",
@@ -38,11 +54,8 @@ export class NodePrep extends pulumi.ComponentResource {
       { parent: this, dependsOn: after },
       ["hostKey"],
     );
-    this.claim = claim;
-    this.wiring = {
-      ...wiring,
-      target: { ...target, ssh: { ...target.ssh, hostKey: claim.result("hostKey") } },
-    } as NodeWiring;
+    const ssh = { ...target.ssh, hostKey: claim.result("hostKey") };
+    this.wiring = { ...wiring, target: { ...target, ssh } } as NodeWiring;
 
     const machine = prepareMachine(this.wiring, { parent: this, dependsOn: [claim] });
     const runtime = beforeInstall(this.wiring, { parent: this, dependsOn: [claim, ...machine.resources] });
@@ -52,4 +65,19 @@ export class NodePrep extends pulumi.ComponentResource {
     };
     this.registerOutputs();
   }
+}
+
+/** The preparation of one of the roster's nodes. */
+export function prepOf({ name, parent, clusterId, machines, roster, peers, conceal }: Spine, plan: NodePlan): NodePrep {
+  const { instance, deletedWith } = machines.of(plan.node.name);
+  const wiring = {
+    name: `${name}-${plan.node.name}`,
+    plan,
+    target: targetOf(clusterId, plan, instance),
+    peers,
+    conceal,
+  };
+  const firstSeenKey = roster.result("known").apply((known) => known[plan.node.name]?.hostKey);
+  const after = [roster, ...machines.prepare(wiring, { parent, dependsOn: [roster] }, firstSeenKey)];
+  return new NodePrep(wiring.name, { wired: { wiring, after, firstSeenKey } }, { parent, deletedWith });
 }

@@ -1,16 +1,17 @@
 import type * as pulumi from "@pulumi/pulumi";
+import { familyOf } from "../config/addresses";
 import type { ClusterConfig } from "../config/cluster";
 import { apiPortOf } from "../config/cluster";
 import type { NodePlan } from "../config/needs/needs";
 import { batchSize } from "../config/sections/upgrade";
+import type { Naming } from "../providers/cluster/node-identity";
 import type { Peers } from "../providers/cluster/peers";
 import type { RosterInputs, RosterResults } from "../providers/cluster/roster";
 import type { Target } from "../providers/remote/target";
 import type { Inputs } from "../providers/resource";
 import { K3sResource } from "../providers/resource";
-import { namingOf } from "./node-prep";
 import { preflightInputsOf } from "./preflight-inputs";
-import type { Machines } from "./proxmox";
+import type { Spine } from "./spine";
 import { storedLogin } from "./wiring";
 
 export type Roster = K3sResource<RosterInputs, RosterResults & Required<Pick<RosterInputs, "endpoint">>>;
@@ -27,6 +28,12 @@ export function targetOf(
     instance,
     paused: node.paused || undefined,
   };
+}
+
+export function namingOf({ cluster, node }: NodePlan): Naming {
+  const { domain, podCidr } = cluster.network;
+  const families = podCidr.map(familyOf);
+  return { nodeNames: cluster.nodeNames, domain, families, address: node.address, interface: node.interface };
 }
 
 export function peersOf(
@@ -51,16 +58,15 @@ export function peersOf(
   };
 }
 
-export function createRoster(
-  name: string,
-  {
-    cluster,
-    plans,
-    clusterId,
-    machines,
-  }: { cluster: ClusterConfig; plans: NodePlan[]; clusterId: pulumi.Output<string>; machines: Machines },
-  parent: pulumi.Resource,
-): Roster {
+export function createRoster({
+  name,
+  parent,
+  cluster,
+  plans,
+  clusterId,
+  token,
+  machines,
+}: Omit<Spine, "roster" | "peers" | "conceal">): Roster {
   const byName = <T>(valueOf: (plan: NodePlan) => T): Record<string, T> =>
     Object.fromEntries(plans.map((plan) => [plan.node.name, valueOf(plan)]));
   const member = ({ node }: NodePlan): Inputs<RosterInputs["members"][string]> => ({
@@ -72,6 +78,9 @@ export function createRoster(
     address: node.address,
     interface: node.interface,
   });
+  const wish = ({ node: { role, version, address }, needs }: NodePlan): Inputs<RosterInputs["__adopt"][string]> => {
+    return { role, version, address, token, datastore: cluster.datastore.type, config: needs.flags };
+  };
   const inputs: Inputs<RosterInputs> = {
     cluster: clusterId,
     members: byName(member),
@@ -80,6 +89,7 @@ export function createRoster(
     __removal: cluster.removal,
     __source: cluster.artifacts,
     __airgapImages: cluster.artifacts.airgapImages,
+    __adopt: cluster.adopt ? byName(wish) : {},
   };
   const dependsOn = plans.flatMap(({ node }) => machines.of(node.name).ready);
   const opts = { parent, dependsOn, additionalSecretOutputs: ["servers", "leaving"] };

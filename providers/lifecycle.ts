@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import { fingerprint } from "./fingerprint";
 import { Failure, messageOf, redact } from "./report";
+import { restoreRequest } from "./restore-request";
 
 export type Bag = Record<string, unknown>;
 export type Provider = dynamic.ResourceProvider<Bag, Bag>;
@@ -88,7 +89,11 @@ export function defineProvider<Inputs, Results = object>(definition: Definition<
     diff: (_id, olds, news) => {
       const edited = !isDeepStrictEqual(inputsIn(olds), inputsIn(news));
       return Promise.resolve({
-        changes: edited || "drift" in olds || (definition.outdated?.(olds, withContext(news)) ?? false),
+        changes:
+          edited ||
+          "drift" in olds ||
+          restoreRequest() !== undefined ||
+          (definition.outdated?.(olds, withContext(news)) ?? false),
       });
     },
     create: guarded(async (news) => ({ id: "k3s", outs: await apply(news) })),

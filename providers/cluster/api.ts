@@ -2,9 +2,9 @@
 import type * as z from "zod";
 import { ADMIN_KUBECONFIG, BINARY } from "../k3s/layout";
 import { standingOf } from "../k3s/standing";
-import { LEDGER_DIRECTORY, ledgerOf } from "../ledger/ledger";
+import { ledgerOf } from "../ledger/ledger";
 import type { Machine } from "../remote/machine";
-import { connectIfThere } from "../remote/pool";
+import { connect, connectIfThere } from "../remote/pool";
 import type { Result } from "../remote/root-shell";
 import type { Script } from "../remote/shell";
 import { emit, sh } from "../remote/shell";
@@ -12,14 +12,26 @@ import type { Target } from "../remote/target";
 import { Failure } from "../report";
 import { waitUntil } from "../wait";
 import type { Claim } from "./node-identity";
-import { claimMemo } from "./node-identity";
+import { claimMemo, claimOf } from "./node-identity";
 import type { KubeNode, Member } from "./objects";
 import { kubeNode, listOf, memberList } from "./objects";
 import type { Peers } from "./peers";
 
-/** kubectl keeps a cache in its home, which must not be root's. */
+/** kubectl keeps a cache in its home, so it gets one that cannot exist. */
 export function kubectl(args: string[], kubeconfig = ADMIN_KUBECONFIG): Script {
-  return sh`HOME=${LEDGER_DIRECTORY} ${BINARY} kubectl ${`--kubeconfig=${kubeconfig}`} ${args}`;
+  return sh`HOME=/proc/none ${BINARY} kubectl ${`--kubeconfig=${kubeconfig}`} ${args}`;
+}
+
+export const kubeletKubeconfig = (dataDir: string): string => `${dataDir}/agent/kubelet.kubeconfig`;
+
+/** A Node as its own kubelet sees it; nothing while the API is away. */
+export async function askOwnNode(machine: Machine, nodeName: string, dataDir: string): Promise<KubeNode | undefined> {
+  const get = kubectl(
+    ["get", "--raw", `/api/v1/nodes/${nodeName}`, "--request-timeout=5s"],
+    kubeletKubeconfig(dataDir),
+  );
+  const { status, stdout } = await machine.attempt("asking for the Node", get);
+  return status === 0 ? kubeNode.parse(JSON.parse(stdout)) : undefined;
 }
 
 export const lastLine = ({ stderr, status }: Result): string =>
@@ -40,11 +52,12 @@ export class Api {
   constructor(
     readonly machine: Machine,
     readonly claim: Claim,
+    private readonly kubeconfig?: string,
   ) {}
 
   /** One try, with its result whatever the status. */
   attempt(step: string, args: string[], { input, seconds }: CallOptions = {}): Promise<Result> {
-    const command = kubectl(seconds ? args : ["--request-timeout=10s", ...args]);
+    const command = kubectl(seconds ? args : ["--request-timeout=10s", ...args], this.kubeconfig);
     return this.machine.attempt(
       step,
       input === undefined ? command : sh`${emit(input)} | ${command}`,
@@ -117,6 +130,10 @@ export async function reachServer(server: Target): Promise<Api | undefined> {
 }
 
 async function search(peers: Peers, except: string | undefined): Promise<Api> {
+  if (peers.loneAgent) {
+    const machine = await connect(peers.loneAgent);
+    return new Api(machine, await claimOf(machine), kubeletKubeconfig(peers.dataDir));
+  }
   const servers = peers.servers.filter((server) => server.name !== except);
   let found: Api | undefined;
   const explain = (): string => "Start the servers, or run `pulumi up --refresh` to have them started.";

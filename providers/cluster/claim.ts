@@ -1,5 +1,7 @@
 // A node's first resource. It opens the ledger, and its delete undoes whatever a failed create left behind.
 import * as z from "zod";
+import { adoptedMemo } from "../adoption/foreign";
+import { asItIsKnown, findLiveNode } from "../adoption/live";
 import { ledgerOf } from "../ledger/ledger";
 import { reconcile, release } from "../ledger/reconcile";
 import { nodeProvider, ownerOf } from "../on-node";
@@ -20,7 +22,13 @@ export const claimProvider = nodeProvider<ClaimInputs, ClaimResults>({
     withHostKey(node, expectedHostKey(node, previous?.node, previous?.hostKey) ?? __firstSeenKey),
 
   async apply(machine, { node, naming }) {
-    await reconcile(machine, ownerOf(node, "claim"), [claimMemo.set(await identify(machine, node, naming))]);
+    const [claim, live, ledger] = await Promise.all([
+      identify(machine, node, naming),
+      findLiveNode(machine),
+      ledgerOf(machine),
+    ]);
+    const adopted = live || adoptedMemo.read(ledger) ? [adoptedMemo.set(true)] : [];
+    await reconcile(machine, ownerOf(node, "claim"), [claimMemo.set(asItIsKnown(claim, live)), ...adopted]);
     return { hostKey: node.ssh.hostKey ?? machine.session.hostKey };
   },
 

@@ -1,7 +1,7 @@
 // Taking a running node out of service for a while, safely.
 import { ADMIN_KUBECONFIG } from "../k3s/layout";
 import { standingOf, startedMemo } from "../k3s/standing";
-import { LEDGER_DIRECTORY, ledgerOf } from "../ledger/ledger";
+import { ledgerOf } from "../ledger/ledger";
 import type { Machine } from "../remote/machine";
 import { connect } from "../remote/pool";
 import { sh } from "../remote/shell";
@@ -19,7 +19,7 @@ import { inTurn } from "./turns";
 async function passGate(peers: Peers, name: string, nodeName: string): Promise<void> {
   if (!peers.gate) return;
   const { machine } = await findApi(peers);
-  const env = sh`HOME=${LEDGER_DIRECTORY} KUBECONFIG=${ADMIN_KUBECONFIG} NODE_NAME=${nodeName}`;
+  const env = sh`KUBECACHEDIR=/proc/none KUBECONFIG=${ADMIN_KUBECONFIG} NODE_NAME=${nodeName}`;
   const gate = sh`printf %s ${peers.gate} | ${env} timeout ${peers.gateTimeout} sh -s`;
   await waitUntil({ node: name, what: "k3s:upgrade.gate to pass", seconds: peers.gateTimeout }, async () => {
     const result = await machine.attempt("running the gate", gate, peers.gateTimeout + 30);

@@ -1,16 +1,19 @@
 // The cluster's existence. Only this resource's create founds one, and it is never replaced or read as missing.
 import * as z from "zod";
+import { findForeign } from "../adoption/foreign";
 import { plannedInstallation, stageInstallation } from "../k3s/install";
 import type { InstallInputs } from "../k3s/inputs";
 import { installInputs } from "../k3s/inputs";
 import { found } from "../k3s/join";
-import { standingOf } from "../k3s/standing";
-import type { Bag, Refusal } from "../lifecycle";
+import { hasJoined, standingOf } from "../k3s/standing";
+import type { Refusal } from "../lifecycle";
 import { defineProvider, isKnown } from "../lifecycle";
 import { connect } from "../remote/pool";
-import { allReported } from "../report";
+import { allReported, Failure } from "../report";
+import { isRestoring, restoreRequest } from "../restore-request";
 import type { Peers } from "./peers";
 import { peers } from "./peers";
+import { restore } from "./restore";
 import { rotateToken } from "./token";
 
 const inputs = z.object({
@@ -18,6 +21,8 @@ const inputs = z.object({
   /** The settings that cannot change, by their config keys. */
   fixed: z.record(z.string(), z.string()),
   token: z.string(),
+  adopted: z.literal(true).optional(),
+  __destroyAdopted: z.boolean().optional(),
   __servers: z.array(installInputs).default([]),
   __peers: peers.optional(),
 });
@@ -48,21 +53,37 @@ export function fixedRefusals(before: Record<string, string>, after: Record<stri
 export const foundingProvider = defineProvider<FoundingInputs>({
   inputs,
 
-  check(olds: Bag, news: Bag) {
-    return { refusals: fixedRefusals((olds as Partial<FoundingInputs>).fixed ?? {}, (news as FoundingInputs).fixed) };
+  check(olds, news) {
+    const [before, after] = [olds as Partial<FoundingInputs>, news as FoundingInputs];
+    const reason = "Keep k3s:adopt, which guards this cluster against destroy, or set k3s:removal.destroyAdopted.";
+    const unguarded =
+      before.adopted && !after.adopted && !after.__destroyAdopted ? [{ property: "adopt", reason }] : [];
+    return { refusals: [...fixedRefusals(before.fixed ?? {}, after.fixed), ...unguarded] };
   },
 
   async apply({ token, __servers, __peers }, previous) {
     const cluster = __peers as Peers;
-    if (previous) {
+    const request = isRestoring(cluster.servers) ? restoreRequest() : undefined;
+    if (previous && !request) {
       if (token !== previous.token) await rotateToken(cluster, token);
       return {};
     }
     const founder = await chooseFounder(__servers, cluster.dataDir);
-    const installation = await plannedInstallation(await connect(founder.node), founder);
+    const machine = await connect(founder.node);
+    if (await findForeign(machine)) {
+      if (request) throw new Failure(`${machine.name}: adopt this k3s with \`pulumi up\` before restoring onto it.`);
+      return {};
+    }
+    const installation = await plannedInstallation(machine, founder);
     await stageInstallation(installation);
-    const { joined, unit } = await installation.compare();
-    if (!joined || !unit.running) await found(installation, cluster);
+    if (request)
+      await restore(
+        installation,
+        __servers.map(({ node }) => node),
+        cluster,
+        request,
+      );
+    else if (!(await hasJoined(machine))) await found(installation, cluster);
     return {};
   },
 });

@@ -10,6 +10,7 @@ import { connectIfThere } from "../remote/pool";
 import type { Target } from "../remote/target";
 import { target } from "../remote/target";
 import { allReported, progress } from "../report";
+import { isRestoring } from "../restore-request";
 import { waitUntil } from "../wait";
 import { findApi } from "./api";
 import { reachLeaver } from "./departures";
@@ -93,7 +94,7 @@ export const membershipProvider = defineProvider<MembershipInputs, Results>({
       ...all,
       servers: all.servers.filter(({ name }) => !__leaving.some(({ node }) => node.name === name)),
     };
-    const added = members.filter((name) => !previous?.members.includes(name));
+    const added = members.filter((name) => isRestoring(all.servers) || !previous?.members.includes(name));
     await awaitReady(
       staying,
       added.map((name) => __known[name]?.nodeName ?? name),

@@ -21,6 +21,7 @@ export const kubeNode = z.object({
   status: z
     .object({
       conditions: z.array(condition).default([]),
+      addresses: z.array(z.object({ type: z.string(), address: z.string() })).default([]),
       nodeInfo: z.object({ kubeletVersion: z.string() }).optional(),
     })
     .prefault({}),

@@ -15,6 +15,10 @@ export const peers = z.object({
   cluster: z.string(),
   /** The listed servers, then those that are leaving. */
   servers: z.array(target),
+  /** The URL of a cluster that is not ours, for a node that is installed alone. */
+  joinUrl: z.string().optional(),
+  /** An agent that is installed alone has no server to ask, and asks as its own kubelet. */
+  loneAgent: target.optional(),
   etcd: z.boolean(),
   /** Whether k3s brings its own CNI, so that a node becomes Ready with no addon. */
   bundledCni: z.boolean(),

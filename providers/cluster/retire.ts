@@ -38,17 +38,25 @@ export async function isInCluster(api: Api, peers: Peers, nodeName: string): Pro
   return (await api.node(nodeName)) !== undefined || isMember(api, peers, nodeName);
 }
 
+const AT_ONCE = ["--ignore-not-found", "--wait=false"];
+
+export async function forgetPassword(api: Api, nodeName: string): Promise<void> {
+  await api.kubectl(`deleting the password of ${nodeName}`, [
+    "delete",
+    "secret",
+    `${nodeName}.node-password.k3s`,
+    "--namespace=kube-system",
+    ...AT_ONCE,
+  ]);
+}
+
 /** Deletes a Node, and with it its etcd member and its password, so that the name is free again. */
 export async function forgetNode(api: Api, peers: Peers, nodeName: string): Promise<void> {
-  const remove = (...what: string[]): Promise<string> =>
-    api.kubectl(`deleting ${nodeName}`, ["delete", ...what, "--ignore-not-found", "--wait=false"]);
-  await remove("node", nodeName);
+  await api.kubectl(`deleting the Node ${nodeName}`, ["delete", "node", nodeName, ...AT_ONCE]);
   await awaitMemberGone(api, peers, nodeName);
-  await waitUntil(
-    { node: nodeName, what: "its Node to go", seconds: peers.startTimeout },
-    async () => (await api.node(nodeName)) && "it has a finalizer",
-  );
-  await remove("secret", `${nodeName}.node-password.k3s`, "--namespace=kube-system");
+  const wait = { node: nodeName, what: "its Node to go", seconds: peers.startTimeout };
+  await waitUntil(wait, async () => (await api.node(nodeName)) && "it has a finalizer");
+  await forgetPassword(api, nodeName);
 }
 
 /** Of two members, neither may stop first. One that learns of its removal would join again, were it restarted. */

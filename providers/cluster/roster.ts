@@ -1,16 +1,21 @@
 // The gate in front of every change to the list of nodes: preflight for those that come, safety for those that go.
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
+import { admitForeign } from "../adoption/admit";
+import { wish } from "../adoption/compare";
+import { asItIsKnown } from "../adoption/live";
 import { resolveRelease, source } from "../artifacts/release";
 import { hasJoined } from "../k3s/standing";
 import { defineProvider } from "../lifecycle";
 import { declareLost } from "../lost";
 import type { Candidate } from "../preflight";
 import { preflight, preflightInputs } from "../preflight";
+import { machineDeletions } from "../proxmox/deletion";
 import { connect } from "../remote/pool";
 import type { Target } from "../remote/target";
 import { expectedHostKey, login, target, withHostKey } from "../remote/target";
 import { allReported, progress } from "../report";
+import { isRestoring } from "../restore-request";
 import { reachServer } from "./api";
 import { admitDepartures } from "./departures";
 import { chooseEndpoint, endpoint } from "./endpoint";
@@ -30,7 +35,11 @@ const member = z.object({
   interface: z.string().optional(),
 });
 
-const removal = z.object({ lost: z.array(z.string()).default([]), discardVolumes: z.array(z.string()).default([]) });
+const removal = z.object({
+  lost: z.array(z.string()).default([]),
+  discardVolumes: z.array(z.string()).default([]),
+  deleteMachines: z.array(z.string()).default([]),
+});
 
 const inputs = z.object({
   cluster: z.string(),
@@ -42,6 +51,8 @@ const inputs = z.object({
   __removal: removal.prefault({}),
   __source: source.default({}),
   __airgapImages: z.boolean().default(false),
+  /** What each node is to be, when adopting. */
+  __adopt: z.record(z.string(), wish).default({}),
 });
 
 export const known = z.record(
@@ -92,7 +103,12 @@ async function examine(now: RosterInputs, previous?: State): Promise<RosterResul
     .map(([name, seen]) => ({ name, ...seen }));
   if (candidates.length > 0)
     progress("preflight", `examining ${candidates.length} machine${candidates.length > 1 ? "s" : ""}`);
-  const examined = await preflight(candidates, others);
+  const passed = await preflight(candidates, others);
+  const foreign = await admitForeign(
+    candidates.map(({ node }) => node),
+    now.__adopt,
+  );
+  const examined = passed.map((node) => asItIsKnown(node, foreign.get(node.name)));
 
   // A release that cannot be had is better found now than with the machines half prepared.
   const changing = candidates.filter(({ node, version }) => previous?.members[node.name]?.version !== version);
@@ -123,7 +139,7 @@ async function apply(now: RosterInputs, previous?: State): Promise<RosterResults
     ...leaving.filter(({ role }) => role === "server").map(({ node }) => node),
   ];
 
-  let leaving = previous ? unlisted(now, previous) : [];
+  let leaving = previous && !isRestoring(listed) ? unlisted(now, previous) : [];
   if (leaving.length > 0) {
     const all = { ...(now.__peers as Peers), servers: withServersOf(leaving) };
     const joining = listed.filter(({ name }) => !previous?.members[name]).length;
@@ -143,6 +159,7 @@ export const rosterProvider = defineProvider<RosterInputs, RosterResults>({
     declareLost(after.cluster, after.__removal.lost);
     for (const [name, { paused }] of Object.entries(after.members))
       if (paused) progress(name, "is paused, and left alone");
-    return { inputs: { ...news, endpoint: await chooseEndpoint(after.members, before) } };
+    const endpoint = await chooseEndpoint(after.members, before);
+    return { inputs: { ...news, endpoint }, refusals: machineDeletions(olds, news) };
   },
 });

@@ -21,22 +21,23 @@ export async function saveEtcdSnapshot(
   throw new Failure(`${machine.name}: ${step} failed:\n${indent(stdout.trim())}\nMend that and run the command again.`);
 }
 
-/** SQLite is copied while k3s is frozen for a moment, which leaves the files as a crash would: consistent. */
-export async function copySqlite(machine: Machine, dataDir: string, destination: string): Promise<void> {
-  const copy = sh`pid=$(systemctl show -p MainPID --value k3s.service); mkdir -p -m 700 ${destination}
+/** Copies SQLite's files while k3s is frozen, which leaves them as a crash would: consistent. Gives the copy's name. */
+export async function copySqlite(machine: Machine, dataDir: string, name: string): Promise<string> {
+  const copy = `${name}-${machine.name}-${Math.round(Date.now() / 1000)}.tar`;
+  const script = sh`cd ${dataDir}/server/db; umask 077; mkdir -p snapshots
+pid=$(systemctl show -p MainPID --value k3s.service)
 [ "$pid" = 0 ] || { trap 'kill -CONT "$pid"' EXIT; kill -STOP "$pid"; }
-cp -a ${dataDir}/server/db/state.db* ${destination}`;
-  await machine.run("copying the SQLite database", copy, 600);
+tar -cf snapshots/${copy} state.db*`;
+  await machine.run("copying the SQLite database", script, 600);
+  return copy;
 }
 
 async function take(machine: Machine, peers: Peers, data: NonNullable<Standing["data"]>): Promise<string> {
-  const copy = `${peers.dataDir}/server/db/snapshots/before-upgrade-${Math.round(Date.now() / 1000)}`;
-  const name =
-    data === "etcd"
-      ? await saveEtcdSnapshot(machine, peers, "before-upgrade")
-      : await copySqlite(machine, peers.dataDir, copy).then(() => copy);
+  const name = await (data === "etcd"
+    ? saveEtcdSnapshot(machine, peers, "before-upgrade")
+    : copySqlite(machine, peers.dataDir, "before-upgrade"));
   progress(machine.name, `saved the snapshot ${name}`);
-  return `${name} on ${machine.name}`;
+  return name;
 }
 
 const taken = new Map<string, Promise<string>>();

@@ -1,6 +1,8 @@
 import { X509Certificate } from "node:crypto";
 import { parse } from "yaml";
 import * as z from "zod";
+import type { Machine } from "../remote/machine";
+import { sh } from "../remote/shell";
 
 /** k3s renews a certificate at start only within 120 days of its end, and older releases within 90. */
 const RENEWAL_DAYS = 89;
@@ -27,6 +29,12 @@ export function credentialsIn(text: string): Credentials {
     certificate: user["client-certificate-data"],
     key: user["client-key-data"],
   };
+}
+
+/** One of the certificates that k3s renews together, as PEM; empty before it has any. */
+export async function leafCertificate(machine: Machine, role: "server" | "agent", dataDir: string): Promise<string> {
+  const path = role === "server" ? "server/tls/client-admin.crt" : "agent/client-kubelet.crt";
+  return (await machine.attempt("reading a certificate", sh`cat ${dataDir}/${path}`)).stdout;
 }
 
 export function expiryOf(certificate: string | Buffer): Date {

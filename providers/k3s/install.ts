@@ -1,8 +1,10 @@
 // The resource that is k3s on one node.
+import { SECRET_FLAGS } from "../../config/flags";
+import { findForeign } from "../adoption/foreign";
+import { takeOver } from "../adoption/take-over";
 import { resolveRelease } from "../artifacts/release";
-import { findApi, kubectl } from "../cluster/api";
+import { askOwnNode, findApi } from "../cluster/api";
 import type { KubeNode } from "../cluster/objects";
-import { kubeNode } from "../cluster/objects";
 import type { Peers } from "../cluster/peers";
 import { release } from "../ledger/reconcile";
 import type { Bag, Refusal } from "../lifecycle";
@@ -10,8 +12,8 @@ import { isKnown } from "../lifecycle";
 import { nodeProvider } from "../on-node";
 import type { Machine } from "../remote/machine";
 import { conceal, note, progress } from "../report";
+import { isRestoring, restoreRequest } from "../restore-request";
 import { waitUntil } from "../wait";
-import { SECRET_FLAGS } from "../../config/flags";
 import type { InstallInputs, InstallResults } from "./inputs";
 import { installInputs, installResults } from "./inputs";
 import { Installation, installOwner } from "./installation";
@@ -41,14 +43,8 @@ export function stageInstallation({ machine, inputs, release, dataDir }: Install
   return stageRelease(machine, inputs.__source ?? {}, inputs.version, release, dataDir);
 }
 
-/** The Node as its own kubelet sees it; nothing while the API is away. */
-async function ownNode({ machine, claim, dataDir }: Installation): Promise<KubeNode | undefined> {
-  const get = kubectl(
-    ["get", "--raw", `/api/v1/nodes/${claim.nodeName}`, "--request-timeout=5s"],
-    `${dataDir}/agent/kubelet.kubeconfig`,
-  );
-  const { status, stdout } = await machine.attempt("asking for the Node", get);
-  return status === 0 ? kubeNode.parse(JSON.parse(stdout)) : undefined;
+function ownNode({ machine, claim, dataDir }: Installation): Promise<KubeNode | undefined> {
+  return askOwnNode(machine, claim.nodeName, dataDir);
 }
 
 function otherVersion(node: KubeNode | undefined, version: string): string[] {
@@ -71,21 +67,31 @@ async function apply(machine: Machine, inputs: InstallInputs, previous?: State):
   const peers = inputs.__peers as Peers;
   const planned = await plannedInstallation(machine, inputs, previous);
   await stageInstallation(planned);
-  const [found, node] = await Promise.all([planned.compare(), previous && ownNode(planned)]);
+  const [found, node, foreign] = await Promise.all([
+    planned.compare(),
+    previous && ownNode(planned),
+    previous ? undefined : findForeign(machine),
+  ]);
   const stale = [...found.stale, ...otherVersion(node, inputs.version)];
   const needsData = inputs.datastore === "etcd" || inputs.datastore === "sqlite";
 
-  if (needsData ? !found.data : !found.joined)
-    await joinCluster(planned, peers, { rejoining: Boolean(previous?.release) || found.joined });
+  const restoring = isRestoring(peers.servers);
+  const isOutside = needsData ? !found.data : !found.joined || restoring;
+  const rejoining = Boolean(previous?.release) || found.joined || restoring;
+
+  if (foreign) await takeOver(planned, peers, foreign);
+  else if (isOutside) await joinCluster(planned, peers, { rejoining });
   else if (!found.unit.running || !found.joined) await recover(planned, peers, found);
   else if (stale.length > 0) await rollingRestart(planned, peers, found, previous);
   else await planned.write({ restarting: false });
 
   // Registration gives a new Node its marks, but for the labels that only an administrator may set.
-  const marksAreRight = node
-    ? !marksPatch(node, inputs, previous ?? inputs)
-    : !previous && Object.keys(inputs.labels).every(kubeletMaySet);
-  if (!marksAreRight) await applyMarks(planned, peers, previous);
+  const registered = isOutside && !foreign && Object.keys(inputs.labels).every(kubeletMaySet);
+  const unchanged = !isOutside && node && !marksPatch(node, inputs, previous ?? inputs);
+  const hasMarks = [inputs, previous ?? inputs].some(
+    ({ labels, taints }) => Object.keys(labels).length + taints.length > 0,
+  );
+  if (hasMarks && !registered && !unchanged) await applyMarks(planned, peers, previous);
   return { release: planned.release };
 }
 
@@ -105,7 +111,7 @@ async function inspect(machine: Machine, state: State): Promise<string[]> {
 function refusals(olds: Bag, news: Bag): Refusal[] {
   const [before, after] = [olds, news] as Partial<InstallInputs>[];
   const name = after?.node?.name;
-  if (!before?.version || !after?.version) return [];
+  if (!before?.version || !after?.version || restoreRequest()) return [];
   const again = `remove ${name} from k3s:nodes, run \`pulumi up\`, and add it again`;
   if (before.role !== after.role)
     return [{ property: "role", reason: `A node cannot change its role in place: ${again}.` }];
@@ -122,9 +128,7 @@ function refusals(olds: Bag, news: Bag): Refusal[] {
 export const installProvider = nodeProvider<InstallInputs, InstallResults>({
   inputs: installInputs,
   results: installResults,
-  check(olds, news) {
-    return { refusals: refusals(olds, news) };
-  },
+  check: (olds, news) => ({ refusals: refusals(olds, news) }),
   apply,
   inspect,
   async remove(machine, { node, teardown }) {

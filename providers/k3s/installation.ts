@@ -1,4 +1,5 @@
 // One node's k3s as it should be, compared with the machine and written to it.
+import { adoptedMemo } from "../adoption/foreign";
 import type { Release } from "../artifacts/release";
 import { STAGING_DIRECTORY } from "../artifacts/stage";
 import type { Claim } from "../cluster/node-identity";
@@ -10,7 +11,7 @@ import { ownerOf } from "../on-node";
 import type { Machine } from "../remote/machine";
 import { sh } from "../remote/shell";
 import type { Target } from "../remote/target";
-import { nearExpiry } from "./certificates";
+import { leafCertificate, nearExpiry } from "./certificates";
 import type { InstallFiles, Join } from "./files";
 import { installFiles, joinFile, TOOLS } from "./files";
 import { hostFlagsIn } from "./host-flags";
@@ -68,15 +69,14 @@ done`;
       return { ...(await standingOf(machine, inputs.role, this.dataDir)), joined: false, stale: [], untidy: [] };
 
     const owner = installOwner(inputs.node);
-    const certificate = `${this.dataDir}/${inputs.role === "server" ? "server/tls/client-admin.crt" : "agent/client-kubelet.crt"}`;
-    const [standing, edited, untidy, { stdout: pem }] = await Promise.all([
+    const [standing, edited, untidy, pem] = await Promise.all([
       standingOf(machine, inputs.role, this.dataDir),
       differences(machine, owner, files.atStart),
       differences(machine, owner, [...files.anyTime, ...joinFile(joinMemo.read(ledger) ?? {})]),
-      machine.attempt("reading a certificate", sh`cat ${certificate}`),
+      leafCertificate(machine, inputs.role, this.dataDir),
     ]);
     const behind = edited.length === 0 && started.stamp !== files.stamp ? ["k3s was started with other settings"] : [];
-    const stale = [...edited, ...behind, ...(pem ? nearExpiry(certificate, pem) : [])];
+    const stale = [...edited, ...behind, ...(pem ? nearExpiry("the node's certificate", pem) : [])];
     return { ...standing, joined: true, stale, untidy };
   }
 
@@ -85,7 +85,7 @@ done`;
     const { machine, inputs, files } = this;
     const ledger = await ledgerOf(machine);
     if (restarting && startedMemo.read(ledger)) await this.#stamp("");
-    const items: Item[] = [...traces(inputs), ...files.atStart, ...files.anyTime];
+    const items: Item[] = [...traces(inputs, adoptedMemo.read(ledger) ?? false), ...files.atStart, ...files.anyTime];
     await reconcile(machine, installOwner(inputs.node, "files"), items);
     const join = joinMemo.read(ledger);
     if (join) await writeJoin(machine, inputs.node, join);

@@ -25,7 +25,7 @@ async function probe({ machine }: Installation, url: string): Promise<void> {
     "--request-timeout=10s",
   ];
   const { stderr } = await machine.attempt("probing the server's port", kubectl(ping, "/dev/null"));
-  if (!/refused|no route|unreachable|timeout|timed out|deadline/i.test(stderr)) return;
+  if (!/Unable to connect to the server|connection to the server .* was refused/.test(stderr)) return;
   const cause = indent(stderr.trim().split("\n").at(-1) ?? "");
   throw new Failure(
     `${machine.name}: cannot reach ${url} to join:\n${cause}\nOpen that port between the nodes, or set the server's address.`,
@@ -45,7 +45,7 @@ async function start(installation: Installation, peers: Peers, join: Join): Prom
 
 export async function found(installation: Installation, peers: Peers): Promise<void> {
   progress(installation.machine.name, `founding the cluster on k3s ${installation.inputs.version}`);
-  await start(installation, peers, peers.etcd ? { "cluster-init": true } : {});
+  await start(installation, peers, installation.inputs.datastore === "etcd" ? { "cluster-init": true } : {});
 }
 
 /** A server that is moving from SQLite to etcd in the same run cannot be joined until it has. */
@@ -72,6 +72,7 @@ export async function joinCluster(
     );
     await start(installation, peers, { server: httpsUrl(api.claim.addresses[0] ?? "", peers.apiPort) });
   };
+  if (peers.joinUrl) return start(installation, peers, { server: peers.joinUrl });
   if (inputs.datastore === "external")
     return inTurn(peers, "server", machine.name, () => start(installation, peers, {}));
   const api = await findApi(peers, { except: machine.name });

@@ -3,7 +3,7 @@ import { stringify } from "yaml";
 import type { FlagValues } from "./host-flags";
 import { BINARY, unitOf } from "./layout";
 
-const HEADER = "# Written by k3s-pulumi. Edit the stack file instead: `pulumi up` puts this back.\n";
+export const HEADER = "# Written by k3s-pulumi. Edit the stack file instead: `pulumi up` puts this back.\n";
 
 /** k3s reads YAML 1.1, where a bare 0644 or `no` is not text, so every string is quoted. */
 export function renderConfig(flags: FlagValues): string {

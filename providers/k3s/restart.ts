@@ -20,7 +20,7 @@ import { etcdStepBetween } from "./upgrade-path";
 
 type Previous = InstallInputs & InstallResults;
 
-async function restart(
+export async function restart(
   installation: Installation,
   peers: Peers,
   expected: Partial<Expectation>,
@@ -117,7 +117,7 @@ export function rollingRestart(
       if (!previous?.release || !machine.session.shell.isOpen || previous.datastore !== inputs.datastore) throw error;
       const stopped = "No other node was restarted after it.";
       if (await etcdHasMovedOn(installation, peers, previous)) {
-        const wayBack = `The snapshot from before the upgrade is ${snapshot}; \`k3s-pulumi restore\` goes back to it.`;
+        const wayBack = `To go back, run \`k3s-pulumi snapshot --existing ${snapshot}\` and then \`k3s-pulumi restore\`.`;
         throw new Failure(
           `${messageOf(error)}\nIt was not rolled back, because etcd has moved on a minor release. ${wayBack}`,
         );

@@ -23,15 +23,19 @@ const TREES = [
   "/run/flannel",
 ];
 
-export function traces(inputs: InstallInputs): Item[] {
+/** On an `adopted` node, what k3s has made already counts as made for us. */
+export function traces(inputs: InstallInputs, adopted: boolean): Item[] {
   const { directories, keepData, sharedKernel, ...network } = inputs.teardown;
   const dataDir = dataDirOf(inputs);
   const trees = [...new Set([dataDir, DEFAULT_DATA_DIRECTORY, ...TREES, ...directories])];
   return [
-    ...trees.flatMap((path) => [...parentsOf(path), item(treeKind, path, { keep: keepData && path === dataDir })]),
+    ...trees.flatMap((path) => [
+      ...parentsOf(path),
+      item(treeKind, path, { keep: keepData && path === dataDir, adopted: adopted && !directories.includes(path) }),
+    ]),
     item(kernelSettingsKind, "k3s", { hostWide: !sharedKernel }),
-    item(networkKind, dataDir, network),
-    item(mountsKind, "k3s", { under: directories.filter((path) => /^(\/var)?\/run\//.test(path)) }),
+    item(networkKind, dataDir, { ...network, adopted }),
+    item(mountsKind, "k3s", { adopted, under: directories.filter((path) => /^(\/var)?\/run\//.test(path)) }),
     item(processesKind, unitOf(inputs.role), null),
   ];
 }

@@ -52,15 +52,17 @@ function unmount(path: string): Script {
   return sh`${umount} ${path} || ${umount} -l ${path} || :${namespaceFile}`;
 }
 
-export const mountsKind: Kind<{ under: string[] }, string[], z.output<typeof saved>> = {
+export const mountsKind: Kind<{ under: string[]; adopted: boolean }, string[], z.output<typeof saved>> = {
   name: "k3s-mounts",
   saved,
   undoStage: UNDO_STAGE.mounts,
   observe: mountPoints,
 
-  change(id, { under }, mounts, earlier) {
+  change(id, { under, adopted }, mounts, earlier) {
     if (earlier && under.every((path) => earlier.under.includes(path))) return undefined;
-    const before = earlier?.before ?? mountsToRemove(mounts, { under, before: [] });
+    const before =
+      earlier?.before ??
+      mountsToRemove(mounts, { under, before: [] }).filter((path) => !adopted || path === "/var/lib/kubelet");
     return { what: id, saved: { under: [...new Set([...(earlier?.under ?? []), ...under])], before } };
   },
 

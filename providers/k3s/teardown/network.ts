@@ -27,6 +27,7 @@ interface Found {
   routed: string[];
 }
 
+const NOTHING: Found = { links: "", addresses: "", rules: {}, routed: [] };
 const TOOLS = ["iptables", "ip6tables"];
 
 /** A host without these tools uses k3s's own, and so must we. */
@@ -51,13 +52,13 @@ function dropAddresses(listing: string, addresses: string[]): Script[] {
 }
 
 /** The links, routes, rules and addresses of k3s and its addons. The id is the data directory. */
-export const networkKind: Kind<Wanted, Found, z.output<typeof saved>> = {
+export const networkKind: Kind<Wanted & { adopted: boolean }, Found, z.output<typeof saved>> = {
   name: "k3s-network",
   saved,
   undoStage: UNDO_STAGE.mounts + 1,
 
   async observe(machine, dataDir, { want, saved }) {
-    if (want && saved) return { links: "", addresses: "", rules: {}, routed: [] };
+    if (want && saved) return NOTHING;
     const ask = async (script: Script): Promise<string> =>
       (await machine.attempt("looking at the network", withTools(dataDir, script))).stdout;
     const ranges = (saved ?? want)?.podRanges ?? [];
@@ -71,7 +72,8 @@ export const networkKind: Kind<Wanted, Found, z.output<typeof saved>> = {
   },
 
   // What a feature left behind is still there after it is switched off, so the lists only grow.
-  change(id, want, found, earlier) {
+  change(id, { adopted, ...want }, seen, earlier) {
+    const found = adopted ? NOTHING : seen;
     if (earlier) {
       const keys = wanted.keyof().options;
       if (keys.every((key) => want[key].every((value) => earlier[key].includes(value)))) return undefined;

@@ -17,7 +17,7 @@ export const processesKind: Kind<null, null, null> = {
     seconds: 120,
     script: sh`systemctl stop ${unit} 2>/dev/null || ! systemctl -q is-active ${unit}
 for round in 1 2 3 4 5 6 7 8 9 10; do
-  left=$(grep -lsE ${`:/(kubepods|system\\.slice/${unit.replace(".", "\\.")})`} /proc/[0-9]*/cgroup | cut -d/ -f3)
+  left=$(grep -lsE ':/(kubepods|system\.slice/k3s[^/]*\.service)' /proc/[0-9]*/cgroup | cut -d/ -f3)
   [ -n "$left" ] || break
   kill -9 $left 2>/dev/null || :
   [ "$round" = 1 ] || sleep 0.2

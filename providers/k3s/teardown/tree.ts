@@ -8,6 +8,7 @@ const saved = z.object({
   /** The names in it before k3s first started; absent when it did not exist. */
   before: z.array(z.string()).optional(),
   keep: z.boolean().optional(),
+  adopted: z.boolean().optional(),
 });
 
 export interface FoundTree {
@@ -35,7 +36,7 @@ function refuse(mounted: string[]): Script {
 }
 
 /** A directory that k3s fills. Undo removes what was not in it before, and never across a mount point. */
-export const treeKind: Kind<{ keep: boolean }, FoundTree, z.output<typeof saved>> = {
+export const treeKind: Kind<{ keep: boolean; adopted?: boolean }, FoundTree, z.output<typeof saved>> = {
   name: "k3s-tree",
   saved,
 
@@ -50,13 +51,15 @@ export const treeKind: Kind<{ keep: boolean }, FoundTree, z.output<typeof saved>
     return { realPath, names, mounts };
   },
 
-  change(path, { keep }, { realPath, names }, earlier) {
+  change(path, { keep, adopted }, { realPath, names }, earlier) {
     if (earlier && Boolean(earlier.keep) === keep) return undefined;
-    const before = earlier ? earlier.before : realPath ? names : undefined;
-    return { what: path, saved: { ...(before && { before }), ...(keep && { keep }) } };
+    const before = earlier
+      ? earlier.before
+      : (realPath && (adopted ? names.filter((name) => name === "lost+found") : names)) || undefined;
+    return { what: path, saved: { ...(before && { before }), ...(keep && { keep }), ...(adopted && { adopted }) } };
   },
 
-  undo(path, found, { before, keep }) {
+  undo(path, found, { before, keep, adopted }) {
     if (keep || !found.realPath) return undefined;
     const { doomed, mounted } = planRemoval(found, before);
     return {
@@ -65,7 +68,7 @@ export const treeKind: Kind<{ keep: boolean }, FoundTree, z.output<typeof saved>
       script: lines(
         doomed.length > 0 && sh`rm -rf --one-file-system -- ${doomed}`,
         mounted.length > 0 && refuse(mounted),
-        !before && sh`rmdir ${path} 2>/dev/null || :`,
+        (!before || adopted) && sh`rmdir ${path} 2>/dev/null || :`,
       ),
     };
   },

@@ -1,0 +1,60 @@
+import type * as pulumi from "@pulumi/pulumi";
+import type { ClusterConfig } from "../config/cluster";
+import type { Credentials, CredentialsInputs } from "../providers/cluster/credentials";
+import type { FoundingInputs } from "../providers/cluster/founding";
+import { K3sResource } from "../providers/resource";
+import { fixedByAddons } from "./addons";
+import { installInputs } from "./install-inputs";
+import type { NodePrep } from "./node-prep";
+import type { Spine } from "./spine";
+
+function fixedAtCreation(cluster: ClusterConfig): Record<string, string> {
+  const { network, serverConfig, dataDir, nodeNames } = cluster;
+  const clusterDns = [serverConfig["cluster-dns"] ?? []].flat().filter((address) => typeof address === "string");
+  return {
+    "network.podCidr": network.podCidr.join(","),
+    "network.serviceCidr": network.serviceCidr.join(","),
+    "network.domain": network.domain,
+    "network.cni": network.cni,
+    "serverConfig.cluster-dns": clusterDns.join(","),
+    secretsEncryption: String(cluster.secretsEncryption || serverConfig["secrets-encryption"] === true),
+    dataDir,
+    nodeNames,
+    datastore: cluster.datastore.type,
+    ...fixedByAddons(cluster),
+  };
+}
+
+export function createFounding(spine: Spine, servers: NodePrep[], after: pulumi.Resource[]): pulumi.Resource {
+  const { name, parent, cluster, clusterId, token, peers } = spine;
+  const active = servers.filter((server) => !server.wiring.plan.node.paused);
+  const guarded = cluster.protect || (cluster.adopt && !cluster.removal.destroyAdopted);
+  return new K3sResource<FoundingInputs>(
+    "Founding",
+    name,
+    {
+      cluster: clusterId,
+      fixed: fixedAtCreation(cluster),
+      token,
+      adopted: cluster.adopt || undefined,
+      __destroyAdopted: cluster.removal.destroyAdopted,
+      __servers: active.map((server) => installInputs(server, token)),
+      __peers: peers,
+    },
+    {
+      parent,
+      dependsOn: after,
+      protect: guarded || undefined,
+    },
+  );
+}
+
+export function createCredentials(
+  spine: Spine,
+  after: pulumi.Resource[],
+): K3sResource<CredentialsInputs, { credentials: Credentials }> {
+  const { name, parent, cluster, clusterId, peers } = spine;
+  const inputs = { cluster: clusterId, rotateCertificates: cluster.rotateCertificates, __peers: peers };
+  const opts = { parent, dependsOn: after, additionalSecretOutputs: ["credentials"] };
+  return new K3sResource("Credentials", name, inputs, opts, ["credentials"]);
+}

@@ -1,0 +1,72 @@
+// The start of the graph, which everything else hangs from: identity, machines and roster.
+import * as pulumi from "@pulumi/pulumi";
+import type { ClusterConfig } from "../config/cluster";
+import { serversOf } from "../config/cluster";
+import type { NodePlan } from "../config/needs/needs";
+import type { IdentityInputs, IdentityResults } from "../providers/cluster/identity";
+import { K3sResource } from "../providers/resource";
+import { planNode } from "./plan";
+import type { Machines } from "./proxmox";
+import { provideMachines } from "./proxmox";
+import type { Roster } from "./roster";
+import { createRoster, peersOf } from "./roster";
+import type { NodeWiring } from "./wiring";
+import { storedLogin } from "./wiring";
+
+export interface Spine extends Pick<NodeWiring, "peers" | "conceal"> {
+  name: string;
+  parent: pulumi.Resource;
+  cluster: ClusterConfig;
+  plans: NodePlan[];
+  clusterId: pulumi.Output<string>;
+  token: pulumi.Output<string>;
+  machines: Machines;
+  roster: Roster;
+}
+
+export function createIdentity(
+  name: string,
+  cluster: ClusterConfig,
+  parent: pulumi.Resource,
+): K3sResource<IdentityInputs, IdentityResults> {
+  const servers = serversOf(cluster).filter((server) => !server.paused);
+  const inputs = {
+    name,
+    adopt: cluster.adopt || undefined,
+    // Only with addresses that are known, or machines that are made from the id could never be made.
+    __servers: servers
+      .filter(({ ssh }) => cluster.adopt || typeof ssh.host === "string")
+      .map((server) => ({ name: server.name, ssh: storedLogin(server.ssh) })),
+    __dataDir: cluster.dataDir,
+  };
+  return new K3sResource("Identity", name, inputs, { parent, additionalSecretOutputs: ["token"] }, [
+    "cluster",
+    "token",
+  ]);
+}
+
+export function concealing(secretArgs: string[]): NodeWiring["conceal"] {
+  return <T>(value: T, ...keys: string[]) =>
+    keys.some((key) => secretArgs.includes(key)) ? (pulumi.secret(value) as pulumi.Output<T>) : value;
+}
+
+export function createSpine(
+  name: string,
+  cluster: ClusterConfig,
+  parent: pulumi.Resource,
+  secretArgs: string[] = [],
+): Spine {
+  const plans = cluster.nodes.map((node) => planNode(cluster, node));
+  const identity = createIdentity(name, cluster, parent);
+  const clusterId = identity.result("cluster");
+  const token = pulumi.secret(cluster.token ?? identity.result("token"));
+  const machines = provideMachines(name, plans, clusterId, parent);
+  const start = { name, parent, cluster, plans, clusterId, token, machines };
+  const roster = createRoster(start);
+  return {
+    ...start,
+    roster,
+    peers: peersOf(cluster, clusterId, roster.result("servers")),
+    conceal: concealing(secretArgs),
+  };
+}
