@@ -1,10 +1,13 @@
 #!/usr/bin/env node
 // The few jobs that are not desired state. Each command is a file or folder that exports a commander `Command`.
 import { Command } from "commander";
+import { restoreCommand } from "./backup/restore";
+import { snapshotCommand } from "./backup/snapshot";
 import { importCommand } from "./import";
+import { statusCommand } from "./status";
 
 const program = new Command("k3s-pulumi").description("Jobs around a k3s cluster that Pulumi manages");
-program.addCommand(importCommand);
+for (const command of [statusCommand, snapshotCommand, restoreCommand, importCommand]) program.addCommand(command);
 
 program.parseAsync().catch((error: unknown) => {
   console.error(`k3s-pulumi: ${error instanceof Error ? error.message : String(error)}`);

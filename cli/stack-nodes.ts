@@ -1,0 +1,79 @@
+// A stack's nodes as Pulumi has them, so that the commands also work for a program of the user's own.
+import { Command } from "commander";
+import * as z from "zod";
+import { isMap } from "../config/values";
+import type { Api } from "../providers/cluster/api";
+import { reachServer } from "../providers/cluster/api";
+import { installInputs } from "../providers/k3s/inputs";
+import { UNKNOWN } from "../providers/lifecycle";
+import { flagValues } from "../providers/k3s/host-flags";
+import { target } from "../providers/remote/target";
+import type { PulumiOptions } from "./pulumi";
+import { pulumi } from "./pulumi";
+
+export interface StackChoice {
+  stack?: string;
+  cluster?: string;
+}
+
+export function stackCommand(name: string): Command {
+  return new Command(name)
+    .option("-s, --stack <name>", "the stack; by default the selected one")
+    .option("--cluster <name>", "the Cluster, in a program that has several");
+}
+
+const stackNode = installInputs.pick({ role: true, version: true, datastore: true }).extend({
+  node: target.extend({ cluster: z.string().default("") }),
+  token: z.string().optional(),
+  config: flagValues,
+  files: z.record(z.string(), z.unknown()),
+});
+
+export type StackNode = z.output<typeof stackNode>;
+
+const resource = z.object({ urn: z.string(), inputs: z.unknown().optional() });
+
+/** Unwraps secrets, and leaves out what a preview does not know yet. */
+function plainValue(_key: string, value: unknown): unknown {
+  if (value === UNKNOWN) return undefined;
+  return isMap(value) && typeof value.plaintext === "string" ? JSON.parse(value.plaintext, plainValue) : value;
+}
+
+function nodesAmong(resources: z.output<typeof resource>[], chosen: string | undefined): StackNode[] {
+  const installs = resources
+    .filter(({ urn }) => urn.includes("/k3s:Install::"))
+    .map(({ urn, inputs }) => ({ urn, node: stackNode.parse(inputs) }));
+  const clusters = Map.groupBy(installs, ({ urn, node }) =>
+    urn.slice(urn.lastIndexOf("::") + 2, -node.node.name.length - 1),
+  );
+  if (clusters.size > 1 && !clusters.has(chosen ?? ""))
+    throw new Error(`Choose with --cluster: ${[...clusters.keys()].join(", ")}.`);
+  const nodes = (clusters.get(chosen ?? "") ?? installs).map(({ node }) => node);
+  return nodes.sort((a, b) => b.role.localeCompare(a.role) || a.node.name.localeCompare(b.node.name));
+}
+
+/** As last deployed; empty when nothing is. */
+export async function deployedNodes({ stack, cluster }: StackChoice): Promise<StackNode[]> {
+  const state = z.object({ deployment: z.object({ resources: z.array(resource).default([]) }) });
+  const exported = await pulumi(["stack", "export", "--show-secrets"], { stack });
+  return nodesAmong(state.parse(JSON.parse(exported, plainValue)).deployment.resources, cluster);
+}
+
+/** As the next `up` would have them. */
+export async function plannedNodes({ stack, cluster }: StackChoice, env?: PulumiOptions["env"]): Promise<StackNode[]> {
+  const preview = z.object({ steps: z.array(z.object({ op: z.string(), newState: resource.optional() })) });
+  const printed = await pulumi(["preview", "--json", "--show-secrets", "--show-sames"], { stack, env });
+  return nodesAmong(
+    preview.parse(JSON.parse(printed, plainValue)).steps.flatMap(({ newState }) => newState ?? []),
+    cluster,
+  );
+}
+
+/** The first server whose API is ready now. */
+export async function readyServer(nodes: StackNode[]): Promise<{ server: StackNode; api: Api } | undefined> {
+  for (const server of nodes.filter(({ role }) => role === "server")) {
+    const api = await reachServer(server.node);
+    if (api && !(await api.obstacle())) return { server, api };
+  }
+  return undefined;
+}
