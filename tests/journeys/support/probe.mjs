@@ -1,0 +1,45 @@
+// probe.mjs KUBECONFIG ADDRESS...: reads and writes through the servers until it is stopped, one JSON line a round.
+import console from "node:console";
+import { Buffer } from "node:buffer";
+import { readFileSync } from "node:fs";
+import { request } from "node:https";
+import process from "node:process";
+import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+
+const [kubeconfig, ...servers] = process.argv.slice(2);
+const field = (name) =>
+  Buffer.from(new RegExp(`${name}-data: (\\S+)`).exec(readFileSync(kubeconfig, "utf8"))[1], "base64");
+const tls = { ca: field("certificate-authority"), cert: field("client-certificate"), key: field("client-key") };
+
+/** The answer's body, or nothing for any failure. */
+function call(host, path, body) {
+  const options = { ...tls, host, port: 6443, path, method: body ? "POST" : "GET", timeout: 15_000 };
+  return new Promise((done) => {
+    const sent = request({ ...options, headers: { "content-type": "application/json" } }, (answer) =>
+      text(answer).then(
+        (said) => done(answer.statusCode < 300 ? said : undefined),
+        () => done(),
+      ),
+    );
+    sent.on("error", () => done()).on("timeout", () => sent.destroy());
+    sent.end(body && JSON.stringify(body));
+  });
+}
+
+for (let round = 0; ; round++) {
+  // This read goes through etcd's leader, so a server that has lost touch with it does not answer.
+  const answers = await Promise.all(
+    servers.map((host) => call(host, "/apis/apps/v1/namespaces/default/deployments/web")),
+  );
+  const live = servers.filter((_, index) => answers[index]);
+  const name = `probe-${round}`;
+  const written =
+    live.length > 0 &&
+    (await call(live[round % live.length], "/api/v1/namespaces/default/configmaps", { metadata: { name } }));
+  const available = answers.filter(Boolean).map((answer) => JSON.parse(answer).status.availableReplicas ?? 0);
+  console.log(
+    JSON.stringify({ answering: live.length, available: Math.min(...available), written: written ? name : undefined }),
+  );
+  await sleep(400);
+}
