@@ -28,9 +28,11 @@ const labels = dottedMapOf(
 );
 
 const taint = z.union([
-  section({ key: text, value: text.optional(), effect: text }).transform(
-    ({ key, value, effect }) => `${key}${value ? `=${value}` : ""}:${effect}`,
-  ),
+  section({
+    key: option(text, "free", "The taint's key, when it is written as a map."),
+    value: option(text.optional(), "free", "Its value."),
+    effect: option(text, "free", "`NoSchedule`, `PreferNoSchedule` or `NoExecute`."),
+  }).transform(({ key, value, effect }) => `${key}${value ? `=${value}` : ""}:${effect}`),
   text,
 ]);
 

@@ -39,14 +39,14 @@ journey("an imported inventory", { servers: 1, agents: 1, k3s: "instant" }, (lab
       for (const key of Object.keys(config)) delete config[key];
     });
 
-    const { stdout, stderr } = await importIt();
-    expect(stderr).toContain("Wrote Pulumi.lab.yaml");
-    expect(stdout + stderr + (await readFile(lab.stackFile, "utf8"))).not.toContain("$ecret");
+    const { output } = await importIt();
+    expect(output).toContain("Wrote Pulumi.lab.yaml");
+    expect(output + (await readFile(lab.stackFile, "utf8"))).not.toContain("$ecret");
   });
 
   test("is not imported over a stack that has a cluster", async () => {
     const before = await readFile(lab.stackFile, "utf8");
-    expect((await importIt()).stderr).toContain("already describes a cluster");
+    expect((await importIt()).output).toContain("already describes a cluster");
     expect(await readFile(lab.stackFile, "utf8")).toBe(before);
   });
 

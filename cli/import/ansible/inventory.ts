@@ -60,7 +60,7 @@ export class Inventory {
   addHosts(group: Group, pattern: string, values: Record<string, unknown>, file: string): void {
     const { names, port } = expandHosts(pattern);
     for (const name of names) {
-      const host = this.hosts.get(name) ?? { name, file, inline: new Map(), beside: new Map() };
+      const host: Host = this.hosts.get(name) ?? { name, file, inline: new Map(), beside: new Map() };
       define(host.inline, { ...(port && !this.hosts.has(name) && { ansible_port: port }), ...values }, file);
       this.hosts.set(name, host);
       group.hosts.add(name);

@@ -1,6 +1,6 @@
 // Evaluates the Jinja that inventories commonly hold. A template engine would render an undefined name, a vaulted
 // value or a fact of the machine as something; here each of them, like any other construct, becomes `unknown`.
-import { parse, tokenize } from "@huggingface/jinja";
+import * as library from "@huggingface/jinja";
 import { isDeepStrictEqual } from "node:util";
 import { bool, isMap } from "../../../config/values";
 import { unknown, whyUnknown } from "./unknown";
@@ -20,6 +20,12 @@ type Node =
   | { type: "TestExpression"; operand: Node; negate: boolean; test: Node }
   | { type: "FilterExpression"; operand: Node; filter: Node }
   | { type: "CallExpression"; callee: Node; args: Node[] };
+
+// The package's own declarations do not resolve under Node's rules for modules.
+const { parse, tokenize } = library as {
+  tokenize: (template: string, options: { trim_blocks: boolean }) => unknown;
+  parse: (tokens: unknown) => { body: Node[] };
+};
 
 class Unknowable extends Error {}
 
@@ -128,6 +134,8 @@ function evaluate(node: Node, scope: Scope): unknown {
 
 function required(node: Node, scope: Scope): unknown {
   const value = evaluate(node, scope);
+  if (typeof value === "function")
+    throw new Unknowable("depends on a fact of the machine, or on all of groups or hostvars");
   if (value !== undefined) return value;
   throw new Unknowable(
     `needs ${node.type === "Identifier" ? node.value : "a value"}, which the inventory does not set`,
@@ -150,8 +158,7 @@ function render(nodes: Node[], scope: Scope): string {
 export function renderTemplate(template: string, scope: Scope): unknown {
   if (!/\{[{%#]/.test(template)) return template;
   return orUnknown(() => {
-    const nodes = parse(tokenize(template, { trim_blocks: true })).body as Node[];
-    const value = nodes.length === 1 && nodes[0] ? required(nodes[0], scope) : render(nodes, scope);
-    return typeof value === "function" ? unsupported() : value;
+    const nodes = parse(tokenize(template, { trim_blocks: true })).body;
+    return nodes.length === 1 && nodes[0] ? required(nodes[0], scope) : render(nodes, scope);
   });
 }

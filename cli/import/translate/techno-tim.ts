@@ -77,10 +77,13 @@ function translateMetallb(source: Source): void {
 }
 
 function translateLxc(source: Source): void {
-  const why = "the guests' side is detected and set up; keep the lxc.* lines that the playbook wrote on the hypervisor";
   const on = source.isOn("proxmox_lxc_configure");
-  if (on) source.note("proxmox_lxc_configure", why);
-  source.idle.push([/^proxmox_lxc_/, on ? "is not needed for containers that exist" : OFF]);
+  if (on) source.note("proxmox_lxc_configure", "is detected on each guest; for the hypervisor's side, see k3s:proxmox");
+  const unmatched = "does not say which container is which node; give each node its proxmox.id";
+  source.idle.push(
+    [/^proxmox_lxc_ct_ids$/, on ? unmatched : OFF],
+    [/^proxmox_lxc_/, on ? "belongs in k3s:proxmox" : OFF],
+  );
 }
 
 export function translateTechnoTim(source: Source, servers: Source[]): void {

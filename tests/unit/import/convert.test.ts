@@ -169,6 +169,7 @@ test.each([
   ],
   ["extra_server_args: --no-deploy traefik", "extra_server_args --no-deploy", "not a k3s flag"],
   ["extra_agent_args: --node-external-ip {{ ansible_hostname }}", "extra_agent_args --node-external-ip", "a fact"],
+  ["extra_agent_args: \"{{ '--debug' if ansible_os_family == 'Debian' }}\"", "extra_agent_args (a part)", "a fact"],
   ["extra_agent_args: --debug stray", "extra_agent_args (a part)", "is not a flag"],
   ["extra_agent_args: --node-label 'a=b", "extra_agent_args", "quote is not closed"],
   ["server_config_yaml: 'a: ['", "server_config_yaml", "not valid YAML"],
