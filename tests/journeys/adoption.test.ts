@@ -1,0 +1,128 @@
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { eventually, journey } from "../lab/harness";
+import {
+  cli,
+  deployment,
+  eachNode,
+  failedUp,
+  get,
+  invocation,
+  readyNodes,
+  snapshots,
+  succeeds,
+} from "./support/cluster";
+import { foreignLayouts } from "./support/foreign-layouts";
+
+const ALL = ["agent1", "agent2", "agent3", "server1", "server2", "server3"];
+
+journey("a cluster that other installers built is adopted", { servers: 3, agents: 3 }, (lab) => {
+  const kubectl = (args: string, stdin?: string) => lab.exec("server1", `HOME=/tmp k3s kubectl ${args}`, { stdin });
+  const life = async () => ({
+    uid: await kubectl("get namespace kube-system -o jsonpath={.metadata.uid}"),
+    pods: await kubectl(
+      "get pods -o jsonpath='{range .items[*]}{.status.containerStatuses[0].containerID} {.status.containerStatuses[0].restartCount}{\"\\n\"}{end}'",
+    ),
+    token: await lab.exec("server2", "cat /var/lib/rancher/k3s/server/token"),
+  });
+  let original;
+
+  test("each node is installed by hand in another installer's layout", async () => {
+    const asset = (name: string) => readFile(join(lab.mirrorDir, "v1.34.0+k3s1", name));
+    const write = (node, path, stdin, mode = "644") =>
+      lab.exec(node, `install -D -m ${mode} /dev/null ${path} && cat >${path}`, { stdin });
+    const layouts = foreignLayouts(await lab.address("server1"));
+    const install = async (node: string) => {
+      const { unit, files } = layouts[node];
+      await write(node, "/usr/local/bin/k3s", await asset("k3s"), "755");
+      await write(
+        node,
+        "/var/lib/rancher/k3s/agent/images/images.tar.zst",
+        await asset("k3s-airgap-images-amd64.tar.zst"),
+      );
+      for (const [path, text] of Object.entries(files))
+        await write(node, path, text, path.endsWith("rc.local") ? "755" : "644");
+      await lab.exec(
+        node,
+        `mount --make-rshared /; ln -s /dev/console /dev/kmsg; timeout 240 systemctl enable --now ${unit}`,
+      );
+    };
+    await install("server1");
+    await Promise.all(ALL.filter((node) => node !== "server1").map(install));
+
+    const {
+      spec: { replicas, ...spec },
+      ...rest
+    } = deployment("everywhere", 1);
+    await kubectl("apply -f -", JSON.stringify({ ...rest, kind: "DaemonSet", spec }));
+    await eventually(async () =>
+      expect(await kubectl("get daemonset everywhere -o jsonpath={.status.numberReady}")).toBe("6"),
+    );
+    original = await life();
+    await lab.configure((config) => Object.assign(config, { version: "1.34.0", serverConfig: { disable: "traefik" } }));
+  });
+
+  test("it is refused untouched without adopt, and while the stack file disagrees", async () => {
+    const files = async () =>
+      JSON.stringify(
+        await eachNode(ALL, (node) =>
+          lab.exec(node, "find /etc /usr/local /var/lib/k3s-pulumi -type f -exec cksum {} + 2>&1 || :"),
+        ),
+      );
+    const before = await files();
+    expect(await failedUp(lab)).toContain("k3s:adopt");
+    await lab.configure((config) => (config.adopt = true));
+    expect(await failedUp(lab)).toContain(
+      "server1: k3s:network.podCidr is 10.42.0.0/16, but the live value is 10.52.0.0/16",
+    );
+
+    await lab.configure((config) => (config.network = { podCidr: "10.52.0.0/16" }));
+    const report = await succeeds(cli(lab, "status"));
+    expect(report).toContain("agent2 runs k3s v1.34.0+k3s1 as the Node old-name, by k3s-node.service");
+    expect(report).toContain("flag write-kubeconfig-mode: 644 -> unset");
+    expect(report).toContain("moves aside /etc/systemd/system/k3s-node.service.d/http_proxy.conf");
+    expect(report).not.toContain("fifty%off");
+    expect(await files()).toBe(before);
+  });
+
+  test("up takes it over, and no pod restarts", async () => {
+    await lab.up();
+    expect(await life()).toEqual(original);
+    expect(await readyNodes(lab)).toEqual(["agent1", "agent3", "old-name", "server1", "server2", "server3"]);
+    expect(await lab.exec("agent2", "cd /etc/systemd/system; ls -d k3s*")).toBe("k3s-agent.service\n");
+    expect(await lab.exec("agent2", "grep -c make-rshared /etc/rc.local")).toBe("1\n");
+    await lab.refresh("--expect-no-changes");
+  });
+
+  test("with the state lost, adopt takes our own nodes back with no restart", async () => {
+    const before = await eachNode(ALL, (node) => invocation(lab, node));
+    await succeeds(lab.pulumi("stack", "rm", "--force", "--preserve-config", "--yes"));
+    await succeeds(lab.pulumi("stack", "init", "lab"));
+    await lab.up();
+    expect(await eachNode(ALL, (node) => invocation(lab, node))).toEqual(before);
+    expect(await life()).toEqual(original);
+  });
+
+  test("it is then upgraded", async () => {
+    await lab.configure((config) => Object.assign(config, { version: "1.34.3", upgrade: { maxUnavailable: 3 } }));
+    await lab.up();
+    expect((await get(lab, "nodes")).items.map(({ status }) => status.nodeInfo.kubeletVersion)).toEqual(
+      ALL.map(() => "v1.34.3+k3s1"),
+    );
+    expect((await life()).uid).toBe(original.uid);
+  });
+
+  test("destroy needs consent, and then removes all of k3s", async () => {
+    expect((await lab.pulumi("destroy", "--yes", "--skip-preview")).code).not.toBe(0);
+    await lab.exec("agent1", "systemctl is-active k3s-agent");
+    await lab.configure((config) => (config.removal = { destroyAdopted: true }));
+    await lab.up();
+    await lab.destroy();
+    expect(
+      JSON.stringify(await snapshots(lab))
+        .match(/[^"]*(k3s|kubelet|cni0|KUBE-)[^"]*/g)
+        ?.filter((line) => !line.includes("k3s-stand-in")) ?? [],
+    ).toEqual([]);
+  });
+});
