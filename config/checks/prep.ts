@@ -1,4 +1,4 @@
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { isIPv6 } from "node:net";
 import { familyOf } from "../addresses";
 import type { ClusterConfig, NodeConfig } from "../cluster";
@@ -50,8 +50,8 @@ function mistakeIn({ path, content, source }: PrepFile, earlier: PrepFile[]): st
   if (OUR_PATHS.test(path)) return `${path} is written by k3s-pulumi itself`;
   const tooLarge = "is larger than 1 MiB; ship it as a package instead";
   if (typeof content === "string" && Buffer.byteLength(content) > LARGEST_FILE) return `the content ${tooLarge}`;
-  if (source === undefined) return undefined;
-  const found = statSync(localPath(source), { throwIfNoEntry: false });
+  if (source === undefined) return content ? undefined : "needs content or source; an empty file needs an empty source";
+  const found = existsSync(localPath(source)) ? statSync(localPath(source)) : undefined;
   if (!found?.isFile()) return `there is no file ${localPath(source)}`;
   return found.size > LARGEST_FILE ? `${source} ${tooLarge}` : undefined;
 }

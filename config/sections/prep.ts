@@ -23,9 +23,9 @@ const file = section({
   restarts: option(bool.default(false), "free", "Whether a change of the file restarts k3s."),
 }).refine((given) => given.content === undefined || given.source === undefined, "takes content or source, not both");
 
-const service = matching(/^\w[\w:.@\\-]*$/, "a systemd unit such as iscsid").transform((name) =>
-  /\.(service|socket|timer|path|mount|automount|target)$/.test(name) ? name : `${name}.service`,
-);
+const service = matching(/^\w[\w:.@\\-]*$/, "a systemd unit such as iscsid")
+  .refine((name) => !/^k3s(-agent)?(\.service)?$/.test(name), "is started by k3s-pulumi itself")
+  .transform((name) => (/\.(service|socket|timer|path|mount|automount|target)$/.test(name) ? name : `${name}.service`));
 
 export const prep = optionalSection({
   sysctlMin: option(

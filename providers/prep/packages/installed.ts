@@ -45,7 +45,7 @@ patiently() {
   waited=0
   until output=$("$@" 2>&1); do
     case $output in
-      *'get lock'* | *locked* | *'to lock'* | *'yum lock'*) [ $((waited += 2)) -gt ${LOCK_SECONDS} ] || { sleep 2; continue; } ;;
+      *'get lock'* | *' locked'* | *'to lock'* | *'yum lock'*) [ $((waited += 2)) -gt ${LOCK_SECONDS} ] || { sleep 2; continue; } ;;
     esac
     echo "$output" >&2; return 1
   done

@@ -8,6 +8,7 @@ import { afterAll, describe, expect, test } from "vitest";
 import { editKind, linesOf } from "../../../providers/prep/edit";
 import { isShellScript, rcLocalBlock } from "../../../providers/prep/guest/rc-local";
 import { armbianWithoutSwap, fstabWithoutSwap } from "../../../providers/prep/swap/edits";
+import { cgroupFlags } from "../../../providers/prep/system/raspberry-pi";
 
 const seeded = { seed: 20261225, numRuns: 500 };
 const once = (edit, text) => edit.apply(text, text);
@@ -39,6 +40,7 @@ const fstabs = texts([
 const edits = [
   ["rc.local", rcLocalBlock, rcLocals],
   ["fstab", fstabWithoutSwap, fstabs],
+  ["cmdline.txt", cgroupFlags, texts(["console=tty1 rootwait", "quiet\tcgroup_memory=1 ", "cgroup_enable=memory"])],
   ["Armbian's zram settings", armbianWithoutSwap, texts(["ENABLED=true", "# SWAP=false", "SWAP=true", "SWAP=false"])],
 ];
 
@@ -172,4 +174,11 @@ describe("fstab", () => {
   test("a machine without one gets none", async () => {
     expect(await onDisk(fstabWithoutSwap, join(folder, "no fstab")).apply()).toBe(false);
   });
+});
+
+test("cmdline.txt gets the missing flags on its one line, and keeps what is added meanwhile", () => {
+  const original = "console=tty1 cgroup_memory=1\r\n";
+  const edited = once(cgroupFlags, original);
+  expect(edited).toBe("console=tty1 cgroup_memory=1 cgroup_enable=cpuset cgroup_enable=memory\r\n");
+  expect(cgroupFlags.revert(edited.replace("\r", " quiet\r"), original)).toBe("console=tty1 cgroup_memory=1 quiet\r\n");
 });
