@@ -65,7 +65,8 @@ function usable(address: string): boolean {
 /** For each family: the address that SSH arrived at, else one on the named interface or on that address's. */
 export function chooseAddresses(wish: Naming, arrivedAt: string, all: HostAddress[]): (string | undefined)[] {
   const arrival = usable(arrivedAt) ? ipaddr.process(arrivedAt).toString() : undefined;
-  const arrivalLink = all.find(({ address }) => canonicalHost(address) === arrival)?.link;
+  // A link-local address is of no use to the cluster, but its zone names the interface.
+  const arrivalLink = arrivedAt.split("%")[1] ?? all.find(({ address }) => canonicalHost(address) === arrival)?.link;
   const link = wish.interface ?? arrivalLink;
   return wish.families.map((family) =>
     arrival && familyOf(arrival) === family && link === arrivalLink
@@ -76,7 +77,10 @@ export function chooseAddresses(wish: Naming, arrivedAt: string, all: HostAddres
 
 async function findAddresses(machine: Machine, wish: Naming): Promise<string[]> {
   const { arrivedAt } = machine.session;
-  const arrivalWillDo = !wish.interface && isDeepStrictEqual(wish.families, [familyOf(arrivedAt)]);
+  const arrivalWillDo =
+    !wish.interface &&
+    usable(arrivedAt) &&
+    isDeepStrictEqual(wish.families, [familyOf(ipaddr.process(arrivedAt).toString())]);
   const chosen = chooseAddresses(wish, arrivedAt, arrivalWillDo ? [] : await hostAddresses(machine));
   const missing = wish.families[chosen.indexOf(undefined)];
   if (!missing) return chosen.filter((address) => address !== undefined);

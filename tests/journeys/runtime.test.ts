@@ -59,6 +59,7 @@ bin_dir = "/usr/lib/cni"
   test("the kubelet holds back what is reserved, and the audit log has no Secret's body", async () => {
     const { capacity, allocatable } = JSON.parse(await kubectl("get node server1 -o json")).status;
     expect(allocatable.cpu).toBe(`${capacity.cpu * 1000 - 100}m`);
+    expect(await lab.exec("server1", "journalctl --unit k3s")).not.toContain("Error in audit plugin");
     await kubectl("create secret generic audited --from-literal key=hidden-value");
     await eventually(async () => {
       const log = await lab.exec("server1", "grep audited /var/lib/rancher/k3s/server/logs/audit.log");
@@ -112,7 +113,10 @@ journey("Docker, dual-stack, the user's kubeconfig and hooks", { servers: 1, age
     await Promise.all([
       serveCniPlugins(lab),
       lab.exec("agent1", `${install("docker.io")} && systemctl disable --now docker docker.socket`),
-      lab.exec("server1", "hostname Control-1 && ip address add fd00:99::1/64 dev eth0 nodad"),
+      lab.exec(
+        "server1",
+        "hostname Control-1 && echo 127.0.1.1 Control-1 >>/etc/hosts && ip address add fd00:99::1/64 dev eth0 nodad",
+      ),
       lab.exec("agent1", "ip address add fd00:99::2/64 dev eth0 nodad"),
     ]);
     await lab.configure((config) => {

@@ -57,7 +57,11 @@ const FAULTS = [
   ["cgroup-controllers", { found: { controllers: ["cpu", "pids"] } }, "cpuset and memory"],
   ["cgroup-controllers", { found: { controllers: ["cpu"], isRaspberryPi: true } }, "lack pids"],
   ["kernel", { config: cilium, facts: { kernel: "5.4.0-200-generic" } }, "Cilium needs 5.10"],
-  ["kernel", { config: { serverConfig: { "kube-proxy-arg": "proxy-mode=nftables" } }, facts: { kernel: "5.10.0" } }, "5.13"],
+  [
+    "kernel",
+    { config: { serverConfig: { "kube-proxy-arg": "proxy-mode=nftables" } }, facts: { kernel: "5.10.0" } },
+    "5.13",
+  ],
   ["kernel", { config: { prep: { modules: "wireguard" } }, facts: { kernel: "4.19.0" } }, "WireGuard"],
   ["clock", { found: { clockSkewSeconds: -90 } }, "90 s behind"],
   ["ports", { found: { listening: ["2380/tcp", "8472/udp", "6443/udp"] } }, "on 2380/tcp and 8472/udp"],
@@ -89,10 +93,16 @@ test.each([
   ["Cilium on RHEL 8", { config: cilium, facts: { kernel: "4.18.0-553.el8_10.x86_64" } }],
   ["ZFS 2.2", { found: { ...onZfs, zfsVersion: "2.2.2-0ubuntu9" } }],
   ["old ZFS in a container", { facts: { container: "lxc" }, found: { ...onZfs, zfsVersion: "2.1.0" } }],
-  ["old ZFS with another snapshotter", { config: { serverConfig: { snapshotter: "native" } }, found: { ...onZfs, zfsVersion: "2.1.0" } }],
+  [
+    "old ZFS with another snapshotter",
+    { config: { serverConfig: { snapshotter: "native" } }, found: { ...onZfs, zfsVersion: "2.1.0" } },
+  ],
   ["another spelling of an address", { addresses: ["2001:DB8:0::B"] }],
   ["a runtime that prep.packages may bring", { config: { runtime: "docker", prep: { packages: "docker.io" } } }],
-  ["the node's own k3s, on a disk that has filled", { claimed: true, found: { ...withK3s, dataFilesystem: { ...disk, freeBytes: 0 } } }],
+  [
+    "the node's own k3s, on a disk that has filled",
+    { claimed: true, found: { ...withK3s, dataFilesystem: { ...disk, freeBytes: 0 } } },
+  ],
   ["a k3s that is being adopted", { config: { adopt: true }, found: withK3s }],
 ])("%s is no finding", (_title, situation) => {
   expect(findings(situation)).toEqual([]);

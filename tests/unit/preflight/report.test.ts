@@ -12,7 +12,11 @@ test("two keys for one machine are one finding", () => {
 
 test("names and addresses are compared with those of nodes that were not contacted", () => {
   const old = { name: "old", nodeName: "debian", addresses: ["2001:db8::1"] };
-  const added = [member("a", "192.0.2.1", { nodeName: "debian" }), member("b", "2001:DB8:0::1"), member("c", "192.0.2.3")];
+  const added = [
+    member("a", "192.0.2.1", { nodeName: "debian" }),
+    member("b", "2001:DB8:0::1"),
+    member("c", "192.0.2.3"),
+  ];
   expect(brief(findDuplicates(added, [old]))).toEqual([
     "a duplicate-name: its Node name debian is also that of old",
     "b duplicate-address: its address 2001:db8::1 is also that of old",

@@ -49,7 +49,9 @@ a running kubelet
 });
 
 test("reads the controllers of cgroup v1", () => {
-  const { cgroupVersion, controllers } = parse("@@ cgroup1\n/sys/fs/cgroup/cpu,cpuacct/tasks\n/sys/fs/cgroup/pids/tasks\n");
+  const { cgroupVersion, controllers } = parse(
+    "@@ cgroup1\n/sys/fs/cgroup/cpu,cpuacct/tasks\n/sys/fs/cgroup/pids/tasks\n",
+  );
   expect([cgroupVersion, controllers]).toEqual([1, ["cpu", "cpuacct", "pids"]]);
 });
 

@@ -1,7 +1,7 @@
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { create } from "tar";
+import { createSync } from "tar";
 import { afterAll, expect, test } from "vitest";
 import { sha256 } from "../../../providers/fingerprint";
 import { cniPluginsFor } from "../../../providers/runtime/cni-archive";
@@ -13,7 +13,7 @@ function publish(version, names, checksum?) {
   const [cwd, file] = [join(folder, `in-${version}`), join(folder, `cni-plugins-linux-arm64-${version}.tgz`)];
   mkdirSync(cwd);
   for (const name of names) writeFileSync(join(cwd, name), `the ${name}`);
-  create({ file, cwd, gzip: true, sync: true }, ["."]);
+  createSync({ file, cwd, gzip: true }, ["."]);
   writeFileSync(`${file}.sha256`, `${checksum ?? sha256(readFileSync(file))}  archive\r\n`);
   return cniPluginsFor({ folder }, version, "aarch64");
 }

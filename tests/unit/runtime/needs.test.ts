@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { afterAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { runtimeNeeds } from "../../../config/needs/runtime";
@@ -19,7 +19,10 @@ function saved(name, content) {
 
 function needsOf(config, name = "cp1") {
   const cluster = parseCluster({ ...minimal, nodes: { cp1: server, w1: agent }, ...config });
-  return runtimeNeeds(cluster, cluster.nodes.find((node) => node.name === name));
+  return runtimeNeeds(
+    cluster,
+    cluster.nodes.find((node) => node.name === name),
+  );
 }
 
 test("a default node needs nothing", () => {
@@ -28,7 +31,10 @@ test("a default node needs nothing", () => {
 
 test.each([
   ["Docker", { docker: true }],
-  [{ type: "docker", socket: "/srv/d.sock" }, { docker: true, "container-runtime-endpoint": "unix:///srv/d.sock" }],
+  [
+    { type: "docker", socket: "/srv/d.sock" },
+    { docker: true, "container-runtime-endpoint": "unix:///srv/d.sock" },
+  ],
   ["CRI-O", { "container-runtime-endpoint": "unix:///run/crio/crio.sock" }],
   ["containerd", { "container-runtime-endpoint": "unix:///run/containerd/containerd.sock" }],
   ["unix:///run/other.sock", { "container-runtime-endpoint": "unix:///run/other.sock" }],
@@ -76,7 +82,15 @@ describe("proxy", () => {
   test("is bypassed for the cluster's ranges and domain, and for every node", () => {
     expect(needsOf({ proxy }).env.HTTPS_PROXY).toBe("http://proxy.example.com:3128");
     expect(noProxyWith("ops@[2001:db8::1]:2222", "pi").split(",")).toEqual(
-      expect.arrayContaining(["10.42.0.0/16", "10.43.0.0/16", ".svc", ".cluster.local", "192.0.2.11", "2001:db8::1", "pi"]),
+      expect.arrayContaining([
+        "10.42.0.0/16",
+        "10.43.0.0/16",
+        ".svc",
+        ".cluster.local",
+        "192.0.2.11",
+        "2001:db8::1",
+        "pi",
+      ]),
     );
   });
 
