@@ -26,9 +26,10 @@ function problemsOf(settings: Setting[]): readonly Problem[] {
 }
 
 /** Leaving one of these out would describe another cluster, so the user has to mend it. */
-function isEssential([key, , field]: Path): boolean {
+function isEssential([key, name, field]: Path): boolean {
   if (key === "nodes") return field === undefined || field === "host" || field === "role";
-  return key === "version" || key === "datastore";
+  if (key === "network") return name === "podCidr" || name === "serviceCidr" || name === "cni";
+  return key === "version" || key === "datastore" || key === "dataDir";
 }
 
 /** Leaves out, with a note, each setting that the product refuses. `problems` are those that remain. */

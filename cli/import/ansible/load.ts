@@ -15,25 +15,27 @@ const NOT_INVENTORIES = ["group_vars", "host_vars", "vars_plugins", "credentials
 
 const isFolder = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isDirectory() ?? false;
 
-function filesIn(folder: string, extensions: string[], skipped: string[] = []): string[] {
+function filesIn(folder: string, isWanted: (file: string) => boolean, skipped: string[] = []): string[] {
   return readdirSync(folder)
     .filter((name) => !/^\.|~$/.test(name) && !skipped.includes(name))
     .sort()
     .map((name) => join(folder, name))
-    .flatMap((path) => {
-      if (isFolder(path)) return filesIn(path, extensions, skipped);
-      return ["", ...extensions].includes(extname(path)) ? [path] : [];
-    });
+    .flatMap((path) => (isFolder(path) ? filesIn(path, isWanted, skipped) : [path].filter(isWanted)));
 }
+
+const holdsHosts = (file: string): boolean => !/\.(bak|cfg|md|orig|pyc|retry|rst|swp|txt)$/i.test(file);
+const holdsVariables = (file: string): boolean => ["", ...YAML_EXTENSIONS].includes(extname(file));
 
 function variableFiles(stem: string): string[] {
   const found = ["", ...YAML_EXTENSIONS].map((extension) => stem + extension).find((path) => existsSync(path));
   if (!found) return [];
-  return isFolder(found) ? filesIn(found, YAML_EXTENSIONS) : [found];
+  return isFolder(found) ? filesIn(found, holdsVariables) : [found];
 }
 
 function isYaml(file: string, source: string): boolean {
-  return YAML_EXTENSIONS.includes(extname(file)) || /^(?:[ \t]*(?:#.*)?\n)*(?:---|\{|\w+:\s)/.test(source);
+  return (
+    YAML_EXTENSIONS.includes(extname(file).toLowerCase()) || /^(?:[ \t]*(?:#.*)?\n)*(?:---|\{|\w+:\s)/.test(source)
+  );
 }
 
 /** kubespray makes this group when it runs, and its sample keeps most variables there. */
@@ -71,7 +73,7 @@ export function loadInventory(path: string): { inventory: Inventory; notes: Note
   }
 
   if (existsSync(join(path, "roles"))) throw new Error(`${path} holds the playbook; name its inventory file or folder`);
-  for (const file of isFolder(path) ? filesIn(path, [".ini", ...YAML_EXTENSIONS], NOT_INVENTORIES) : [path]) {
+  for (const file of isFolder(path) ? filesIn(path, holdsHosts, NOT_INVENTORIES) : [path]) {
     read(file, (source) => {
       if (source.startsWith("#!"))
         throw new Error("it is a script; save its hosts with `ansible-inventory --list --yaml`");
@@ -83,7 +85,7 @@ export function loadInventory(path: string): { inventory: Inventory; notes: Note
   for (const { name, beside } of inventory.groups.values()) readVariables(join(folder, "group_vars", name), beside);
   for (const { name, beside } of inventory.hosts.values()) readVariables(join(folder, "host_vars", name), beside);
   const present = ["group_vars", "host_vars"].map((name) => join(folder, name)).filter(isFolder);
-  for (const file of present.flatMap((parent) => filesIn(parent, YAML_EXTENSIONS))) {
+  for (const file of present.flatMap((parent) => filesIn(parent, holdsHosts))) {
     if (!opened.has(file))
       notes.push({ file, name: "the whole file", why: "is not read, as no group or host leads to it" });
   }

@@ -1,3 +1,4 @@
+import { port } from "../../../config/values";
 import { splitWords } from "../ansible/words";
 import type { Source } from "./source";
 
@@ -39,7 +40,10 @@ export function translateConnection(source: Source): void {
   source.setOwn("role", source.host.name, source.role);
   for (const [path, names] of Object.entries(LOGIN)) {
     const name = names.find((candidate) => source.get(candidate) !== undefined);
-    if (name) source.setOwn(path, name);
+    if (!name) continue;
+    // 22 and "22" must be equal, for the hosts to share one setting.
+    const value = source.get(name);
+    source.setOwn(path, name, path === "ssh.port" ? (port.safeParse(value).data ?? value) : value);
   }
   translateSshArguments(source, "ansible_ssh_common_args");
   translateSshArguments(source, "ansible_ssh_extra_args");

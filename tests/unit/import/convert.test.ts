@@ -187,6 +187,12 @@ test("hosts that disagree on a cluster's setting are listed", () => {
   expect([config.version, notes.k3s_version]).toEqual(["v1.34.3+k3s1", expect.stringContaining("takes one value")]);
 });
 
+test("a mistake in what is fixed at creation is kept, for the user to mend", () => {
+  const { config, problems } = convertInventory(small("extra_server_args: --cluster-cidr 10.60.0.0/24"));
+  expect(config.network).toEqual({ podCidr: "10.60.0.0/24" });
+  expect(problems).toMatchObject([{ path: ["network", "podCidr"] }]);
+});
+
 test("a file of variables that nothing leads to is listed", () => {
   const folder = folderWith({ ...filesOf("k3s-io"), "group_vars/servers.yml": "a: 1" });
   expect(convert(folder).notes["the whole file"]).toContain("is not read");

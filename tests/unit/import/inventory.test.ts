@@ -39,6 +39,15 @@ test("variables follow Ansible's precedence", () => {
   expect(hosts.web09.priority).toBe("favoured");
 });
 
+test("every inventory in a folder is read, whatever its name", () => {
+  const folder = folderWith({
+    "k3s.prod": "[server]\na\n",
+    "more.YML": "agent: { hosts: b }",
+    "README.md": "# Hi\nthere you",
+  });
+  expect(Object.keys(hostsOf(folder))).toEqual(["a", "b"]);
+});
+
 describe.skipIf(spawnSync("ansible-inventory", ["--version"]).status !== 0)("ansible-inventory agrees", () => {
   test.each(["precedence/hosts", "k3s-io/inventory.yml", "techno-tim/hosts.ini", "kubespray"])("on %s", (name) => {
     const listing = execFileSync("ansible-inventory", ["--inventory", fixture(name), "--list"], { encoding: "utf8" });
@@ -67,9 +76,7 @@ describe.each(["k3s-io", "techno-tim", "kubespray"])("%s gives the same stack fi
     const files = Object.fromEntries(Object.entries(filesOf(name)).map(([path, text]) => [path, resave(text)]));
     expect(files).not.toEqual(filesOf(name));
     const [resaved, clean] = [folderWith(files), fixture(name)].map((path) => convertInventory(path).config);
-    // A quoted 22 stays text, which the stack file takes as well.
-    const asText = (config) => JSON.stringify(config, (_, value) => (typeof value === "number" ? `${value}` : value));
-    expect(asText(resaved)).toEqual(asText(clean));
+    expect(resaved).toEqual(clean);
   });
 });
 
