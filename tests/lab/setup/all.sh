@@ -7,6 +7,7 @@
 . "$checkout/tests/lab/setup/pulumi.sh"
 . "$checkout/tests/lab/setup/image.sh"
 . "$checkout/tests/lab/setup/k3s.sh"
+. "$checkout/tests/lab/setup/addon-tools.sh"
 
 # set_up_lab KIND...: everything that labs of these kinds of k3s need, the longest builds first and side by side.
 set_up_lab() {
@@ -26,6 +27,7 @@ set_up_nodes() {
   for kind; do
     if [[ $kind == release ]]; then ensure_programs skopeo:skopeo; fi
     if [[ $kind != instant ]]; then ensure_kubectl; fi
+    if [[ $kind != instant ]]; then ensure_addon_tools; fi
     ensure_k3s "$kind"
   done
 }
