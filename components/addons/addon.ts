@@ -21,6 +21,7 @@ export interface Release {
   username?: string;
   password?: Later<string>;
   values: Later<Values>;
+  takeOver?: boolean;
 }
 
 export interface Objects {

@@ -67,6 +67,7 @@ export class Deployer {
     if ("release" in step) {
       const { namespace, name: release } = step.release;
       const opts = this.#options(addon, [...after, ...this.#founded([`core/Namespace/${namespace}`])]);
+      if (step.release.takeOver) opts.import = `${namespace}/${release}`;
       const { resource, revision } = createRelease(name, step.release, this.#manner(addon, true), opts);
       this.releases.push(`${namespace}/${release}`);
       if (addon.guarded && addon.mode === "managed") this.guarded[`${namespace}/${release}`] = revision;

@@ -19,12 +19,13 @@ interface Settings {
   repository?: string;
   chart?: string;
   values: Values;
+  takeOver: boolean;
 }
 
 /** A built-in addon's release, from the user's source if there is one, and with the user's values on top. */
 export function upstreamRelease(read: Reader, path: Path, settings: Settings, usual: Known): Known {
-  const { version, repository, chart, values } = settings;
-  const release = { ...usual, version, values: mergeValues(usual.values, values) };
+  const { version, repository, chart, values, takeOver } = settings;
+  const release = { ...usual, version, takeOver, values: mergeValues(usual.values, values) };
   if (repository || !chart)
     return { ...release, repository: repository ?? usual.repository, chart: chart ?? usual.chart };
   const inRegistry = chart.startsWith("oci://");

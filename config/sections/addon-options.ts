@@ -30,7 +30,7 @@ export const lifecycle = {
   timeout: option(seconds.default(600), "free", "Seconds that it gets to become ready."),
 };
 
-export const values = option(anyMap.default({}), "free", "Chart values, merged over the ones that k3s-pulumi sets.");
+const values = option(anyMap.default({}), "free", "Chart values, merged over the ones that k3s-pulumi sets.");
 
 export function pinned(version: string): z.ZodType<string, string | undefined> {
   const spelled = matching(/^v?\d+\.\d+\.\d+(-[\w.]+)?$/, `a version such as ${version}`);
@@ -42,6 +42,12 @@ export function pinned(version: string): z.ZodType<string, string | undefined> {
   );
 }
 
+export const takeOver = option(
+  bool.default(false),
+  "free",
+  "Manages a Helm release that is already installed, such as one that was external.",
+);
+
 export const chartSource = {
   repository: option(line.optional(), "free", "A mirror of the upstream chart repository."),
   chart: option(
@@ -50,6 +56,7 @@ export const chartSource = {
     "A local chart, a URL or an `oci://` reference, in place of the upstream one.",
   ),
   values,
+  takeOver,
 };
 
 export const sources = listOf(line);

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { bool, line, listOf, mapOf, matching, option, optionalSection, secret, section, text } from "../values";
-import { abbreviated, addonName, anyMap, lifecycle, pinned, sources, switchable } from "./addon-options";
+import { abbreviated, addonName, anyMap, lifecycle, pinned, sources, switchable, takeOver } from "./addon-options";
 import { dns } from "./dns";
 import { network } from "./network";
 
@@ -31,6 +31,7 @@ const chart = section(
     release: option(addonName.optional(), "free", "The Helm release's name, if not the key. Changing it reinstalls."),
     namespace: option(addonName.default("default"), "free", "Created if missing. Changing it reinstalls."),
     values: option(anyMap.default({}), "free", "The chart's values."),
+    takeOver,
     ...ordering,
   },
   { repo: "use repository", name: "use chart for the chart's name, or release for the release's" },

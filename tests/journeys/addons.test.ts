@@ -90,6 +90,7 @@ journey("addons", { servers: 1 }, (lab) => {
         charts: {
           web: { chart: "web", repository, version: "1.0.0", namespace: "web", values: { text: "hello" }, wait: false },
           flux: { chart: "flux", repository, version: "1.0.0", values: { text: "first" }, mode: "once" },
+          argo: { chart: "flux", repository, version: "1.0.0", namespace: "argo", values: { text: "first" } },
         },
       };
     });
@@ -136,13 +137,20 @@ journey("addons", { servers: 1 }, (lab) => {
   });
 
   test("an upgrade, a renamed key, a new API version and a hand-over delete nothing that they should not", async () => {
-    const kept = ["deployment web -n shop", "hpa web -n shop", "configmap handed", "pvc cache -n web"];
+    const kept = [
+      "deployment web -n shop",
+      "hpa web -n shop",
+      "configmap handed",
+      "pvc cache -n web",
+      "configmap flux -n argo",
+    ];
     const before = await Promise.all(kept.map(uid));
     await saveManifest(lab, "shop.yaml", shop("v2"));
     await edit(({ manifests, charts }) => {
       Object.assign(charts.web, { version: "2.0.0", values: { text: "again" } });
       charts.flux.values.text = "second";
       manifests.seed.objects.data.value = "second";
+      charts.argo.mode = "external";
       manifests.handed = { mode: "external" };
       manifests.store = manifests.shop;
       delete manifests.shop;
@@ -156,6 +164,18 @@ journey("addons", { servers: 1 }, (lab) => {
     expect(await field("configmap greeting -n web", ".data.value")).toBe("2.0.0 again");
     expect(await uid("configmap old -n web")).toBe("");
     expect(await field("configmap seed flux", ".items[*].data.value")).toBe("first first");
+  });
+
+  test("what was handed over can be taken back", async () => {
+    const before = await uid("configmap flux -n argo");
+    await edit(({ manifests, charts }) => {
+      manifests.handed = { objects: configMap("handed", undefined, "back") };
+      Object.assign(charts.argo, { mode: "managed", takeOver: true, values: { text: "back" } });
+    });
+    await lab.up();
+    expect(await field("configmap handed", ".data.value")).toBe("back");
+    expect(await field("configmap flux -n argo", ".data.value")).toBe("back");
+    expect(await uid("configmap flux -n argo")).toBe(before);
   });
 
   test("a chart is not uninstalled while that would delete a claim", async () => {

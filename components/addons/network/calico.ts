@@ -64,6 +64,7 @@ function operatorSteps(cluster: ClusterConfig, read: Reader, migrated: pulumi.Ou
   const settings = cluster.network.calico;
   const releaseWith = (installation: Values): Values => ({
     installation,
+    manageCRDs: false,
     goldmane: { enabled: false },
     whisker: { enabled: false },
   });

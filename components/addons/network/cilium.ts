@@ -61,8 +61,8 @@ export const cilium: AddonsOf = (cluster) => {
         flags: onServers(node, settings.kubeProxyReplacement ? { "disable-kube-proxy": true } : {}),
         modules: encryption ? ["wireguard"] : [],
         ports: [...udp(8472), ...tcp(4240), ...(encryption ? udp(51871) : []), ...(settings.hubble ? tcp(4244) : [])],
-        // `lxc` and twelve hex digits is a pod's link; a wider pattern would take in LXC's own bridge.
-        links: ["cilium_*", "lxc_health", ...[..."0123456789acdef"].map((digit) => `lxc${digit}*`)],
+        // Pods' `lxc*` links go with their pods, and that pattern would take in LXC's own bridge.
+        links: ["cilium_*", "lxc_health"],
         ruleMarks: ["cilium"],
         directories: ["/run/cilium", "/var/lib/cilium"],
       }),
