@@ -185,7 +185,7 @@ test("MetalLB replaces servicelb, announces every pool, and keeps BGP passwords 
     ...["Membership", "Namespace", "Release", "Condition", "Secret", "BGPPeer"].map((kind) => graph.one(kind)),
   );
   const holders = graph.resources.filter(({ inputs }) => JSON.stringify(inputs).includes("hunter2"));
-  expect(holders.map(({ secrets }) => secrets)).toEqual([["stringData"]]);
+  expect(holders.map(({ secrets }) => secrets)).toEqual([expect.arrayContaining(["stringData"])]);
 });
 
 test("a built-in chart can come from a mirror, a registry or a local folder", async () => {

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { addressAt, intersect } from "../../../config/spans";
 import { minimal, mistakesIn } from "../config/mistakes";
@@ -51,7 +51,7 @@ test.each([
     "makes a cycle: a needs b needs a",
   ],
   [manifests({ a: {} }), "needs files or objects"],
-  [manifests({ a: { file: "a" } }), 'did you mean "files"'],
+  [manifests({ a: { files: "a", dependOn: "b" } }), 'did you mean "dependsOn"'],
   [manifests({ a: { files: "a", providesCni: true } }), "needs k3s:network.cni: none"],
   [{ addons: { charts: { a: { chart: "a", repository: "https://example.com" } } } }, "version: is required"],
   [{ addons: { delete: "Namespace/kube-system" } }, "belongs to Kubernetes"],
