@@ -52,7 +52,7 @@ function checkSources({ addons }: ClusterConfig): Problem[] {
       const path = ["addons", "charts", name];
       const isRepeated = seen.size === seen.add(`${namespace}/${release}`).size;
       return [
-        ...when(name in addons.manifests, path, "has the name of a manifest; rename one"),
+        ...when(Object.hasOwn(addons.manifests, name), path, "has the name of a manifest; rename one"),
         ...when(isRepeated, [...path, "release"], `another chart is already the release ${release} in ${namespace}`),
         ...when(
           (repository || chart.startsWith("oci://")) && !version,

@@ -71,7 +71,11 @@ const addons = optionalSection({
   metricsServer: option(bool.default(true), "restarts", "k3s's metrics server."),
 });
 
-export const addonSections = { network, dns, addons };
+export const addonSections = {
+  network: option(network, "free", "Address ranges, the pod network and announced addresses."),
+  dns: option(dns, "restarts", "Name resolution for pods."),
+  addons: option(addons, "free", "What runs in the cluster."),
+};
 
 export const nodeAddonFields = {
   staticPods: option(

@@ -12,10 +12,30 @@ const inputs = z.object({
   nameservers: z.array(z.string()),
   /** A checksum of what k3s's CoreDNS reads when it starts, unless that is all as k3s has it. */
   coreDns: z.string().optional(),
+  /** Whether there is a `ZONES_KEY`. */
+  zones: z.boolean().optional(),
   __alsoServed: z.array(z.string()).optional(),
 });
 
 export type ClusterDnsInputs = z.output<typeof inputs>;
+
+/** Our key in the ConfigMap `coredns-custom`. */
+export const ZONES_KEY = "k3s-pulumi.server";
+
+/** Pulumi would take the key back only after CoreDNS has restarted. */
+async function dropZones(api: Api): Promise<void> {
+  const target = "configmap/coredns-custom";
+  if (!(await existsInKubeSystem(api, target))) return;
+  const patch = JSON.stringify({ data: { [ZONES_KEY]: null } });
+  await api.kubectl("removing DNS zones", [
+    "patch",
+    "--namespace=kube-system",
+    target,
+    "--type=merge",
+    "--patch",
+    patch,
+  ]);
+}
 
 /** A new pod has the new settings at once; a running one would see zones within minutes, and upstreams never. */
 async function restartCoreDns(api: Api, seconds: number): Promise<void> {
@@ -31,6 +51,7 @@ export const clusterDnsProvider = defineProvider<ClusterDnsInputs>({
   async apply(given, previous) {
     const { nameservers, coreDns, __alsoServed = [], __peers } = given;
     const seconds = __peers?.startTimeout ?? 300;
+    if (previous?.zones && !given.zones) await dropZones(await apiOf(given));
     if (coreDns !== previous?.coreDns) await restartCoreDns(await apiOf(given), seconds);
 
     const served = [...nameservers, ...__alsoServed];

@@ -141,10 +141,12 @@ journey("DNS", { servers: 1 }, (lab) => {
     expect(await lab.kubectl("exec", "bare", "--", "nslookup", "-type=a", "shop.test.")).toContain("192.0.2.80");
   });
 
-  test("once it is off, no pod has its address", async () => {
+  test("once it is off no pod has its address, and redirects end with their lines", async () => {
+    await lab.configure(({ dns }) => Object.assign(dns, { redirects: undefined, zones: undefined }));
     await lab.kubectl("delete", "pod", "bare", "--now");
     await lab.up();
     expect(await nameserversIn("deployment/client")).toEqual([FIRST, SECOND]);
     expect(await fieldOf(lab, "daemonset node-local-dns -n kube-system", ".metadata.name")).toBe("");
+    expect(await ask((await pods())[FIRST], "shop.test")).toEqual(["203.0.113.1"]);
   });
 });

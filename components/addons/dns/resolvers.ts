@@ -4,6 +4,7 @@ import type { ClusterConfig, NodeConfig } from "../../../config/cluster";
 import type { Needs } from "../../../config/needs/needs";
 import { clusterResolvers, podResolvers, runsCoreDns } from "../../../config/resolvers";
 import type { ClusterDnsInputs } from "../../../providers/addons/cluster-dns";
+import { ZONES_KEY } from "../../../providers/addons/cluster-dns";
 import { fingerprint } from "../../../providers/fingerprint";
 import { K3sResource } from "../../../providers/resource";
 import type { AddonsOf } from "../addon";
@@ -34,7 +35,7 @@ export const resolvers: AddonsOf = (cluster) => [
 export const customZones: AddonsOf = (cluster) => {
   const servers = customServers(cluster);
   if (servers.length === 0 || !runsCoreDns(cluster)) return [];
-  const data = { "k3s-pulumi.server": renderCorefile(servers) };
+  const data = { [ZONES_KEY]: renderCorefile(servers) };
   const objects = [inKubeSystem("v1", "ConfigMap", "coredns-custom", { data })];
   return [{ name: "k3s.zones", path: ["dns"], phase: "dns", steps: () => [{ objects, shared: true }] }];
 };
@@ -43,11 +44,13 @@ export const customZones: AddonsOf = (cluster) => {
 export function createClusterDns(wiring: AddonWiring, after: pulumi.Resource[]): pulumi.Resource {
   const { name, cluster, parent, peers } = wiring;
   const { upstreams, redirects, zones } = cluster.dns;
-  const isCustom = upstreams.length > 0 || customServers(cluster).length > 0;
+  const hasZones = customZones(cluster).length > 0;
+  const isCustom = hasZones || (upstreams.length > 0 && runsCoreDns(cluster));
   const inputs = {
     cluster: peers.cluster,
     nameservers: podResolvers(cluster),
-    coreDns: isCustom && runsCoreDns(cluster) ? fingerprint({ upstreams, redirects, zones }).slice(0, 16) : undefined,
+    coreDns: isCustom ? fingerprint({ upstreams, redirects, zones }).slice(0, 16) : undefined,
+    zones: hasZones || undefined,
     __alsoServed: clusterResolvers(cluster),
     __peers: peers,
   };

@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { sha256 } from "../../../providers/fingerprint";
+import type { KubeObject } from "./object";
 import { ManifestError } from "./parse";
 
 export const MOST_MEGABYTES = 32;
@@ -32,15 +33,14 @@ export function download(url: string): Buffer {
   throw new ManifestError(`cannot download ${shownUrl(url)}: ${cause.replaceAll(url, shownUrl(url))}`);
 }
 
-/** For a URL whose content never changes. What `parse` refuses is not kept. */
-export function downloadOnce<T>(url: string, parse: (bytes: Buffer) => T): T {
+/** For a URL whose content never changes. It is kept parsed, because Calico's CRDs take seconds to parse. */
+export function downloadOnce(url: string, parse: (bytes: Buffer) => KubeObject[]): KubeObject[] {
   const folder = join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "k3s-pulumi", "manifests");
-  const path = join(folder, sha256(url));
-  if (existsSync(path)) return parse(readFileSync(path));
-  const bytes = download(url);
-  const parsed = parse(bytes);
+  const path = join(folder, `${sha256(url)}.json`);
+  if (existsSync(path)) return JSON.parse(readFileSync(path, "utf8")) as KubeObject[];
+  const objects = parse(download(url));
   mkdirSync(folder, { recursive: true });
-  writeFileSync(`${path}.${process.pid}`, bytes);
+  writeFileSync(`${path}.${process.pid}`, JSON.stringify(objects));
   renameSync(`${path}.${process.pid}`, path);
-  return parsed;
+  return objects;
 }
