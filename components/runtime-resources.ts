@@ -18,7 +18,13 @@ function after(resources: pulumi.Resource[], opts: pulumi.CustomResourceOptions)
 const createCniPlugins: Stage<pulumi.Resource[]> = ({ name, plan: { cluster, node }, target }, opts) => {
   if (!needsCniPlugins(cluster, node)) return [];
   const { version, mirror, folder = mirror ? undefined : cluster.artifacts.folder } = cluster.cniPlugins;
-  const inputs = { node: target, version, shared: cluster.network.cni !== "flannel", __source: { mirror, folder } };
+  const inputs = {
+    node: target,
+    version,
+    shared: cluster.network.cni !== "flannel",
+    __source: { mirror, folder },
+    __adopt: cluster.adopt,
+  };
   return [new K3sResource<CniPluginsInputs>("CniPlugins", name, inputs, opts)];
 };
 

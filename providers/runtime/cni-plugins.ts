@@ -23,6 +23,7 @@ const inputs = z.object({
   /** Whether a CNI adds its own plugins to the directory, and may replace ours with its builds. */
   shared: z.boolean(),
   __source: source.optional(),
+  __adopt: z.boolean().optional(),
 });
 
 export type CniPluginsInputs = z.output<typeof inputs>;
@@ -44,14 +45,29 @@ function itemsOf(hashes: Record<string, string>, shared: boolean): Item[] {
   ];
 }
 
+async function drift(machine: Machine, { node, shared }: CniPluginsInputs): Promise<string[]> {
+  const hashes = installedMemo.read(await ledgerOf(machine));
+  if (!hashes) return ["the CNI plugins are not installed"];
+  const found = await differences(machine, ownerOf(node, SUBJECT), itemsOf(hashes, shared));
+  return shared ? found.filter((difference) => !difference.endsWith(" differs")) : found;
+}
+
+async function hasPlugins(machine: Machine): Promise<boolean> {
+  return (await machine.run("looking for CNI plugins", sh`ls -A ${CNI_PLUGIN_DIRECTORY} 2>/dev/null || :`)) !== "";
+}
+
 export const cniPluginsProvider = nodeProvider<CniPluginsInputs>({
   inputs,
 
-  async apply(machine, { node, version, shared, __source = {} }, previous) {
-    const installed = previous?.version === version ? installedMemo.read(await ledgerOf(machine)) : undefined;
-    if (installed && (await drift(machine, { node, version, shared })).length === 0) return {};
+  async apply(machine, given, previous) {
+    const { node, version, shared, __source = {}, __adopt } = given;
+    if (previous?.version === version && previous.shared === shared && (await drift(machine, given)).length === 0)
+      return {};
 
-    const plugins = await cniPluginsFor(__source, version, machine.facts.architecture);
+    // The CNI of an adopted node works with the plugins that it has.
+    const noneAreOurs = Object.keys(installedMemo.read(await ledgerOf(machine)) ?? {}).length === 0;
+    const leftAlone = __adopt && shared && noneAreOurs && (await hasPlugins(machine));
+    const plugins = leftAlone ? [] : await cniPluginsFor(__source, version, machine.facts.architecture);
     await Promise.all(plugins.map((plugin) => stage(machine, { ...plugin, destination: pathOf(plugin.name) })));
     const hashes = Object.fromEntries(plugins.map(({ name, sha256 }) => [name, sha256]));
     await reconcile(machine, ownerOf(node, SUBJECT), itemsOf(hashes, shared));
@@ -62,10 +78,3 @@ export const cniPluginsProvider = nodeProvider<CniPluginsInputs>({
   inspect: drift,
   remove: (machine, { node }) => release(machine, ownerOf(node, SUBJECT)),
 });
-
-async function drift(machine: Machine, { node, shared }: CniPluginsInputs): Promise<string[]> {
-  const hashes = installedMemo.read(await ledgerOf(machine));
-  if (!hashes) return ["the CNI plugins are not installed"];
-  const found = await differences(machine, ownerOf(node, SUBJECT), itemsOf(hashes, shared));
-  return shared ? found.filter((difference) => !difference.endsWith(" differs")) : found;
-}

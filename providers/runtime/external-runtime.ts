@@ -8,11 +8,13 @@ import { directory, parentsOf } from "../ledger/directory";
 import { file, symlink } from "../ledger/file";
 import type { Item } from "../ledger/kind";
 import { item } from "../ledger/kind";
+import { ledgerOf } from "../ledger/ledger";
 import { reconcile, release } from "../ledger/reconcile";
 import { observeUnit, unit } from "../ledger/unit";
 import type { Subject } from "../on-node";
 import { applySubjects, fromSubjects, nodeProvider, ownerOf } from "../on-node";
 import type { Machine } from "../remote/machine";
+import type { Script } from "../remote/shell";
 import { sh } from "../remote/shell";
 import { target } from "../remote/target";
 import { Failure, messageOf, note } from "../report";
@@ -54,6 +56,9 @@ const START_SECONDS = 60;
 const changeRefusal = (name: string): string =>
   `A node's pods cannot move to another runtime: remove ${name} from k3s:nodes, run \`pulumi up\`, and add it again.`;
 
+const holds = async (machine: Machine, test: Script): Promise<boolean> =>
+  (await machine.attempt("looking at the container runtime", test)).status === 0;
+
 async function containerdConfig(machine: Machine, networkDirectory: string, reload: string[]): Promise<Item[]> {
   const look = sh`[ ! -e ${CONTAINERD_CONFIG} ] || { stat -L -c %a ${CONTAINERD_CONFIG}; cat ${CONTAINERD_CONFIG}; }`;
   const [mode, ...text] = (await machine.run(`reading ${CONTAINERD_CONFIG}`, look)).split("\n");
@@ -67,11 +72,15 @@ async function containerdConfig(machine: Machine, networkDirectory: string, relo
   }
 }
 
-/** The runtime makes flannel's folder before k3s first starts, so what was in the data directory is recorded here. */
-function flannelItems({ dataDir, keepData }: NonNullable<RuntimeInputs["flannel"]>): Item[] {
+async function flannelItems(machine: Machine, flannel: NonNullable<RuntimeInputs["flannel"]>): Promise<Item[]> {
+  const { dataDir, keepData } = flannel;
+  const [ledger, isInUse] = await Promise.all([ledgerOf(machine), holds(machine, sh`[ -d ${dataDir}/agent ]`)]);
+  // The runtime makes flannel's folder before k3s first starts, so what was in the data directory is recorded here.
+  // One that is in use already, as on an adopted node, is for the install to record.
+  const isRecorded = !isInUse || ledger.saved(treeKind).has(dataDir);
   return [
     ...parentsOf(dataDir),
-    item(treeKind, dataDir, { keep: keepData }),
+    ...(isRecorded ? [item(treeKind, dataDir, { keep: keepData })] : []),
     ...directory(`${dataDir}/agent`, "700"),
     ...symlink(`${CNI_PLUGIN_DIRECTORY}/flannel`, `${dataDir}/data/cni/flannel`),
   ];
@@ -87,7 +96,7 @@ const settings: Subject<RuntimeInputs> = {
       return [unit("docker.socket", masked ? { masked: false } : {}), ...unmasked];
     }
     const networks = flannel ? `${flannel.dataDir}/agent/etc/cni/net.d` : CNI_CONFIG_DIRECTORY;
-    const common = [...unmasked, ...(flannel ? flannelItems(flannel) : directory(networks))];
+    const common = [...unmasked, ...(flannel ? await flannelItems(machine, flannel) : directory(networks))];
     const reload = ["systemctl", "try-restart", "--", service ?? ""];
     if (type === "containerd") return [...common, ...(await containerdConfig(machine, networks, reload))];
     if (type === "crio") return [...common, ...file(CRIO_DROP_IN, crioDropIn(networks), { reload })];
@@ -120,9 +129,6 @@ async function driverOf(machine: Machine, { type, socket, cgroupDriver: given }:
   if (cgroupDriver.safeParse(answer).success) return answer;
   throw new Failure(`${machine.name}: Docker's cgroup driver is "${answer}", and a kubelet needs systemd or cgroupfs.`);
 }
-
-const holds = async (machine: Machine, test: ReturnType<typeof sh>): Promise<boolean> =>
-  (await machine.attempt("looking at the container runtime", test)).status === 0;
 
 /** k3s would wait for the socket for ever. */
 function awaitSocket(machine: Machine, { type, socket }: RuntimeInputs): Promise<void> {

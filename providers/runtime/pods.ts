@@ -1,5 +1,6 @@
 // An external runtime outlives k3s, and would keep the records, shims and mounts of its pods.
 import * as z from "zod";
+import { unitOf } from "../k3s/layout";
 import type { Kind } from "../ledger/kind";
 import { UNDO_STAGE } from "../ledger/kind";
 import type { Script } from "../remote/shell";
@@ -37,12 +38,14 @@ export const podsKind: Kind<Runtime, boolean, Runtime> = {
   async observe(machine, _id, { want, saved }) {
     if (want || !saved) return false;
     const isUp = saved.service ? sh`systemctl -q is-active -- ${saved.service}` : sh`[ -S ${saved.socket} ]`;
-    return (await machine.attempt("looking at the container runtime", isUp)).status === 0;
+    // A k3s that still runs was never ours, as when its adoption failed, and keeps its pods.
+    const isAbandoned = sh`${isUp} && ! systemctl -q is-active ${unitOf("server")} ${unitOf("agent")}`;
+    return (await machine.attempt("looking at the container runtime", isAbandoned)).status === 0;
   },
 
   change: (id, want, _found, saved) =>
     saved && saved.service === want.service ? undefined : { what: id, saved: want },
 
-  undo: (_id, isUp, saved) =>
-    isUp ? { what: `removing the pods from ${saved.type}`, script: removal(saved), seconds: 300 } : undefined,
+  undo: (_id, isAbandoned, saved) =>
+    isAbandoned ? { what: `removing the pods from ${saved.type}`, script: removal(saved), seconds: 300 } : undefined,
 };

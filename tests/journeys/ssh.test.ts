@@ -27,6 +27,23 @@ journey("SSH as people have it", { servers: 1, agents: 7, spare: 1, k3s: "instan
   const authorize = (node, user, key) =>
     lab.exec(node, `install -d -o ${user} ~${user}/.ssh && cat >~${user}/.ssh/authorized_keys`, { stdin: key });
 
+  test("forty logins through one bastion stay below its default MaxStartups", async () => {
+    const hosts = Array.from({ length: 40 }, (_, index) => `10.99.8.${index + 1}`);
+    await lab.exec("agent7", hosts.map((host) => `ip address add ${host}/32 dev eth0`).join("\n"));
+    const ssh = {
+      user: "ops",
+      privateKeyFile: join(lab.home, "lab-key"),
+      proxyJump: `ops@${await lab.address("spare1")}`,
+    };
+    const program = `const { connect, disconnectAll } = require("./dist/providers/remote/pool");
+      const { hosts, ssh } = JSON.parse(process.argv[1]);
+      Promise.all(hosts.map((host) => connect({ name: host, ssh: { ...ssh, host } }))).then(disconnectAll);`;
+    await run("node", "-e", program, JSON.stringify({ hosts, ssh }));
+    expect(await lab.sshLogins("spare1")).toBe(40);
+    expect(await lab.exec("spare1", "journalctl --unit ssh")).not.toContain("MaxStartups");
+    await lab.exec("agent7", "ip address flush dev eth0 to 10.99.8.0/24");
+  });
+
   test("every node is reached in a way of its own", async () => {
     const [inAgent, inStack] = await Promise.all([newKey("in-agent"), newKey("in-stack")]);
     const socket = join(lab.scratch, "agent.socket");
@@ -125,6 +142,7 @@ journey("SSH as people have it", { servers: 1, agents: 7, spare: 1, k3s: "instan
     const pulumi = (...words) => run("env", ...identity, "pulumi", "--non-interactive", ...words);
     await pulumi("refresh", "--yes", "--skip-preview", "--expect-no-changes");
     await pulumi("up", "--yes", "--expect-no-changes");
+    // Only a part, so that something is left for the next step.
     await pulumi("destroy", "--yes", "--skip-preview", "--target-dependents", "--target", "**k3s-agent2");
     await expectRemoved(["agent2"]);
   });
