@@ -20,10 +20,13 @@ function removal({ type, socket, service = "" }: Runtime): Script {
   }
   if (type !== "containerd") return sh`! command -v crictl >/dev/null || crictl -r ${`unix://${socket}`} rmp -fa || :`;
   const ctr = sh`ctr -a ${socket} -n k8s.io`;
-  // Its CRI plugin drops the sandboxes' own mounts and folders when it next starts.
+  // The CRI plugin is not told of any of this, and only forgets the sandboxes when it next starts.
   return sh`pods=$(${ctr} containers list -q ${`labels."${LABEL}"`})
 [ -z "$pods" ] || {
-  for pod in $pods; do ${ctr} tasks delete -f "$pod" 2>/dev/null || :; done
+  for pod in $pods; do
+    ${ctr} tasks delete -f "$pod" 2>/dev/null || :
+    for shm in $(findmnt -rno TARGET | grep "/sandboxes/$pod/shm$"); do umount "$shm"; done
+  done
   ${ctr} containers delete $pods
   systemctl restart -- ${service}
 }`;

@@ -13,7 +13,7 @@ const NOTICE =
 const read = (text: string): TomlTable => parse(text, { integersAsBigInt: true });
 
 function tableAt(root: TomlTable, ...path: string[]): TomlTable {
-  return path.reduce((table, key) => (isMap(table[key]) ? table[key] : (table[key] = {})) as TomlTable, root);
+  return path.reduce<TomlTable>((table, key) => (isMap(table[key]) ? table[key] : (table[key] = {})), root);
 }
 
 /** The table of the CRI plugin, whose name changed with each version of the file's format. */
