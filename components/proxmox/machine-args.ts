@@ -64,7 +64,8 @@ function vmArgs(node: NodeConfig, placement: Placement, image: Image): object {
       discard: "on",
       importFrom: index === 0 ? image : undefined,
     })),
-    cdrom: { fileId: "none" },
+    // Declared, or it shows as a change. The q35 machine type lacks the default, ide3.
+    cdrom: { fileId: "none", interface: "ide0" },
     hostpcis: devices?.map((id, index) => ({ device: `hostpci${index}`, ...(isPciId(id) ? { id } : { mapping: id }) })),
     networkDevices: [{ bridge, vlanId: vlan }],
     // Cloud images put their console there.
