@@ -1,5 +1,7 @@
+import * as pulumi from "@pulumi/pulumi";
 import { describe, expect, test } from "vitest";
-import { deploy } from "./mocks";
+import { Cluster, K3sServer } from "../../components";
+import { deploy, run } from "./mocks";
 
 const nodes = {
   cp1: { host: "192.0.2.11", role: "server" },
@@ -66,5 +68,28 @@ describe("the resource graph", () => {
   test("protects the founding on request", async () => {
     expect((await deploy({ protect: true })).one("Founding").options.protect).toBe(true);
     expect((await deploy()).one("Founding").options.protect).toBeFalsy();
+  });
+});
+
+describe("as a library", () => {
+  const version = "v1.34.3+k3s1";
+
+  test("cluster.provider deploys a user's resources once the nodes are Ready", async () => {
+    const graph = await run(() => {
+      const { provider } = new Cluster("mine", { version, nodes });
+      new pulumi.CustomResource("kubernetes:core/v1:ConfigMap", "own", {}, { provider });
+    });
+    expect(graph.waitsFor(graph.one("ConfigMap"), graph.one("Membership"))).toBe(true);
+    expect(graph.one("kubernetes").inputs).toMatchObject({
+      clusterIdentifier: "cluster-id",
+      kubeconfig: expect.stringContaining("https://192.0.2.11:6443"),
+    });
+  });
+
+  test("a server alone founds a cluster unless it is given one to join", async () => {
+    const alone = (more) => run(() => new K3sServer("cp", { version, host: "192.0.2.11", ...more }));
+    expect((await alone({})).all("Founding")).toHaveLength(1);
+    expect((await alone({ server: "https://192.0.2.1:6443", token: "theirs" })).all("Founding")).toEqual([]);
+    await expect(alone({ server: "https://192.0.2.1:6443" })).rejects.toThrow("token: is required");
   });
 });

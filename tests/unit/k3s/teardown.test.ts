@@ -1,0 +1,68 @@
+import { describe, expect, test } from "vitest";
+import { markedLines, removalOf } from "../../../providers/k3s/teardown/iptables";
+import { mountsToRemove, parseMountInfo } from "../../../providers/k3s/teardown/mounts";
+import { matchingLinks } from "../../../providers/k3s/teardown/network";
+import { planRemoval } from "../../../providers/k3s/teardown/tree";
+
+describe("mounts", () => {
+  test("are read with their spaces", () => {
+    expect(parseMountInfo("36 35 98:0 / /mnt/my\\040disk rw - ext4 /dev/sda rw\n")).toEqual(["/mnt/my disk"]);
+  });
+
+  test("of pods go, newest first, and the owner's stay", () => {
+    const pod = "/var/lib/kubelet/pods/a/volumes/v";
+    const mounts = [
+      "/",
+      "/var/lib/kubelet",
+      "/var/lib/kubelet-old",
+      "/run/netns",
+      "/run/netns/vpn",
+      "/run/netns/cni-1",
+      pod,
+      "/run/k3s/x",
+    ];
+    expect(mountsToRemove(mounts, { under: [], before: ["/var/lib/kubelet"] })).toEqual([
+      "/run/k3s/x",
+      pod,
+      "/run/netns/cni-1",
+    ]);
+  });
+});
+
+describe("a directory that k3s filled", () => {
+  const found = {
+    realPath: "/d",
+    names: ["agent", "lost+found", "storage"],
+    mounts: ["/", "/d", "/d/storage/nfs", "/data"],
+  };
+
+  test("keeps what was there before, and whatever holds a mount", () => {
+    expect(planRemoval(found, ["lost+found"])).toEqual({ doomed: ["/d/agent"], mounted: ["/d/storage/nfs"] });
+  });
+
+  test("is not emptied when a disk has been mounted over it since", () => {
+    expect(planRemoval(found, undefined)).toEqual({ doomed: [], mounted: ["/d"] });
+  });
+});
+
+describe("iptables rules", () => {
+  const podman = "*nat\n:POSTROUTING ACCEPT [0:0]\n:CNI-podman - [0:0]\n-A POSTROUTING -j CNI-podman\n";
+  const saved = `${podman}:KUBE-SERVICES - [0:0]\n-A POSTROUTING -j DOCKER\n-A POSTROUTING -j KUBE-SERVICES\n-A KUBE-SERVICES -j RETURN\nCOMMIT\n`;
+  const marks = ["KUBE-", "CNI-"];
+
+  test("are removed when they are marked and new", () => {
+    expect(removalOf(saved, marks, markedLines(podman, marks))).toBe(
+      "*nat\n-D POSTROUTING -j KUBE-SERVICES\n-F KUBE-SERVICES\n-X KUBE-SERVICES\nCOMMIT\n",
+    );
+  });
+
+  test("are not touched when there are none", () => {
+    expect(removalOf(podman, marks, markedLines(podman, marks))).toBe("");
+  });
+});
+
+test("a bridge's ports go before it, and other links stay", () => {
+  const listing =
+    "2: eth0@if9: <UP> mtu 1500\n3: cni0: <UP>\n4: flannel.1: <UP>\n5: veth1@if2: <UP> master cni0 state UP\n6: veth2@if3: <UP> master docker0";
+  expect(matchingLinks(listing, ["cni0", "flannel*"])).toEqual(["veth1", "cni0", "flannel.1"]);
+});
