@@ -13,7 +13,7 @@ import type { MembershipInputs } from "../providers/cluster/membership";
 import type { Target } from "../providers/remote/target";
 import { K3sResource } from "../providers/resource";
 import { prepareAddons, virtualAddress } from "./addons";
-import { createCredentials } from "./founding";
+import { createCredentials, protection } from "./founding";
 import { renderKubeconfig } from "./kubeconfig";
 import type { ApiAccess } from "./kubernetes-provider";
 import { kubernetesProvider } from "./kubernetes-provider";
@@ -62,7 +62,12 @@ function createMembership(
     __leaving: roster.result("leaving"),
     __nodes: targets,
   };
-  return new K3sResource<MembershipInputs>("Membership", name, inputs, { parent, dependsOn: after });
+  // Without a preview, Pulumi minds `protect` only when it gets to the resource, and it gets here before the nodes.
+  return new K3sResource<MembershipInputs>("Membership", name, inputs, {
+    parent,
+    dependsOn: after,
+    protect: protection(cluster),
+  });
 }
 
 /** A k3s cluster on machines reached over SSH. docs/architecture.md explains the order of its resources. */

@@ -25,10 +25,14 @@ function fixedAtCreation(cluster: ClusterConfig): Record<string, string> {
   };
 }
 
+export function protection({ protect, adopt, removal }: ClusterConfig): true | undefined {
+  return protect || (adopt && !removal.destroyAdopted) || undefined;
+}
+
 export function createFounding(spine: Spine, servers: NodePrep[], after: pulumi.Resource[]): pulumi.Resource {
   const { name, parent, cluster, clusterId, token, peers } = spine;
   const active = servers.filter((server) => !server.wiring.plan.node.paused);
-  const guarded = cluster.protect || (cluster.adopt && !cluster.removal.destroyAdopted);
+
   return new K3sResource<FoundingInputs>(
     "Founding",
     name,
@@ -44,7 +48,7 @@ export function createFounding(spine: Spine, servers: NodePrep[], after: pulumi.
     {
       parent,
       dependsOn: after,
-      protect: guarded || undefined,
+      protect: protection(cluster),
     },
   );
 }

@@ -16,7 +16,11 @@ function mapValues<A, B>(map: Record<string, A>, change: (value: A, key: string)
 function concealedFlags({ plan: { node, needs }, conceal }: NodeWiring): Flags {
   return mapValues(needs.flags, (value, flag) => {
     if (SECRET_FLAGS.has(flag)) return asSecret(value);
-    const sources = [...(flag in node.flags ? [`${node.role}Config`] : []), ...(flag in node.config ? ["nodes"] : [])];
+    const sources = [
+      ...(flag in node.flags ? [`${node.role}Config`] : []),
+      ...(flag in node.config ? ["nodes"] : []),
+      ...(flag === "kube-apiserver-arg" ? ["oidc"] : []),
+    ];
     return conceal(value, ...sources);
   }) as Flags;
 }

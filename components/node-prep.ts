@@ -50,7 +50,12 @@ export class NodePrep extends pulumi.ComponentResource {
     const claim = new K3sResource<ClaimInputs, ClaimResults>(
       "Claim",
       name,
-      { node: target, naming: namingOf(wiring.plan), __firstSeenKey: firstSeenKey as pulumi.Output<string> },
+      {
+        node: target,
+        naming: namingOf(wiring.plan),
+        destroyAdopted: wiring.plan.cluster.removal.destroyAdopted || undefined,
+        __firstSeenKey: firstSeenKey as pulumi.Output<string>,
+      },
       { parent: this, dependsOn: after },
       ["hostKey"],
     );

@@ -1,14 +1,17 @@
 // What all resources on one machine share: the connection, pausing, lost machines, and ownership in the ledger.
 import type * as z from "zod";
+import { adoptedMemo } from "./adoption/memo";
 import type { Item } from "./ledger/kind";
+import { ledgerOf } from "./ledger/ledger";
 import { differences, reconcile, release } from "./ledger/reconcile";
 import type { Bag, Definition, Provider } from "./lifecycle";
 import { defineProvider } from "./lifecycle";
-import { isLost } from "./lost";
+
 import type { Machine } from "./remote/machine";
 import { connect, connectIfThere } from "./remote/pool";
 import type { Target } from "./remote/target";
-import { note, progress } from "./report";
+import { isBeingDeployed, isLost } from "./removals";
+import { Failure, note, progress } from "./report";
 
 export interface OnNode {
   node: Target;
@@ -34,6 +37,15 @@ export interface NodeDefinition<Inputs, Results> extends Pick<
 
 const isPaused = (bag: Bag): boolean => (bag.node as Partial<Target> | undefined)?.paused === true;
 
+/** Pulumi's `protect` cannot cover an adoption that stopped halfway, so the machine's own ledger has a say. */
+async function requireConsent(machine: Machine, node: Target): Promise<void> {
+  if (isBeingDeployed(node) || (adoptedMemo.read(await ledgerOf(machine))?.mayDestroy ?? true)) return;
+  throw new Failure(
+    `${node.name}: its k3s was adopted. To destroy it with all its data, deploy k3s:removal.destroyAdopted first. ` +
+      "To leave it running, run `pulumi stack rm --force`.",
+  );
+}
+
 export function nodeProvider<Inputs extends OnNode, Results = object>(on: NodeDefinition<Inputs, Results>): Provider {
   const locate = (inputs: Inputs, previous?: Inputs & Results): Target => on.locate?.(inputs, previous) ?? inputs.node;
   return defineProvider<Inputs, Results>({
@@ -58,7 +70,7 @@ export function nodeProvider<Inputs extends OnNode, Results = object>(on: NodeDe
     async remove(state) {
       const node = locate(state, state);
       const machine = await (isLost(node) ? connectIfThere(node) : connect(node));
-      if (machine) return on.remove(machine, state);
+      if (machine) return requireConsent(machine, node).then(() => on.remove(machine, state));
       note(node.name, `${node.name} is declared lost and does not answer, so nothing on it is undone`);
     },
   });

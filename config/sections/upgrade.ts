@@ -18,7 +18,7 @@ export const upgrade = optionalSection({
     "free",
     "How many agents restart together: a number, or a percentage such as `25%`.",
   ),
-  drain,
+  drain: option(drain, "free", "How a node is emptied before k3s restarts on it or it leaves."),
   gate: option(
     text.optional(),
     "free",

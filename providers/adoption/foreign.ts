@@ -3,11 +3,11 @@ import { basename } from "node:path/posix";
 import { parseEnv } from "node:util";
 import { split } from "shlex";
 import { parse } from "yaml";
-import * as z from "zod";
+
 import known from "../../config/k3s-flags.json";
 import { CONFIG_FILE, DEFAULT_DATA_DIRECTORY, DROP_INS } from "../k3s/layout";
 import { HEADER } from "../k3s/render";
-import { memo } from "../ledger/memo";
+
 import type { Machine } from "../remote/machine";
 import { sh } from "../remote/shell";
 import { Failure } from "../report";
@@ -26,9 +26,6 @@ export interface Foreign {
   /** The unit, its drop-ins and environment files, and k3s's config files. */
   paths: string[];
 }
-
-/** On a node whose k3s was there before us, so that all of it counts as ours at teardown. */
-export const adoptedMemo = memo("adopted", z.literal(true));
 
 const UNITS = "/etc/systemd/system";
 const TYPES: Record<string, string> = { ...known.both, ...known.server, ...known.agent };

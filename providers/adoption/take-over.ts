@@ -25,7 +25,7 @@ export function replacedPaths(foreign: Foreign): string[] {
 }
 
 function moveAside(foreign: Foreign): Script {
-  return sh`mkdir -p ${KEPT}; systemctl stop ${foreign.unit}
+  return sh`set --; mkdir -p ${KEPT}; systemctl stop ${foreign.unit}
 for path in ${replacedPaths(foreign)}; do
   if [ -e "$path" ] || [ -L "$path" ]; then cp -a --parents "$path" ${KEPT}; set -- "$@" "$path"; fi
 done

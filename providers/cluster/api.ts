@@ -39,7 +39,7 @@ export const lastLine = ({ stderr, status }: Result): string =>
 
 /** What the API says while etcd elects a leader or a server restarts. */
 const PASSING =
-  /etcdserver|connection refused|was refused|EOF|timeout|deadline|unable to handle|ServiceUnavailable|not ready/i;
+  /etcdserver|connection refused|was refused|EOF|timeout|deadline|unable to handle|ServiceUnavailable|InternalError|not ready/i;
 const PATIENCE_SECONDS = 60;
 
 interface CallOptions {

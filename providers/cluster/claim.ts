@@ -1,14 +1,20 @@
 // A node's first resource. It opens the ledger, and its delete undoes whatever a failed create left behind.
 import * as z from "zod";
-import { adoptedMemo } from "../adoption/foreign";
+
 import { asItIsKnown, findLiveNode } from "../adoption/live";
+import { adoptedMemo } from "../adoption/memo";
 import { ledgerOf } from "../ledger/ledger";
 import { reconcile, release } from "../ledger/reconcile";
 import { nodeProvider, ownerOf } from "../on-node";
 import { expectedHostKey, target, withHostKey } from "../remote/target";
 import { claimMemo, identify, naming } from "./node-identity";
 
-const inputs = z.object({ node: target, naming, __firstSeenKey: z.string().optional() });
+const inputs = z.object({
+  node: target,
+  naming,
+  destroyAdopted: z.literal(true).optional(),
+  __firstSeenKey: z.string().optional(),
+});
 const results = z.object({ hostKey: z.string().optional() });
 
 export type ClaimInputs = z.output<typeof inputs>;
@@ -21,13 +27,13 @@ export const claimProvider = nodeProvider<ClaimInputs, ClaimResults>({
   locate: ({ node, __firstSeenKey }, previous) =>
     withHostKey(node, expectedHostKey(node, previous?.node, previous?.hostKey) ?? __firstSeenKey),
 
-  async apply(machine, { node, naming }) {
+  async apply(machine, { node, naming, destroyAdopted }) {
     const [claim, live, ledger] = await Promise.all([
       identify(machine, node, naming),
       findLiveNode(machine),
       ledgerOf(machine),
     ]);
-    const adopted = live || adoptedMemo.read(ledger) ? [adoptedMemo.set(true)] : [];
+    const adopted = live || adoptedMemo.read(ledger) ? [adoptedMemo.set({ mayDestroy: destroyAdopted ?? false })] : [];
     await reconcile(machine, ownerOf(node, "claim"), [claimMemo.set(asItIsKnown(claim, live)), ...adopted]);
     return { hostKey: node.ssh.hostKey ?? machine.session.hostKey };
   },

@@ -1,6 +1,6 @@
 // Whether the nodes that were taken off the list may go. It is decided before anything changes.
 import * as z from "zod";
-import { isLost } from "../lost";
+import { isLost } from "../removals";
 import type { Machine } from "../remote/machine";
 import { connect, connectIfThere } from "../remote/pool";
 import { allReported, Failure } from "../report";

@@ -20,7 +20,7 @@ async function passGate(peers: Peers, name: string, nodeName: string): Promise<v
   if (!peers.gate) return;
   const { machine } = await findApi(peers);
   const env = sh`KUBECACHEDIR=/proc/none KUBECONFIG=${ADMIN_KUBECONFIG} NODE_NAME=${nodeName}`;
-  const gate = sh`printf %s ${peers.gate} | ${env} timeout ${peers.gateTimeout} sh -s`;
+  const gate = sh`${env} timeout ${peers.gateTimeout} sh -c ${peers.gate}`;
   await waitUntil({ node: name, what: "k3s:upgrade.gate to pass", seconds: peers.gateTimeout }, async () => {
     const result = await machine.attempt("running the gate", gate, peers.gateTimeout + 30);
     return result.status === 0 ? undefined : lastLine(result);

@@ -85,7 +85,7 @@ export const membershipProvider = defineProvider<MembershipInputs, Results>({
   results,
 
   // A node can join and be unlisted again without this having run in between.
-  outdated: (state, { __leaving }) =>
+  outdated: (state, { __leaving = [] }) =>
     isKnown(__leaving) && (__leaving as Leaver[]).some(({ node }) => !(state as Results).left.includes(node.name)),
 
   async apply({ members, __peers, __known, __leaving, __nodes }, previous) {

@@ -6,8 +6,9 @@ import { wish } from "../adoption/compare";
 import { asItIsKnown } from "../adoption/live";
 import { resolveRelease, source } from "../artifacts/release";
 import { hasJoined } from "../k3s/standing";
+import type { Refusal } from "../lifecycle";
 import { defineProvider } from "../lifecycle";
-import { declareLost } from "../lost";
+import { declareDeployment } from "../removals";
 import type { Candidate } from "../preflight";
 import { preflight, preflightInputs } from "../preflight";
 import { machineDeletions } from "../proxmox/deletion";
@@ -150,16 +151,29 @@ async function apply(now: RosterInputs, previous?: State): Promise<RosterResults
   return { known: seen, servers: withServersOf(leaving), leaving };
 }
 
+/** The late delete of the old role's install would wipe the new one. */
+function roleChanges(before: Partial<RosterInputs>, after: RosterInputs): Refusal[] {
+  return Object.entries(before.members ?? {})
+    .filter(([name, { role }]) => (after.members[name]?.role ?? role) !== role)
+    .map(([name]) => ({
+      property: "members",
+      reason: `${name} cannot change its role in place: remove it from k3s:nodes, run \`pulumi up\`, and add it again.`,
+    }));
+}
+
 export const rosterProvider = defineProvider<RosterInputs, RosterResults>({
   inputs,
   results,
   apply,
   async check(olds, news) {
     const [before, after] = [olds as Partial<RosterInputs>, news as RosterInputs];
-    declareLost(after.cluster, after.__removal.lost);
+    declareDeployment(after.cluster, after.__removal.lost);
     for (const [name, { paused }] of Object.entries(after.members))
       if (paused) progress(name, "is paused, and left alone");
     const endpoint = await chooseEndpoint(after.members, before);
-    return { inputs: { ...news, endpoint }, refusals: machineDeletions(olds, news) };
+    return {
+      inputs: { ...news, endpoint },
+      refusals: [...roleChanges(before, after), ...machineDeletions(olds, news)],
+    };
   },
 });

@@ -113,8 +113,10 @@ function refusals(olds: Bag, news: Bag): Refusal[] {
   const name = after?.node?.name;
   if (!before?.version || !after?.version || restoreRequest()) return [];
   const again = `remove ${name} from k3s:nodes, run \`pulumi up\`, and add it again`;
-  if (before.role !== after.role)
-    return [{ property: "role", reason: `A node cannot change its role in place: ${again}.` }];
+  const runtimeOf = ({ config }: Partial<InstallInputs>): string =>
+    [config?.docker, config?.["container-runtime-endpoint"]].join();
+  if (runtimeOf(before) !== runtimeOf(after))
+    return [{ property: "runtime", reason: `A node's pods cannot move to another runtime: ${again}.` }];
   const isMember = before.datastore === "etcd";
   if (isMember && isKnown(after.restartOn?.placement) && before.restartOn?.placement !== after.restartOn?.placement) {
     return [{ property: "address", reason: `An etcd member keeps its address and interface: ${again}.` }];

@@ -1,5 +1,5 @@
 // One node's k3s as it should be, compared with the machine and written to it.
-import { adoptedMemo } from "../adoption/foreign";
+import { adoptedMemo } from "../adoption/memo";
 import type { Release } from "../artifacts/release";
 import { STAGING_DIRECTORY } from "../artifacts/stage";
 import type { Claim } from "../cluster/node-identity";
@@ -85,7 +85,11 @@ done`;
     const { machine, inputs, files } = this;
     const ledger = await ledgerOf(machine);
     if (restarting && startedMemo.read(ledger)) await this.#stamp("");
-    const items: Item[] = [...traces(inputs, adoptedMemo.read(ledger) ?? false), ...files.atStart, ...files.anyTime];
+    const items: Item[] = [
+      ...traces(inputs, adoptedMemo.read(ledger) !== undefined),
+      ...files.atStart,
+      ...files.anyTime,
+    ];
     await reconcile(machine, installOwner(inputs.node, "files"), items);
     const join = joinMemo.read(ledger);
     if (join) await writeJoin(machine, inputs.node, join);

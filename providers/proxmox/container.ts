@@ -8,7 +8,7 @@ import { hasJoined } from "../k3s/standing";
 import { ledgerOf } from "../ledger/ledger";
 import { differences, reconcile, release } from "../ledger/reconcile";
 import { defineProvider } from "../lifecycle";
-import { isLost } from "../lost";
+import { isLost } from "../removals";
 import type { Subject } from "../on-node";
 import type { Machine } from "../remote/machine";
 import { awaitMachine, connect, connectIfThere } from "../remote/pool";

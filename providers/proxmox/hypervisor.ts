@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { release } from "../ledger/reconcile";
 import { defineProvider } from "../lifecycle";
-import { isLost } from "../lost";
+import { isLost } from "../removals";
 import { ownerOf } from "../on-node";
 import { HostKeyChanged, Unreachable } from "../remote/login-errors";
 import type { Machine } from "../remote/machine";

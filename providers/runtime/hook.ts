@@ -3,7 +3,7 @@ import * as z from "zod";
 import { REMOVAL_HOOK_FILE } from "../../config/needs/hooks";
 import { sha256 } from "../fingerprint";
 import { LEDGER_DIRECTORY } from "../ledger/ledger";
-import { isLost } from "../lost";
+import { isLost } from "../removals";
 import { Unreachable } from "../remote/login-errors";
 import { connect } from "../remote/pool";
 import type { Script } from "../remote/shell";

@@ -65,9 +65,9 @@ describe("the resource graph", () => {
     expect(graph.one("Cluster").inputs).toEqual({});
   });
 
-  test("protects the founding on request", async () => {
-    expect((await deploy({ protect: true })).one("Founding").options.protect).toBe(true);
-    expect((await deploy()).one("Founding").options.protect).toBeFalsy();
+  test("protects, on request, a resource that is deleted before any node", async () => {
+    expect((await deploy({ protect: true })).one("Membership").options.protect).toBe(true);
+    expect((await deploy()).one("Membership").options.protect).toBeFalsy();
   });
 });
 

@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { eventually, journey } from "../lab/harness";
+import { differences, eventually, journey } from "../lab/harness";
 import {
   cli,
   deployment,
@@ -26,9 +26,10 @@ journey("a cluster that other installers built is adopted", { servers: 3, agents
     ),
     token: await lab.exec("server2", "cat /var/lib/rancher/k3s/server/token"),
   });
-  let original;
+  let [blank, original] = [];
 
   test("each node is installed by hand in another installer's layout", async () => {
+    blank = await snapshots(lab);
     const asset = (name: string) => readFile(join(lab.mirrorDir, "v1.34.0+k3s1", name));
     const write = (node, path, stdin, mode = "644") =>
       lab.exec(node, `install -D -m ${mode} /dev/null ${path} && cat >${path}`, { stdin });
@@ -119,10 +120,8 @@ journey("a cluster that other installers built is adopted", { servers: 3, agents
     await lab.configure((config) => (config.removal = { destroyAdopted: true }));
     await lab.up();
     await lab.destroy();
-    expect(
-      JSON.stringify(await snapshots(lab))
-        .match(/[^"]*(k3s|kubelet|cni0|KUBE-)[^"]*/g)
-        ?.filter((line) => !line.includes("k3s-stand-in")) ?? [],
-    ).toEqual([]);
+    const after = await snapshots(lab);
+    const left = ALL.flatMap((node) => differences(blank[node], after[node]));
+    expect(left.filter((line) => /k3s|rancher|kube|cni|flannel/i.test(line))).toEqual([]);
   });
 });

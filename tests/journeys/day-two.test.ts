@@ -98,7 +98,11 @@ journey("edits of a running cluster", { servers: 1, agents: 1, spare: 2, k3s: "i
 
     await lab.exec("server1", `rm -r ${dropIn}; systemctl daemon-reload`);
     await lab.refresh();
-    expect(await previewed(lab)).toEqual(["update Credentials k3s", "update Install k3s-server1"]);
+    // The agent's certificate is short too if that server happened to sign it.
+    expect((await previewed(lab)).filter((step) => !step.endsWith("agent1"))).toEqual([
+      "update Credentials k3s",
+      "update Install k3s-server1",
+    ]);
     await lab.up();
     expect(await output("kubeconfig")).not.toBe(second);
     await lab.refresh("--expect-no-changes");
