@@ -54,6 +54,9 @@ function earlyNames(addons: Unplaced[], builtIn: Addon[]): Set<string> {
 
 export function usersAddons(cluster: ClusterConfig, builtIn: Addon[]): Addon[] {
   const addons = [...manifests(cluster), ...charts(cluster)];
-  const early = cluster.network.cni === "none" ? earlyNames(addons, builtIn) : new Set();
+  const early =
+    cluster.network.cni === "none" || addons.some((addon) => addon.providesCni)
+      ? earlyNames(addons, builtIn)
+      : new Set();
   return addons.map((addon) => ({ ...addon, phase: early.has(addon.name) ? "network" : "workloads" }));
 }

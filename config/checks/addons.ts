@@ -73,6 +73,7 @@ function checkSources({ addons }: ClusterConfig): Problem[] {
 export function checkAddons(cluster: ClusterConfig): Problem[] {
   const { addons, network, serverConfig } = cluster;
   const entries = entriesOf(cluster);
+  const takesCni = network.cni === "none" || (network.cni !== "flannel" && network[network.cni].mode === "external");
   const disabled = [serverConfig.disable ?? []].flat();
   return [
     ...checkNetwork(cluster),
@@ -81,7 +82,11 @@ export function checkAddons(cluster: ClusterConfig): Problem[] {
     ...checkSources(cluster),
     ...checkCycles(entries),
     ...entries.flatMap(({ path, providesCni }) =>
-      when(providesCni && network.cni !== "none", [...path, "providesCni"], "needs k3s:network.cni: none"),
+      when(
+        providesCni && !takesCni,
+        [...path, "providesCni"],
+        "needs k3s:network.cni: none, or a CNI with mode: external",
+      ),
     ),
     ...addons.delete.flatMap((title) =>
       when(

@@ -9,7 +9,7 @@ const ordering = {
   providesCni: option(
     bool.default(false),
     "free",
-    "With `network.cni: none`, marks the addon that makes nodes Ready. If none is marked, all start without waiting.",
+    "Marks the addon that makes nodes Ready, with `network.cni: none` or an external CNI.",
   ),
   wait: option(bool.default(true), "free", "Waits until its workloads are ready."),
   ...lifecycle,

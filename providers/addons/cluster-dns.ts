@@ -8,13 +8,12 @@ import { recreateStalePods } from "./stale-pods";
 
 const inputs = z.object({
   ...inCluster,
-  /** What kubelets give to new pods. */
+  /** The addresses that answer pods. Older pods may have another of them than new ones get. */
   nameservers: z.array(z.string()),
   /** A checksum of what k3s's CoreDNS reads when it starts, unless that is all as k3s has it. */
   coreDns: z.string().optional(),
   /** Whether there is a `ZONES_KEY`. */
   zones: z.boolean().optional(),
-  __alsoServed: z.array(z.string()).optional(),
 });
 
 export type ClusterDnsInputs = z.output<typeof inputs>;
@@ -49,13 +48,12 @@ async function restartCoreDns(api: Api, seconds: number): Promise<void> {
 export const clusterDnsProvider = defineProvider<ClusterDnsInputs>({
   inputs,
   async apply(given, previous) {
-    const { nameservers, coreDns, __alsoServed = [], __peers } = given;
+    const { nameservers, coreDns, __peers } = given;
     const seconds = __peers?.startTimeout ?? 300;
     if (previous?.zones && !given.zones) await dropZones(await apiOf(given));
     if (coreDns !== previous?.coreDns) await restartCoreDns(await apiOf(given), seconds);
 
-    const served = [...nameservers, ...__alsoServed];
-    const going = previous?.nameservers.filter((address) => !served.includes(address)) ?? [];
+    const going = previous?.nameservers.filter((address) => !nameservers.includes(address)) ?? [];
     const hadNone = previous?.nameservers.length === 0 && nameservers.length > 0;
     if (going.length > 0 || hadNone) await recreateStalePods(await apiOf(given), going, seconds);
     return {};

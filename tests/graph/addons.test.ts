@@ -77,6 +77,14 @@ describe("manifests", () => {
     expect(await urns("new", "v2", "default")).toEqual(await urns("old", "v1", undefined));
   });
 
+  test("drop the copy of itself that an exported Secret carries", async () => {
+    const annotations = { "kubectl.kubernetes.io/last-applied-configuration": "hunter2", team: "shop" };
+    const graph = await manifests({
+      a: { objects: { ...object("v1", "Secret", "a"), metadata: { name: "a", annotations } } },
+    });
+    expect(graph.one("Secret").inputs.metadata.annotations).toEqual({ team: "shop", "pulumi.com/patchForce": "true" });
+  });
+
   test("keep Secrets secret, and inline objects from a config key with a secure value", async () => {
     const file = join(folder, "secret.yaml");
     writeFileSync(
@@ -111,13 +119,15 @@ describe("without a CNI of ours", () => {
     expect(graph.waitsFor(graph.one("Membership"), graph.one("ConfigMap"))).toBe(true);
   });
 
-  test("or only the one that is marked, with what it needs", async () => {
+  const external = { network: { cni: "cilium", cilium: { mode: "external" } } };
+
+  test.each([none, external])("or with %j only the one that is marked, and what it needs", async (network) => {
     const entries = {
       cni: { objects: configMap("cni"), providesCni: true, dependsOn: "base" },
       base: { objects: configMap("base") },
       app: { objects: configMap("app") },
     };
-    const graph = await manifests(entries, none);
+    const graph = await manifests(entries, network);
     expect(graph.waitsFor(graph.one("Membership"), graph.one("ConfigMap", "base"))).toBe(true);
     expect(graph.waitsFor(graph.one("ConfigMap", "app"), graph.one("Membership"))).toBe(true);
   });

@@ -48,10 +48,9 @@ export function createClusterDns(wiring: AddonWiring, after: pulumi.Resource[]):
   const isCustom = hasZones || (upstreams.length > 0 && runsCoreDns(cluster));
   const inputs = {
     cluster: peers.cluster,
-    nameservers: podResolvers(cluster),
+    nameservers: [...new Set([...podResolvers(cluster), ...clusterResolvers(cluster)])],
     coreDns: isCustom ? fingerprint({ upstreams, redirects, zones }).slice(0, 16) : undefined,
     zones: hasZones || undefined,
-    __alsoServed: clusterResolvers(cluster),
     __peers: peers,
   };
   return new K3sResource<ClusterDnsInputs>("ClusterDns", name, inputs, { parent, dependsOn: after });

@@ -28,7 +28,7 @@ export function download(url: string): Buffer {
     env: { ...process.env, NODE_USE_ENV_PROXY: "1" },
   });
   if (status === 0 && !error) return stdout;
-  const tooLarge = (error as NodeJS.ErrnoException | undefined)?.code === "ENOBUFS";
+  const tooLarge = error?.message.includes("ENOBUFS");
   const cause = tooLarge ? `it is larger than ${MOST_MEGABYTES} MB` : (error?.message ?? stderr.toString().trim());
   throw new ManifestError(`cannot download ${shownUrl(url)}: ${cause.replaceAll(url, shownUrl(url))}`);
 }

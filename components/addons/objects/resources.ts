@@ -31,6 +31,8 @@ export function createObject(
   const { name, namespace: declared, annotations, ...described } = metadata;
   const namespace = namespaceOf(object);
   const hide = isSecret(object) ? pulumi.secret : conceal;
+  // An exported object has a copy of itself there, which for a Secret would reach state in clear.
+  const { "kubectl.kubernetes.io/last-applied-configuration": copy, ...own } = isMap(annotations) ? annotations : {};
   const instructions = {
     // Without it, an edit by hand makes the next update fail instead of being undone.
     "pulumi.com/patchForce": "true",
@@ -43,7 +45,7 @@ export function createObject(
       name,
       ...(namespace && declared && { namespace }),
       ...concealEach(described, conceal),
-      annotations: { ...instructions, ...(isMap(annotations) && concealEach(annotations, hide)) },
+      annotations: { ...instructions, ...concealEach(own, conceal) },
     },
     ...concealEach(fields, hide),
   };
