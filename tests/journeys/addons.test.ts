@@ -2,7 +2,8 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { eventually, journey } from "../lab/harness";
-import { crd, failingUp, fieldOf, loadPlaceholderImage, object, PLACEHOLDER } from "./support/placeholders";
+import { failedUp, previewed } from "./support/cluster";
+import { crd, fieldOf, loadPlaceholderImage, object, PLACEHOLDER } from "./support/placeholders";
 import { saveManifest, serveChart, serveManifest, workload } from "./support/placeholders";
 
 const VIP = "10.99.0.100";
@@ -127,13 +128,10 @@ journey("addons", { servers: 1 }, (lab) => {
 
   test("a new k3s version previews no change to an addon", async () => {
     await lab.configure((config) => (config.version = "v1.34.3+k3s1"));
-    const { stdout, output } = await lab.pulumi("preview", "--json");
+    const changed = await previewed(lab);
     await lab.configure((config) => (config.version = "v1.34.0+k3s1"));
-    const changed = JSON.parse(stdout)
-      .steps.filter(({ op }) => op !== "same")
-      .map(({ urn }) => urn);
-    expect(changed.join("\n"), output).toContain(":Install::");
-    expect(changed.filter((urn) => /kubernetes|Condition|ClusterDns|AddonRemovals/.test(urn))).toEqual([]);
+    expect(changed).toContain("update Install k3s-server1");
+    expect(changed.filter((step) => !/^update (Roster|Staging|Install) /.test(step))).toEqual([]);
   });
 
   test("an upgrade, a renamed key, a new API version and a hand-over delete nothing that they should not", async () => {
@@ -155,7 +153,7 @@ journey("addons", { servers: 1 }, (lab) => {
       manifests.store = manifests.shop;
       delete manifests.shop;
     });
-    expect(await failingUp(lab)).toContain("Make the two changes in separate runs");
+    expect(await failedUp(lab)).toContain("Make the two changes in separate runs");
     await edit(({ manifests }) => (manifests.shop = { objects: configMap("note", "shop", "moved") }));
     await lab.up();
 
@@ -180,7 +178,7 @@ journey("addons", { servers: 1 }, (lab) => {
 
   test("a chart is not uninstalled while that would delete a claim", async () => {
     await edit(({ charts }) => delete charts.web);
-    expect(await failingUp(lab)).toMatch(/would delete .*PersistentVolumeClaim\/web\/uploads/);
+    expect(await failedUp(lab)).toMatch(/would delete .*PersistentVolumeClaim\/web\/uploads/);
     expect(await uid("configmap greeting -n web")).not.toBe("");
   });
 

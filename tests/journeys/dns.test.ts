@@ -2,7 +2,8 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { eventually, journey } from "../lab/harness";
-import { BUSYBOX, coreDnsBinary, failingUp, fieldOf, GATEWAY, loadPlaceholderImage } from "./support/placeholders";
+import { failedUp } from "./support/cluster";
+import { BUSYBOX, coreDnsBinary, fieldOf, GATEWAY, loadPlaceholderImage } from "./support/placeholders";
 import { object, PLACEHOLDER, saveManifest, workload } from "./support/placeholders";
 
 const [CACHE, FIRST, SECOND, ZONE_SERVER] = ["169.254.25.10", "10.43.0.10", "10.43.0.11", "10.99.0.53"];
@@ -137,7 +138,7 @@ journey("DNS", { servers: 1 }, (lab) => {
 
   test("the cache stays while a pod that nothing would recreate still uses it", async () => {
     await lab.configure(({ dns }) => delete dns.nodeLocal);
-    expect(await failingUp(lab)).toContain("nothing would bring them back: default/bare");
+    expect(await failedUp(lab)).toContain("nothing would bring them back: default/bare");
     expect(await lab.kubectl("exec", "bare", "--", "nslookup", "-type=a", "shop.test.")).toContain("192.0.2.80");
   });
 

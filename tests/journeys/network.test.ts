@@ -1,17 +1,9 @@
 import { expect, test } from "vitest";
 import { deploy } from "../graph/mocks";
 import { differences, eventually, journey } from "../lab/harness";
+import { failedUp } from "./support/cluster";
 import { serveCniPlugins } from "./support/cni-plugins";
-import {
-  cniDaemonSet,
-  crd,
-  failingUp,
-  fieldOf,
-  object,
-  saveManifest,
-  serveChart,
-  workload,
-} from "./support/placeholders";
+import { cniDaemonSet, crd, fieldOf, object, saveManifest, serveChart, workload } from "./support/placeholders";
 
 /** A folder with the upstream CRDs of Calico, its operator, MetalLB and k3s's Helm controller. */
 const upstreamCrds = process.env.K3S_TEST_CRDS;
@@ -111,7 +103,7 @@ journey("pod networks", { servers: 1 }, (lab) => {
 
   test("another CNI is refused, and destroy leaves nothing of this one", async () => {
     await lab.configure((config) => (config.network = { cni: "flannel" }));
-    expect(await failingUp(lab)).toContain("network.cni");
+    expect(await failedUp(lab)).toContain("network.cni");
     await lab.destroy();
     expect(differences(blank, await lab.snapshot("server1"))).toEqual([]);
   });
@@ -128,7 +120,7 @@ journey("pod networks", { servers: 1 }, (lab) => {
     expect(await field("daemonset calico-node -n kube-system", range)).toBe("10.42.0.0/16");
 
     await lab.configure((config) => (Object.assign(config, { startTimeout: 3 }).network.encryption = true));
-    expect(await failingUp(lab)).toContain("traffic is not encrypted on server1 (IPv4)");
+    expect(await failedUp(lab)).toContain("traffic is not encrypted on server1 (IPv4)");
     expect(await field("felixconfiguration default", ".spec.wireguardEnabled")).toBe("true");
     await lab.kubectl("annotate", "node", "server1", "projectcalico.org/WireguardPublicKey=AAAA");
     await lab.configure((config) => delete config.startTimeout);
@@ -156,7 +148,7 @@ journey("pod networks", { servers: 1 }, (lab) => {
     expect(await field("configmap shown -n tigera-operator", ".data.installation")).toMatch(/^(\{\}|null)$/);
     expect(await field("ipamblock one", ".metadata.name")).toBe("one");
     await lab.configure(({ network }) => (network.calico = { install: "manifest", files }));
-    expect(await failingUp(lab)).toContain("cannot go back");
+    expect(await failedUp(lab)).toContain("cannot go back");
     await lab.destroy();
   });
 

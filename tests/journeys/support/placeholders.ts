@@ -131,10 +131,3 @@ export async function loadPlaceholderImage(lab: Lab, node: string, { coreDns = f
 /** One field of an object, or "" if either is absent. */
 export const fieldOf = (lab: Lab, what: string, path: string) =>
   lab.kubectl("get", ...what.split(" "), "--ignore-not-found", `--output=jsonpath={${path}}`);
-
-/** The output of an `up` that must fail. */
-export async function failingUp(lab: Lab) {
-  const { code, output } = await lab.pulumi("up", "--yes", "--skip-preview");
-  if (code === 0) throw new Error(`up did not fail:\n${output}`);
-  return output;
-}
