@@ -55,8 +55,13 @@ journey("DNS", { servers: 1 }, (lab) => {
     (await inClient(`for name in ${names.join(" ")}; do nslookup -type=a $name. ${server}; done`)).match(
       /(?<=^Address: )[\d.]+$/gm,
     );
-  const addressOf = async (label) =>
-    (await fieldOf(lab, `pods -n kube-system -l ${label}`, ".items[*].status.podIP")).trim();
+  // A pod that was just replaced is listed for a moment longer.
+  const addressOf = (label) =>
+    eventually(async () => {
+      const address = await fieldOf(lab, `pods -n kube-system -l ${label}`, ".items[*].status.podIP");
+      expect(address).toMatch(/^[\d.]+$/);
+      return address;
+    });
   const pods = async () => ({
     [FIRST]: await addressOf(lab.kind === "release" ? "k8s-app=kube-dns" : "app=coredns"),
     [SECOND]: await addressOf("app.kubernetes.io/name=second-coredns"),

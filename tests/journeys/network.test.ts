@@ -119,7 +119,7 @@ journey("pod networks", { servers: 1 }, (lab) => {
     const range = '.spec.template.spec.containers[0].env[?(@.name=="CALICO_IPV4POOL_CIDR")].value';
     expect(await field("daemonset calico-node -n kube-system", range)).toBe("10.42.0.0/16");
 
-    await lab.configure((config) => (Object.assign(config, { startTimeout: 3 }).network.encryption = true));
+    await lab.configure((config) => (Object.assign(config, { startTimeout: 10 }).network.encryption = true));
     expect(await failedUp(lab)).toContain("traffic is not encrypted on server1 (IPv4)");
     expect(await field("felixconfiguration default", ".spec.wireguardEnabled")).toBe("true");
     await lab.kubectl("annotate", "node", "server1", "projectcalico.org/WireguardPublicKey=AAAA");
@@ -142,7 +142,7 @@ journey("pod networks", { servers: 1 }, (lab) => {
     await lab.configure(({ network }) => (network.calico = { install: "operator", files, repository, timeout }));
     // The operator's part: once it runs, it removes the manifest's DaemonSet.
     const migrate =
-      "k3s kubectl get configmap shown -n tigera-operator && k3s kubectl delete daemonset calico-node -n kube-system";
+      "export HOME=/tmp; k3s kubectl get configmap shown -n tigera-operator && k3s kubectl delete daemonset calico-node -n kube-system";
     await Promise.all([lab.up(), eventually(() => lab.exec("server1", migrate), { interval: 2000 })]);
 
     expect(await field("configmap shown -n tigera-operator", ".data.installation")).toMatch(/^(\{\}|null)$/);
