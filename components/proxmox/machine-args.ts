@@ -79,7 +79,7 @@ function vmArgs(node: NodeConfig, placement: Placement, image: Image): object {
   } satisfies proxmoxve.VmLegacyArgs;
 }
 
-function withSecrets(raw: Record<string, unknown>): Record<string, unknown> {
+export function withSecrets(raw: Record<string, unknown>): Record<string, unknown> {
   const concealed = (key: string, value: unknown): unknown => {
     if (key === "password" || key === "environmentVariables") return pulumi.secret(value);
     return isMap(value) ? withSecrets(value) : value;

@@ -11,7 +11,7 @@ import type { ConsentInputs } from "../../providers/proxmox/replacement";
 import { K3sResource } from "../../providers/resource";
 import { storedLogin } from "../wiring";
 import { imageSource } from "./images";
-import { changeOptions, machineArgs } from "./machine-args";
+import { changeOptions, machineArgs, withSecrets } from "./machine-args";
 import type { Guest } from "./sdk";
 import { proxmoxApi } from "./sdk";
 
@@ -29,7 +29,15 @@ export interface CreatedMachine {
   boot: pulumi.Resource;
 }
 
-function awaitGuest({ name, cluster, parent }: Scope, { node }: NodePlan, guest: Guest): CreatedMachine {
+/** Changes whenever the provider may restart the machine, as it may when changes are no longer held back. */
+function settingsHash(placement: Placement, { replace }: ProxmoxConfig): pulumi.Output<string> {
+  const { image, imageChecksum, imageStorage, keys, hypervisor, raw = {}, ...lasting } = placement;
+  return pulumi
+    .output({ ...lasting, raw: withSecrets(raw), held: replace !== undefined })
+    .apply((settings) => fingerprint(settings).slice(0, 16));
+}
+
+function awaitGuest({ name, config, cluster, parent }: Scope, { node }: NodePlan, guest: Guest): CreatedMachine {
   const id = `${name}-${node.name}`;
   const identity = new K3sResource<InstanceInputs, InstanceResults>(
     "ProxmoxInstance",
@@ -39,10 +47,9 @@ function awaitGuest({ name, cluster, parent }: Scope, { node }: NodePlan, guest:
     ["instance"],
   );
   const instance = identity.result("instance");
-  const { image, imageChecksum, imageStorage, keys, hypervisor, ...lasting } = node.proxmox as Placement;
   const inputs = {
     node: { cluster, name: node.name, ssh: storedLogin(node.ssh), instance, paused: node.paused || undefined },
-    settings: pulumi.output(lasting).apply((settings) => fingerprint(settings).slice(0, 16)),
+    settings: settingsHash(node.proxmox as Placement, config),
   };
   const boot = new K3sResource<BootInputs>("ProxmoxBoot", id, inputs, { parent, dependsOn: [guest.resource] });
   return { guest, instance, boot };

@@ -1,5 +1,6 @@
 // The k3s flags that a container needs, whether or not the stack knows its hypervisor.
 import { hostFlags } from "../k3s/host-flags";
+import { DEFAULT_DATA_DIRECTORY } from "../k3s/layout";
 import type { Subject } from "../on-node";
 import type { Machine } from "../remote/machine";
 import { sh } from "../remote/shell";
@@ -21,7 +22,7 @@ rm -rf --one-file-system "$trial"`,
 
 export const containerFlags: Subject<{ dataDir?: string }> = {
   name: "container-flags",
-  async wanted(machine, { dataDir = "/var/lib/rancher/k3s" }) {
+  async wanted(machine, { dataDir = DEFAULT_DATA_DIRECTORY }) {
     const { container, userNamespace } = machine.facts;
     if (!container) return [];
     const overlays = await canOverlay(machine, `${dataDir}/agent/containerd`);

@@ -3,6 +3,7 @@ import { sha256 } from "../fingerprint";
 import type { Machine } from "../remote/machine";
 import type { Script } from "../remote/shell";
 import { emit, sh } from "../remote/shell";
+import { note } from "../report";
 import { waitUntil } from "../wait";
 import { lockIn } from "./conf";
 
@@ -42,7 +43,8 @@ export function awaitUnlocked(hypervisor: Machine, id: number): Promise<void> {
   const wait = { node: hypervisor.name, what: `container ${id} to be unlocked`, seconds: LOCK_SECONDS, explain };
   return waitUntil(wait, async () => {
     const lock = lockIn(await hypervisor.run(`reading the lock of container ${id}`, sh`cat ${confOf(id)}`));
-    return lock && `Proxmox has locked it for ${lock}`;
+    if (lock) note(hypervisor.name, `waiting for container ${id}, which is locked for ${lock}`);
+    return lock && `it is locked for ${lock}`;
   });
 }
 

@@ -205,6 +205,15 @@ describe("containers, a VM and bare metal in one cluster", () => {
     expect(graph.one("ContainerLegacy", "cp-1").options.ignorechangesList).toContain("*");
     expect(graph.one("VmLegacy").options.ignorechangesList).toContain("*");
   });
+
+  test("a server is awaited after a change that may restart it, also one that was held back", async () => {
+    const settings = async (args) => (await deploy(args, { outputs })).one("ProxmoxBoot", "cp-1").inputs.settings;
+    const withDefaults = (more) => mixed({ defaults: { ...mixed().proxmox.defaults, ...more } });
+    const usual = await settings(mixed());
+    expect(await settings(withDefaults({ keys: "ssh-ed25519 BBBB" }))).toBe(usual);
+    expect(await settings(withDefaults({ memory: 8192 }))).not.toBe(usual);
+    expect(await settings(mixed({ replace: "cp-2" }))).not.toBe(usual);
+  });
 });
 
 describe("an address that is known only later", () => {

@@ -54,6 +54,8 @@ journey("containers on Proxmox", { servers: 1, agents: 2, spare: 2, k3s: "instan
     await pve.writeConf("spare1", 101, confOf(server).replace("memory", "lock: backup\nmemory"));
     await lab.configure((config) => {
       config.nodes = { server1: { host: server, role: "server", proxmox: { hypervisor: "spare1", id: 101 } } };
+      // On the root, which is an overlay itself and so, like older ZFS, cannot carry another.
+      config.dataDir = "/var/lib/k3s-data";
       const addresses = `${first}-${second}/16`;
       const machines = { create: "container", hypervisors: "spare1", firstId: 201, addresses };
       config.proxmox = {
@@ -67,7 +69,7 @@ journey("containers on Proxmox", { servers: 1, agents: 2, spare: 2, k3s: "instan
     });
 
     const up = lab.spawn("pulumi", "up", "--yes", "--skip-preview", "--non-interactive", withPlugin());
-    const isWaiting = eventually(() => expect(up.output()).toContain("Proxmox has locked it for backup"));
+    const isWaiting = eventually(() => expect(up.output()).toContain("container 101, which is locked for backup"));
     await Promise.race([isWaiting, up.finished.then(({ output }) => Promise.reject(new Error(output)))]);
     expect(await pve.conf("spare1", 101)).not.toContain("lxc.mount.auto");
     await lab.exec("spare1", "sed -i /^lock:/d /etc/pve/nodes/spare1/lxc/101.conf");
@@ -84,6 +86,8 @@ journey("containers on Proxmox", { servers: 1, agents: 2, spare: 2, k3s: "instan
       "reboot server1",
     ]);
     expect((await nodes()).sort()).toEqual(["server1", "w-1", "w-2"]);
+    expect(output).toContain("overlayfs does not work in /var/lib/k3s-data");
+    expect(await lab.exec("agent1", "cat /etc/rancher/k3s/config.yaml")).toMatch(/snapshotter.*native/);
     expect(await sysctls("spare1")).toBe("1048576\n4194304\n");
     expect(await ourFiles("spare1")).toHaveLength(1);
     expect(await lab.exec("server1", "cat /etc/sysctl.d/*k3s-pulumi*")).not.toMatch(/^(fs|vm|kernel)\./m);
