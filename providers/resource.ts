@@ -30,3 +30,17 @@ export class K3sResource<Given, Results = object> extends pulumi.CustomResource 
     return (this as unknown as { [P in keyof Results]: pulumi.Output<Results[P]> })[key];
   }
 }
+
+/**
+ * Pulumi saves the call stack of each resource's constructor, and formats another for each of its promises. For the
+ * resources of nodes, that would be a third of the state and of the program's time.
+ */
+export function withoutCallStacks<T>(create: () => T): T {
+  const { prepareStackTrace } = Error as { prepareStackTrace: unknown };
+  Error.prepareStackTrace = String;
+  try {
+    return create();
+  } finally {
+    Object.assign(Error, { prepareStackTrace });
+  }
+}

@@ -3,6 +3,7 @@ import pLimit from "p-limit";
 import pRetry from "p-retry";
 import { conceal, Failure, messageOf, withHeartbeat } from "../report";
 import { waitUntil } from "../wait";
+import { endWithEngine } from "./engine-watch";
 import { FACTS_SCRIPT, parseFacts } from "./facts";
 import { logIn } from "./log-in";
 import { Dropped, HostKeyChanged, Unreachable } from "./login-errors";
@@ -18,6 +19,8 @@ const machines = new Map<string, Promise<Machine>>();
 
 /** A machine that did not answer is not asked again at once by each of its resources. */
 const FAILURE_MEMORY_MS = 5000;
+
+endWithEngine();
 
 async function open(name: string, login: Login): Promise<Machine> {
   conceal(login.sudoPassword, login.privateKey);

@@ -22,9 +22,11 @@ interface Request {
   reject: (error: Error) => void;
 }
 
+/** By itself, ssh would stay for as long as the machine is busy or silent. */
+const openShells = new Set<RootShell>();
+process.on("exit", () => openShells.forEach((shell) => shell.close()));
+
 export class RootShell {
-  /** Times that we have waited for the machine with nothing else under way. */
-  roundTrips = 0;
   readonly #mark = randomBytes(12).toString("hex");
   readonly #pending: Request[] = [];
   #received: Buffer[] = [];
@@ -37,6 +39,7 @@ export class RootShell {
     private readonly name: string,
     private readonly child: ChildProcessWithoutNullStreams,
   ) {
+    openShells.add(this);
     child.stdout.on("data", (chunk: Buffer) => this.#receive(chunk));
     child.stdin.on("error", () => this.close("the SSH connection was lost"));
     child.on("close", () => this.close("the SSH connection was lost"));
@@ -79,6 +82,7 @@ printf '%s%s %s%s' ${`${this.#mark}:`} "$?" "$errors" ${`${this.#mark}.`}; }`;
   close(reason = "the SSH connection was closed"): void {
     this.#closed ??= reason;
     clearTimeout(this.#deadline);
+    openShells.delete(this);
     this.child.kill();
     for (const { step, reject } of this.#pending.splice(0)) {
       reject(
@@ -96,9 +100,7 @@ printf '%s%s %s%s' ${`${this.#mark}:`} "$?" "$errors" ${`${this.#mark}.`}; }`;
       this.#pending.push({ step, seconds, resolve, reject });
       if (!this.isOpen) return this.close();
       if (script) this.#write(script);
-      if (this.#pending.length > 1) return;
-      this.roundTrips++;
-      this.#startDeadline();
+      if (this.#pending.length === 1) this.#startDeadline();
     });
   }
 
