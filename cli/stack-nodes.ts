@@ -7,7 +7,7 @@ import { reachServer } from "../providers/cluster/api";
 import { installInputs } from "../providers/k3s/inputs";
 import { UNKNOWN } from "../providers/lifecycle";
 import { flagValues } from "../providers/k3s/host-flags";
-import { target } from "../providers/remote/target";
+import { login, target } from "../providers/remote/target";
 import type { PulumiOptions } from "./pulumi";
 import { pulumi } from "./pulumi";
 
@@ -33,9 +33,13 @@ export type StackNode = z.output<typeof stackNode>;
 
 const resource = z.object({ urn: z.string(), inputs: z.unknown().optional() });
 
-/** Unwraps secrets, and leaves out what a preview does not know yet. */
-function plainValue(_key: string, value: unknown): unknown {
-  if (value === UNKNOWN) return undefined;
+/** What a preview gives for a secret, whatever it is asked. */
+export const HIDDEN = "[secret]";
+
+/** Unwraps secrets, and leaves out what a preview does not know or show. */
+function plainValue(key: string, value: unknown): unknown {
+  if (value === UNKNOWN || (value === HIDDEN && ["token", "privateKey", "sudoPassword"].includes(key)))
+    return undefined;
   return isMap(value) && typeof value.plaintext === "string" ? JSON.parse(value.plaintext, plainValue) : value;
 }
 
@@ -62,11 +66,26 @@ export async function deployedNodes({ stack, cluster }: StackChoice): Promise<St
 /** As the next `up` would have them. */
 export async function plannedNodes({ stack, cluster }: StackChoice, env?: PulumiOptions["env"]): Promise<StackNode[]> {
   const preview = z.object({ steps: z.array(z.object({ op: z.string(), newState: resource.optional() })) });
-  const printed = await pulumi(["preview", "--json", "--show-secrets", "--show-sames"], { stack, env });
+  const printed = await pulumi(["preview", "--json", "--show-sames"], { stack, env });
   return nodesAmong(
     preview.parse(JSON.parse(printed, plainValue)).steps.flatMap(({ newState }) => newState ?? []),
     cluster,
   );
+}
+
+/** Adds the SSH secrets that a preview hides, from the stack's config. */
+export async function withSshSecrets(nodes: StackNode[], { stack }: StackChoice): Promise<StackNode[]> {
+  const secrets = login.pick({ privateKey: true, sudoPassword: true }).catch({});
+  const config = z.object({
+    "k3s:ssh": z.object({ objectValue: secrets }).optional(),
+    "k3s:nodes": z.object({ objectValue: z.record(z.string(), z.object({ ssh: secrets })).catch({}) }).optional(),
+  });
+  const given = config.parse(JSON.parse(await pulumi(["config", "--json", "--show-secrets"], { stack })));
+  return nodes.map(({ node, ...entry }) => {
+    const own = { ...given["k3s:ssh"]?.objectValue, ...given["k3s:nodes"]?.objectValue[node.name]?.ssh };
+    const ssh = { ...own, ...(node.ssh.privateKeyFile && { privateKey: undefined }), ...node.ssh };
+    return { ...entry, node: { ...node, ssh } };
+  });
 }
 
 /** The first server whose API is ready now. */

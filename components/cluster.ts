@@ -11,7 +11,7 @@ import type { Later } from "../config/values";
 import type { Credentials } from "../providers/cluster/credentials";
 import type { MembershipInputs } from "../providers/cluster/membership";
 import type { Target } from "../providers/remote/target";
-import { K3sResource } from "../providers/resource";
+import { K3sResource, withoutCallStacks } from "../providers/resource";
 import { prepareAddons, virtualAddress } from "./addons";
 import { createCredentials, protection } from "./founding";
 import { renderKubeconfig } from "./kubeconfig";
@@ -85,7 +85,7 @@ export class Cluster extends pulumi.ComponentResource {
     super("k3s:index:Cluster", name, {}, opts);
 
     const spine = createSpine(name, cluster, this, secretArgs);
-    const nodes = createNodes(spine);
+    const nodes = withoutCallStacks(() => createNodes(spine));
     const admin = createCredentials(spine, nodes.installs);
     const access = apiAccess(spine, admin.result("credentials"));
 

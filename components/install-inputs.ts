@@ -1,6 +1,7 @@
 import type * as pulumi from "@pulumi/pulumi";
 import type { Flags } from "../config/flags";
 import { SECRET_FLAGS } from "../config/flags";
+import type { Later } from "../config/values";
 import type { InstallInputs } from "../providers/k3s/inputs";
 import type { Inputs } from "../providers/resource";
 import type { NodePrep } from "./node-prep";
@@ -33,7 +34,9 @@ export function installInputs({ wiring, prepared }: NodePrep, token: pulumi.Inpu
     node: wiring.target,
     role: node.role,
     version: node.version,
-    token: asSecret(token) as pulumi.Output<string>,
+    token: asSecret(
+      (node.role === "agent" && (cluster.serverConfig["agent-token"] as Later<string>)) || token,
+    ) as pulumi.Output<string>,
     datastore: node.role === "server" ? cluster.datastore.type : undefined,
     config: concealedFlags(wiring),
     labels: node.labels,

@@ -94,7 +94,7 @@ export function prepareMachine(wiring: NodeWiring, opts: pulumi.CustomResourceOp
 
   const restartOn = Object.fromEntries(files.filter((file) => file.restarts).map(({ path, hash }) => [path, hash]));
   return {
-    resources: [...early, system, sysctls],
+    resources: [sysctls],
     restartOn: { ...restartOn, ...(prep.iptables && { iptables: prep.iptables }) },
   };
 }

@@ -45,6 +45,7 @@ export function peersOf(
   return {
     cluster: clusterId,
     servers,
+    pausedNodes: [],
     etcd: cluster.datastore.type === "etcd",
     bundledCni: cluster.network.cni === "flannel",
     singleNode: cluster.nodes.length === 1,

@@ -63,10 +63,14 @@ export function createSpine(
   const machines = provideMachines(name, plans, clusterId, parent);
   const start = { name, parent, cluster, plans, clusterId, token, machines };
   const roster = createRoster(start);
+  const paused = cluster.nodes.filter((node) => node.paused);
+  const pausedNodes = roster
+    .result("known")
+    .apply((known) => paused.map((node) => known[node.name]?.nodeName ?? node.name));
   return {
     ...start,
     roster,
-    peers: peersOf(cluster, clusterId, roster.result("servers")),
+    peers: { ...peersOf(cluster, clusterId, roster.result("servers")), pausedNodes },
     conceal: concealing(secretArgs),
   };
 }

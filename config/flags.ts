@@ -38,6 +38,7 @@ export const OWNED_FLAGS: Record<string, string> = {
   config: "put the file's flags here instead",
   token: "use k3s:token",
   "token-file": "use k3s:token",
+  "agent-token-file": "use agent-token, which the agents then join with",
   "data-dir": "use k3s:dataDir",
   "node-name": "use the node's key, or k3s:nodeNames",
   "with-node-id": "use the node's key, or k3s:nodeNames",

@@ -31,6 +31,8 @@ export interface Definition<Inputs, Results> {
     olds: Bag,
     news: Bag,
   ): Promise<{ inputs?: Bag; refusals?: Refusal[] }> | { inputs?: Bag; refusals?: Refusal[] };
+  /** Whether to leave it alone whatever changed. */
+  dormant?(state: Bag, news: Bag): boolean;
   /** Whether to update although no input changed. */
   outdated?(state: Bag, news: Bag): boolean;
 }
@@ -87,6 +89,7 @@ export function defineProvider<Inputs, Results = object>(definition: Definition<
       return { inputs: inputsIn(inputs), failures: refusals };
     }),
     diff: (_id, olds, news) => {
+      if (definition.dormant?.(olds, news)) return Promise.resolve({ changes: false });
       const edited = !isDeepStrictEqual(inputsIn(olds), inputsIn(news));
       return Promise.resolve({
         changes:

@@ -31,6 +31,8 @@ export interface NodeDefinition<Inputs, Results> extends Pick<
   apply(machine: Machine, inputs: Inputs, previous?: Inputs & Results): Promise<Results>;
   inspect(machine: Machine, state: Inputs & Results): Promise<string[]>;
   remove(machine: Machine, state: Inputs & Results): Promise<void>;
+  /** Inputs that stay as they were while the node is paused, so that it catches up from there. Never secret ones. */
+  keptWhilePaused?: string[];
   /** The machine with the host key to expect, when that is not simply `inputs.node`. */
   locate?(inputs: Inputs, previous?: Inputs & Results): Target;
 }
@@ -51,12 +53,12 @@ export function nodeProvider<Inputs extends OnNode, Results = object>(on: NodeDe
   return defineProvider<Inputs, Results>({
     ...on,
 
-    // A paused node keeps the inputs that it last had, so that it catches up from there.
     check(olds, news) {
       if (!isPaused(news) || !olds.node) return on.check?.(olds, news) ?? {};
-      const { drift, ...frozen } = olds;
-      return { inputs: { ...frozen, node: { ...(olds.node as Target), paused: true } } };
+      return { inputs: { ...news, ...Object.fromEntries((on.keptWhilePaused ?? []).map((key) => [key, olds[key]])) } };
     },
+
+    dormant: (state, news) => isPaused(state) && isPaused(news),
 
     async apply(inputs, previous) {
       if (inputs.node.paused) return (on.results?.parse(previous ?? {}) ?? {}) as Results;

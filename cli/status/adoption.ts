@@ -5,6 +5,7 @@ import { CONFIG_FILE, unitOf } from "../../providers/k3s/layout";
 import { connect } from "../../providers/remote/pool";
 import { allReported, indent, redact } from "../../providers/report";
 import type { StackNode } from "../stack-nodes";
+import { HIDDEN } from "../stack-nodes";
 import type { Report } from "./health";
 
 async function reportOn(entry: StackNode): Promise<Report> {
@@ -16,11 +17,15 @@ async function reportOn(entry: StackNode): Promise<Report> {
       "is one of k3s-pulumi's nodes; with k3s:adopt, `up` takes it back, and restarts it only if its settings changed";
     return { text: `${name} ${(await hasJoined(machine)) ? ours : "has no k3s; `up` installs it"}`, well: true };
   }
-  const refusals = disagreements(live, { ...entry, token: entry.token ?? live.token ?? "" });
+  // Secret flags cannot be compared here; `up` compares them before it changes anything.
+  const config = Object.fromEntries(
+    Object.entries(entry.config).map(([flag, value]) => [flag, value === HIDDEN ? (live.flags[flag] ?? value) : value]),
+  );
+  const refusals = disagreements(live, { ...entry, config, token: entry.token ?? live.token ?? "" });
   const written = [CONFIG_FILE, `/etc/systemd/system/${unitOf(entry.role)}`, ...Object.keys(entry.files)];
   const details = [
     ...refusals.map((refusal) => `refused: ${refusal}`),
-    ...flagChanges(live.flags, entry.config).map((change) => `flag ${change}`),
+    ...flagChanges(live.flags, config).map((change) => `flag ${change}`),
     ...Object.keys(live.env).map((variable) => `drops the variable ${variable}, unless the stack file sets it`),
     ...live.paths.map((path) => `moves aside ${path}`),
     ...written.map((path) => `writes ${path}`),

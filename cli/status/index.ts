@@ -1,12 +1,15 @@
 import { disconnectAll } from "../../providers/remote/pool";
 import type { StackChoice } from "../stack-nodes";
-import { deployedNodes, plannedNodes, stackCommand } from "../stack-nodes";
+import { deployedNodes, plannedNodes, stackCommand, withSshSecrets } from "../stack-nodes";
 import { adoptionReport } from "./adoption";
 import { healthReport } from "./health";
 
 async function status(choice: StackChoice): Promise<void> {
   const deployed = await deployedNodes(choice);
-  const report = deployed.length > 0 ? healthReport(deployed) : adoptionReport(await plannedNodes(choice));
+  const report =
+    deployed.length > 0
+      ? healthReport(deployed)
+      : adoptionReport(await withSshSecrets(await plannedNodes(choice), choice));
   const { text, well } = await report.finally(disconnectAll);
   console.log(text);
   if (!well) process.exitCode = 1;

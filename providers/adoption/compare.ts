@@ -22,6 +22,10 @@ const FIXED: Record<string, { key: string; usual: string }> = {
   "cluster-cidr": { key: "network.podCidr", usual: "10.42.0.0/16" },
   "service-cidr": { key: "network.serviceCidr", usual: "10.43.0.0/16" },
   "cluster-domain": { key: "network.domain", usual: "cluster.local" },
+  "datastore-endpoint": { key: "datastore.endpoint", usual: "" },
+  docker: { key: "runtime", usual: "" },
+  "container-runtime-endpoint": { key: "runtime", usual: "" },
+  snapshotter: { key: "serverConfig or agentConfig's snapshotter", usual: "overlayfs" },
   "flannel-backend": { key: "network.cni or network.flannel.backend", usual: "vxlan" },
 };
 
@@ -49,7 +53,7 @@ function differences(live: FlagLists, wanted: FlagValues): Difference[] {
   const spell = (flag: string, value: FlagValues[string] | undefined): string => {
     const items = [value ?? FIXED[flag]?.usual ?? []]
       .flat()
-      .map(String)
+      .map((item) => String(item).replace(/^unix:\/\//, ""))
       .filter((item) => item !== "false");
     return (flag === "disable" || flag === "tls-san" ? items.flatMap((item) => item.split(",")).sort() : items).join(
       ",",

@@ -86,8 +86,14 @@ export class Api {
       : kubeNode.parse(JSON.parse(this.machine.outputOf(step, result)));
   }
 
-  members(): Promise<Member[]> {
-    return this.get("/db/info", memberList);
+  /** k3s gives the list to a certificate only on loopback, where its kubeconfig does not point under `bind-address`. */
+  async members(): Promise<Member[]> {
+    const server = await this.machine.run("reading the kubeconfig", sh`grep -m 1 'server:' ${ADMIN_KUBECONFIG}`);
+    const [, host, port] = /https:\/\/(.+):(\d+)/.exec(server) ?? [];
+    const loopback = host === "127.0.0.1" || host === "[::1]" ? [] : [`--server=https://localhost:${port}`];
+    return memberList.parse(
+      JSON.parse(await this.kubectl("listing etcd's members", ["get", "--raw", "/db/info", ...loopback])),
+    );
   }
 
   async patchNode(name: string, patch: object): Promise<void> {

@@ -1,9 +1,12 @@
 // Whether the nodes that were taken off the list may go. It is decided before anything changes.
 import * as z from "zod";
+import { hasJoined } from "../k3s/standing";
 import { isLost } from "../removals";
 import type { Machine } from "../remote/machine";
 import { connect, connectIfThere } from "../remote/pool";
+import type { Target } from "../remote/target";
 import { allReported, Failure } from "../report";
+import { isRestoring } from "../restore-request";
 import type { Api } from "./api";
 import { findApi } from "./api";
 import { memberHealth } from "./health";
@@ -70,15 +73,40 @@ async function quorumRefusals(api: Api, peers: Peers, leaving: Leaver[], joining
   ];
 }
 
+export interface Unlisted {
+  now: Leaver[];
+  /** In an earlier run, which may or may not have seen them out. */
+  earlier: Leaver[];
+}
+
+/** True only when every server answers and none has started, as after a first `up` that failed early. */
+async function isUnfounded(servers: Target[]): Promise<boolean> {
+  for (const server of servers) {
+    const machine = server.paused ? undefined : await connectIfThere(server);
+    if (machine ? await hasJoined(machine) : !isLost(server)) return false;
+  }
+  return true;
+}
+
+/** There is no API to ask during a restore, so only what is lost can go. */
+async function refuseDuringRestore(leaving: Leaver[]): Promise<Leaver[]> {
+  const machines = await allReported(leaving.map(reachLeaver));
+  const alive = leaving.find((_, index) => machines[index]);
+  if (alive) throw new Failure(`${alive.node.name}: keep it in k3s:nodes for the restore, and remove it afterwards.`);
+  return [];
+}
+
 /** Refuses what is unsafe, evicts the lost so that others can join, and gives those that have yet to leave. */
 export async function admitDepartures(
   peers: Peers,
-  unlisted: Leaver[],
+  { now, earlier }: Unlisted,
   { joining, discardVolumes }: { joining: number; discardVolumes: string[] },
 ): Promise<Leaver[]> {
+  if (isRestoring(peers.servers)) return refuseDuringRestore(now);
+  if (now.length + earlier.length === 0 || (await isUnfounded(peers.servers))) return [];
   const api = await findApi(peers);
-  const present = await Promise.all(unlisted.map(({ nodeName }) => isInCluster(api, peers, nodeName)));
-  const leaving = unlisted.filter((_, index) => present[index]);
+  const present = await Promise.all(earlier.map(({ nodeName }) => isInCluster(api, peers, nodeName)));
+  const leaving = [...now, ...earlier.filter((_, index) => present[index])];
   const machines = await allReported(leaving.map(reachLeaver));
   const alive = leaving.filter((_, index) => machines[index]);
 

@@ -1,14 +1,12 @@
 // Taking a running node out of service for a while, safely.
-import { ADMIN_KUBECONFIG } from "../k3s/layout";
 import { standingOf, startedMemo } from "../k3s/standing";
 import { ledgerOf } from "../ledger/ledger";
 import type { Machine } from "../remote/machine";
 import { connect } from "../remote/pool";
-import { sh } from "../remote/shell";
 import { progress } from "../report";
-import { waitUntil } from "../wait";
-import { findApi, lastLine } from "./api";
+import { findApi } from "./api";
 import { cordon, drain, uncordon } from "./drain";
+import { awaitsGate, closeGate, passGate } from "./gate";
 import type { Expectation } from "./health";
 import { awaitNode, awaitOtherServers } from "./health";
 import { claimOf } from "./node-identity";
@@ -16,25 +14,23 @@ import { conditionOf, isReady } from "./objects";
 import type { Peers } from "./peers";
 import { inTurn } from "./turns";
 
-async function passGate(peers: Peers, name: string, nodeName: string): Promise<void> {
-  if (!peers.gate) return;
-  const { machine } = await findApi(peers);
-  const env = sh`KUBECACHEDIR=/proc/none KUBECONFIG=${ADMIN_KUBECONFIG} NODE_NAME=${nodeName}`;
-  const gate = sh`${env} timeout ${peers.gateTimeout} sh -c ${peers.gate}`;
-  await waitUntil({ node: name, what: "k3s:upgrade.gate to pass", seconds: peers.gateTimeout }, async () => {
-    const result = await machine.attempt("running the gate", gate, peers.gateTimeout + 30);
-    return result.status === 0 ? undefined : lastLine(result);
-  });
-}
-
 export interface Disruption {
   machine: Machine;
   peers: Peers;
   role: "server" | "agent";
   /** For the operator, such as "rebooting". */
   why: string;
-  /** Runs once the cluster is healthy, before the drain. */
+  /** Runs once the other servers are healthy, before the drain. */
   prepare?: () => Promise<void>;
+}
+
+/** The Nodes that this run has taken out of service, and whose gates it will see to. */
+const disrupted = new Set<string>();
+
+async function passEarlierGates(peers: Peers): Promise<void> {
+  const nodes = peers.gate ? await (await findApi(peers)).nodes() : [];
+  const waiting = nodes.filter(awaitsGate).map(({ metadata }) => metadata.name);
+  for (const name of waiting) if (!disrupted.has(`${peers.cluster}/${name}`)) await passGate(peers, name);
 }
 
 /** In turn: waits for health, drains, runs `work`, uncordons and passes the gate. `work` must see the node back. */
@@ -44,11 +40,13 @@ export function disrupt(
 ): Promise<void> {
   return inTurn(peers, role, machine.name, async () => {
     if (role === "server") await awaitOtherServers(peers, machine);
+    await passEarlierGates(peers);
     await prepare?.();
     const [api, { nodeName }] = await Promise.all([findApi(peers), claimOf(machine)]);
     const node = await api.node(nodeName);
     const release = async (seconds = peers.startTimeout): Promise<void> =>
       uncordon(await findApi({ ...peers, startTimeout: seconds }), nodeName);
+    disrupted.add(`${peers.cluster}/${nodeName}`);
     try {
       if (node && peers.drain.enabled && !peers.singleNode) {
         progress(machine.name, "draining");
@@ -56,6 +54,7 @@ export function disrupt(
         await drain(api, machine.name, nodeName, peers.drain);
       }
       progress(machine.name, why);
+      if (node) await closeGate(api, peers, nodeName);
       const latest = await api.node(nodeName);
       await work({ role, ready: isReady(latest), oldHeartbeat: conditionOf(latest, "Ready")?.lastHeartbeatTime });
     } catch (error) {
@@ -64,7 +63,7 @@ export function disrupt(
       throw error;
     }
     await release();
-    await passGate(peers, machine.name, nodeName);
+    await passGate(peers, nodeName);
   });
 }
 

@@ -20,6 +20,8 @@ export interface Expectation {
   ready?: boolean;
   /** The kubelet's last report before a restart. Until there is a newer one, Ready is old news. */
   oldHeartbeat?: string | null;
+  /** When k3s was restarted, by the node's clock. */
+  since?: number;
   explain?: () => Promise<string>;
 }
 
@@ -40,6 +42,13 @@ async function memberObstacle(api: Api): Promise<string | undefined> {
   return member && !member.isLearner ? undefined : "it is not a voting member of etcd yet";
 }
 
+/** Some kubelets send no status after a restart when nothing in it has changed, but all renew their lease. */
+async function renewedLease(api: Api, nodeName: string, since = Infinity): Promise<boolean> {
+  const path = `/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/${nodeName}`;
+  const { stdout } = await api.attempt("reading the lease", ["get", "--raw", path]);
+  return Date.parse(/"renewTime":\s*"([^"]+)"/.exec(stdout)?.[1] ?? "") > since;
+}
+
 /** Waits until a node is as expected, and a server also until its own API and etcd member are. */
 export async function awaitNode(machine: Machine, peers: Peers, expected: Expectation): Promise<void> {
   const claim = await claimOf(machine);
@@ -55,8 +64,27 @@ export async function awaitNode(machine: Machine, peers: Peers, expected: Expect
     const ofServer = isServer
       ? ((await api.obstacle()) ?? (peers.etcd ? await memberObstacle(api) : undefined))
       : undefined;
-    return ofServer ?? nodeObstacle(await api.node(claim.nodeName), expected);
+    if (ofServer) return ofServer;
+    const node = await api.node(claim.nodeName);
+    const onlySilent = nodeObstacle(node, expected) && !nodeObstacle(node, { ...expected, oldHeartbeat: undefined });
+    return onlySilent && (await renewedLease(api, claim.nodeName, expected.since))
+      ? undefined
+      : nodeObstacle(node, expected);
   });
+}
+
+export async function awaitAllReady(peers: Peers, self: Machine): Promise<void> {
+  const explain = (): string =>
+    "Nothing was upgraded. Bring those nodes back on the old version, or pause or remove them.";
+  await waitUntil(
+    { node: self.name, what: "a healthy cluster", seconds: Math.min(60, peers.startTimeout), explain },
+    async () => {
+      const unready = (await (await findApi(peers)).nodes()).filter(
+        (node) => !isReady(node) && !peers.pausedNodes.includes(node.metadata.name),
+      );
+      return unready.length > 0 ? `not Ready: ${unready.map(({ metadata }) => metadata.name).join(", ")}` : undefined;
+    },
+  );
 }
 
 export interface MemberHealth extends Voter {

@@ -19,6 +19,8 @@ export const peers = z.object({
   joinUrl: z.string().optional(),
   /** An agent that is installed alone has no server to ask, and asks as its own kubelet. */
   loneAgent: target.optional(),
+  /** By their Nodes' names. */
+  pausedNodes: z.array(z.string()),
   etcd: z.boolean(),
   /** Whether k3s brings its own CNI, so that a node becomes Ready with no addon. */
   bundledCni: z.boolean(),

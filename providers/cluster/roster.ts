@@ -5,7 +5,7 @@ import { admitForeign } from "../adoption/admit";
 import { wish } from "../adoption/compare";
 import { asItIsKnown } from "../adoption/live";
 import { resolveRelease, source } from "../artifacts/release";
-import { hasJoined } from "../k3s/standing";
+import { ledgerOf } from "../ledger/ledger";
 import type { Refusal } from "../lifecycle";
 import { defineProvider } from "../lifecycle";
 import { declareDeployment } from "../removals";
@@ -15,12 +15,12 @@ import { machineDeletions } from "../proxmox/deletion";
 import { connect } from "../remote/pool";
 import type { Target } from "../remote/target";
 import { expectedHostKey, login, target, withHostKey } from "../remote/target";
-import { allReported, progress } from "../report";
-import { isRestoring } from "../restore-request";
-import { reachServer } from "./api";
+import { allReported, Failure, progress } from "../report";
+import { restoreRequest } from "../restore-request";
+import type { Unlisted } from "./departures";
 import { admitDepartures } from "./departures";
 import { chooseEndpoint, endpoint } from "./endpoint";
-import { naming } from "./node-identity";
+import { claimMemo, naming } from "./node-identity";
 import type { Peers } from "./peers";
 import { peers, role } from "./peers";
 import type { Leaver } from "./retire";
@@ -83,12 +83,24 @@ function targetsOf({ cluster, members }: RosterInputs, previous?: State): Target
   });
 }
 
-function unlisted({ members }: RosterInputs, previous: State): Leaver[] {
+function unlisted({ members }: RosterInputs, previous: State): Unlisted {
   const dropped = targetsOf(previous, previous).flatMap(({ paused, ...node }) => {
     const [was, seen] = [previous.members[node.name], previous.known[node.name]];
     return was && seen ? [{ node, role: was.role, nodeName: seen.nodeName }] : [];
   });
-  return [...previous.leaving, ...dropped].filter(({ node }) => !(node.name in members));
+  const isUnlisted = ({ node }: Leaver): boolean => !(node.name in members);
+  return { now: dropped.filter(isUnlisted), earlier: previous.leaving.filter(isUnlisted) };
+}
+
+/** Taken for a rebuilt machine, another one would get the name while the first still runs, with its volumes. */
+async function refuseOtherMachine(node: Target, previous?: State): Promise<void> {
+  const before = previous?.known[node.name] && previous.members[node.name];
+  if (!before || before.ssh.host === node.ssh.host || before.instance !== node.instance || restoreRequest()) return;
+  if (claimMemo.read(await ledgerOf(await connect(node)))) return;
+  throw new Failure(
+    `${node.name}: ${node.ssh.host} is another machine than the node's, which was at ${before.ssh.host}. ` +
+      `List the new machine under a new name, and remove ${node.name}.`,
+  );
 }
 
 async function examine(now: RosterInputs, previous?: State): Promise<RosterResults["known"]> {
@@ -105,6 +117,7 @@ async function examine(now: RosterInputs, previous?: State): Promise<RosterResul
   if (candidates.length > 0)
     progress("preflight", `examining ${candidates.length} machine${candidates.length > 1 ? "s" : ""}`);
   const passed = await preflight(candidates, others);
+  await allReported(candidates.map(({ node }) => refuseOtherMachine(node, previous)));
   const foreign = await admitForeign(
     candidates.map(({ node }) => node),
     now.__adopt,
@@ -121,15 +134,6 @@ async function examine(now: RosterInputs, previous?: State): Promise<RosterResul
   return Object.fromEntries([...others, ...examined].map(({ name, ...seen }) => [name, seen]));
 }
 
-/** False after a first `up` that failed before any server started, when there is nothing to leave. */
-async function mayBeFounded(servers: Target[]): Promise<boolean> {
-  for (const server of servers) {
-    const api = await reachServer(server);
-    if (api && (await hasJoined(api.machine))) return true;
-  }
-  return false;
-}
-
 async function apply(now: RosterInputs, previous?: State): Promise<RosterResults> {
   const seen = await examine(now, previous);
   const listed = targetsOf(now, previous)
@@ -140,14 +144,10 @@ async function apply(now: RosterInputs, previous?: State): Promise<RosterResults
     ...leaving.filter(({ role }) => role === "server").map(({ node }) => node),
   ];
 
-  let leaving = previous && !isRestoring(listed) ? unlisted(now, previous) : [];
-  if (leaving.length > 0) {
-    const all = { ...(now.__peers as Peers), servers: withServersOf(leaving) };
-    const joining = listed.filter(({ name }) => !previous?.members[name]).length;
-    leaving = (await mayBeFounded(all.servers))
-      ? await admitDepartures(all, leaving, { joining, ...now.__removal })
-      : [];
-  }
+  const gone = previous ? unlisted(now, previous) : { now: [], earlier: [] };
+  const all = { ...(now.__peers as Peers), servers: withServersOf([...gone.now, ...gone.earlier]) };
+  const joining = listed.filter(({ name }) => !previous?.members[name]).length;
+  const leaving = await admitDepartures(all, gone, { joining, ...now.__removal });
   return { known: seen, servers: withServersOf(leaving), leaving };
 }
 
@@ -156,7 +156,7 @@ function roleChanges(before: Partial<RosterInputs>, after: RosterInputs): Refusa
   return Object.entries(before.members ?? {})
     .filter(([name, { role }]) => (after.members[name]?.role ?? role) !== role)
     .map(([name]) => ({
-      property: "members",
+      property: "nodes",
       reason: `${name} cannot change its role in place: remove it from k3s:nodes, run \`pulumi up\`, and add it again.`,
     }));
 }

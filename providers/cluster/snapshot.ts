@@ -3,6 +3,7 @@ import type { Standing } from "../k3s/standing";
 import type { Machine } from "../remote/machine";
 import { sh } from "../remote/shell";
 import { Failure, indent, progress, withHeartbeat } from "../report";
+import { awaitAllReady } from "./health";
 import type { Peers } from "./peers";
 
 /** Has a running server save an etcd snapshot, and gives the file's name. */
@@ -32,7 +33,10 @@ tar -cf snapshots/${copy} state.db*`;
   return copy;
 }
 
-async function take(machine: Machine, peers: Peers, data: NonNullable<Standing["data"]>): Promise<string> {
+async function checkAndTake(machine: Machine, peers: Peers, data: Standing["data"]): Promise<string | undefined> {
+  await awaitAllReady(peers, machine);
+  // An external datastore is its owner's to back up.
+  if (!data) return undefined;
   const name = await (data === "etcd"
     ? saveEtcdSnapshot(machine, peers, "before-upgrade")
     : copySqlite(machine, peers.dataDir, "before-upgrade"));
@@ -40,16 +44,11 @@ async function take(machine: Machine, peers: Peers, data: NonNullable<Standing["
   return name;
 }
 
-const taken = new Map<string, Promise<string>>();
+const taken = new Map<string, Promise<string | undefined>>();
 
-/** One snapshot for a run, on the first server to be upgraded. An external datastore is its owner's to back up. */
-export async function snapshotBeforeUpgrade(
-  machine: Machine,
-  peers: Peers,
-  data: Standing["data"],
-): Promise<string | undefined> {
-  if (!data) return undefined;
-  const snapshot = taken.get(peers.cluster) ?? take(machine, peers, data);
+/** Once in a run, on the first server to be upgraded: checks that all nodes are Ready, and gives a snapshot's name. */
+export function readyForUpgrade(machine: Machine, peers: Peers, data: Standing["data"]): Promise<string | undefined> {
+  const snapshot = taken.get(peers.cluster) ?? checkAndTake(machine, peers, data);
   taken.set(peers.cluster, snapshot);
   return snapshot;
 }

@@ -42,6 +42,7 @@ export const installResults = z.object({ release: release.optional() });
 
 export type InstallInputs = z.output<typeof installInputs>;
 export type InstallResults = z.output<typeof installResults>;
+export type InstallState = InstallInputs & InstallResults;
 
 export function dataDirOf({ config }: Pick<InstallInputs, "config">): string {
   return String(config["data-dir"] ?? DEFAULT_DATA_DIRECTORY);

@@ -4,33 +4,37 @@ import { findForeign } from "../adoption/foreign";
 import { takeOver } from "../adoption/take-over";
 import { resolveRelease } from "../artifacts/release";
 import { askOwnNode, findApi } from "../cluster/api";
+import { uncordon } from "../cluster/drain";
+import { awaitsGate, passGate } from "../cluster/gate";
 import type { KubeNode } from "../cluster/objects";
 import type { Peers } from "../cluster/peers";
 import { release } from "../ledger/reconcile";
+import { observeUnit } from "../ledger/unit";
 import type { Bag, Refusal } from "../lifecycle";
 import { isKnown } from "../lifecycle";
 import { nodeProvider } from "../on-node";
 import type { Machine } from "../remote/machine";
-import { conceal, note, progress } from "../report";
+import { isBeingDeployed } from "../removals";
+import { conceal, Failure, note, progress } from "../report";
 import { isRestoring, restoreRequest } from "../restore-request";
 import { waitUntil } from "../wait";
-import type { InstallInputs, InstallResults } from "./inputs";
+import type { InstallInputs, InstallResults, InstallState } from "./inputs";
 import { installInputs, installResults } from "./inputs";
 import { Installation, installOwner } from "./installation";
 import { joinCluster } from "./join";
 import { marksPatch } from "./labels";
+import { unitOf } from "./layout";
 import { kubeletMaySet } from "./render";
 import { recover, rollingRestart } from "./restart";
 import { stageRelease } from "./staging";
+import { hasJoined } from "./standing";
 import { upgradeRefusal } from "./upgrade-path";
-
-type State = InstallInputs & InstallResults;
 
 /** The node's k3s as the inputs describe it. An unchanged release keeps its checksums, and so needs no download. */
 export async function plannedInstallation(
   machine: Machine,
   inputs: InstallInputs,
-  previous?: State,
+  previous?: InstallState,
 ): Promise<Installation> {
   const { token, config, version, airgapImages, __source = {} } = inputs;
   conceal(token, ...[...SECRET_FLAGS].map((flag) => config[flag]?.toString()));
@@ -63,7 +67,14 @@ async function applyMarks({ inputs, claim }: Installation, peers: Peers, previou
   });
 }
 
-async function apply(machine: Machine, inputs: InstallInputs, previous?: State): Promise<InstallResults> {
+/** An interrupted run may have left the Node cordoned, or before its gate. */
+async function mendInPlace(installation: Installation, peers: Peers, node: KubeNode | undefined): Promise<void> {
+  await installation.write({ restarting: false });
+  if (node?.spec.unschedulable) await uncordon(await findApi(peers), node.metadata.name);
+  if (node && awaitsGate(node)) await passGate(peers, node.metadata.name);
+}
+
+async function apply(machine: Machine, inputs: InstallInputs, previous?: InstallState): Promise<InstallResults> {
   const peers = inputs.__peers as Peers;
   const planned = await plannedInstallation(machine, inputs, previous);
   await stageInstallation(planned);
@@ -79,11 +90,12 @@ async function apply(machine: Machine, inputs: InstallInputs, previous?: State):
   const isOutside = needsData ? !found.data : !found.joined || restoring;
   const rejoining = Boolean(previous?.release) || found.joined || restoring;
 
+  const change = { installation: planned, peers, found, previous };
   if (foreign) await takeOver(planned, peers, foreign);
   else if (isOutside) await joinCluster(planned, peers, { rejoining });
-  else if (!found.unit.running || !found.joined) await recover(planned, peers, found);
-  else if (stale.length > 0) await rollingRestart(planned, peers, found, previous);
-  else await planned.write({ restarting: false });
+  else if (!found.unit.running || !found.joined) await recover(change);
+  else if (stale.length > 0) await rollingRestart(change);
+  else await mendInPlace(planned, peers, node);
 
   // Registration gives a new Node its marks, but for the labels that only an administrator may set.
   const registered = isOutside && !foreign && Object.keys(inputs.labels).every(kubeletMaySet);
@@ -95,7 +107,7 @@ async function apply(machine: Machine, inputs: InstallInputs, previous?: State):
   return { release: planned.release };
 }
 
-async function inspect(machine: Machine, state: State): Promise<string[]> {
+async function inspect(machine: Machine, state: InstallState): Promise<string[]> {
   if (!state.release) return [];
   const planned = await plannedInstallation(machine, state, state).catch(() => undefined);
   if (!planned) return ["k3s is not installed"];
@@ -117,6 +129,9 @@ function refusals(olds: Bag, news: Bag): Refusal[] {
     [config?.docker, config?.["container-runtime-endpoint"]].join();
   if (runtimeOf(before) !== runtimeOf(after))
     return [{ property: "runtime", reason: `A node's pods cannot move to another runtime: ${again}.` }];
+  if (isKnown(after.config?.["agent-token"]) && before.config?.["agent-token"] !== after.config?.["agent-token"]) {
+    return [{ property: "agent-token", reason: "k3s cannot change agent-token in a running cluster. Put it back." }];
+  }
   const isMember = before.datastore === "etcd";
   if (isMember && isKnown(after.restartOn?.placement) && before.restartOn?.placement !== after.restartOn?.placement) {
     return [{ property: "address", reason: `An etcd member keeps its address and interface: ${again}.` }];
@@ -133,7 +148,12 @@ export const installProvider = nodeProvider<InstallInputs, InstallResults>({
   check: (olds, news) => ({ refusals: refusals(olds, news) }),
   apply,
   inspect,
-  async remove(machine, { node, teardown }) {
+  keptWhilePaused: ["version", "airgapImages", "labels", "taints", "datastore", "rotateCertificates"],
+  async remove(machine, { node, role, teardown }) {
+    // With --continue-on-error, Pulumi gets here although the node was refused its leave. Leaving disables the unit.
+    if (isBeingDeployed(node) && (await hasJoined(machine)) && (await observeUnit(machine, unitOf(role))).enabled) {
+      throw new Failure(`${node.name}: it has not left the cluster, so it stays installed. Mend the errors above.`);
+    }
     progress(node.name, "uninstalling k3s");
     await release(machine, installOwner(node));
     if (teardown.keepData) note(node.name, "data directories are kept, as k3s:removal.keepData asks");

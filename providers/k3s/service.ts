@@ -31,6 +31,8 @@ export function relevantLines(journal: string): string[] {
 }
 
 export interface Started {
+  /** In milliseconds, by the machine's own clock. */
+  since: number;
   /** The journal's relevant lines since the start, and the way out. */
   explain: () => Promise<string>;
 }
@@ -45,7 +47,8 @@ export async function restartService(
   const unit = unitOf(role);
   const restart = lines(
     sh`if [ -L /run/systemd/system/${unit} ]; then systemctl -q unmask --runtime ${unit}; fi`,
-    sh`systemctl stop ${unit}`,
+    // The count of restarts would survive the stop.
+    sh`systemctl stop ${unit}; systemctl reset-failed ${unit} 2>/dev/null || :`,
     whileStopped,
     sh`date +%s.%6N; systemctl start --no-block ${unit}`,
   );
@@ -70,5 +73,5 @@ export async function restartService(
     }
     return restarts > 0 ? `it has exited ${restarts} times` : "it is still starting";
   });
-  return { explain };
+  return { explain, since: Number(since) * 1000 };
 }

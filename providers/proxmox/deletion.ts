@@ -17,5 +17,5 @@ export function machineDeletions(olds: Bag, news: Bag): Refusal[] {
     const consent = `To agree, list ${name} in k3s:removal.deleteMachines.`;
     return deleteMachines.includes(name) ? [] : `${name}: its machine would be deleted, with all its disks. ${consent}`;
   });
-  return reasons.map((reason) => ({ property: "members", reason }));
+  return reasons.map((reason) => ({ property: "nodes", reason }));
 }
