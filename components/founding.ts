@@ -3,27 +3,10 @@ import type { ClusterConfig } from "../config/cluster";
 import type { Credentials, CredentialsInputs } from "../providers/cluster/credentials";
 import type { FoundingInputs } from "../providers/cluster/founding";
 import { K3sResource } from "../providers/resource";
-import { fixedByAddons } from "./addons";
 import { installInputs } from "./install-inputs";
 import type { NodePrep } from "./node-prep";
+import { fixedAtCreation } from "./plan";
 import type { Spine } from "./spine";
-
-function fixedAtCreation(cluster: ClusterConfig): Record<string, string> {
-  const { network, serverConfig, dataDir, nodeNames } = cluster;
-  const clusterDns = [serverConfig["cluster-dns"] ?? []].flat().filter((address) => typeof address === "string");
-  return {
-    "network.podCidr": network.podCidr.join(","),
-    "network.serviceCidr": network.serviceCidr.join(","),
-    "network.domain": network.domain,
-    "network.cni": network.cni,
-    "serverConfig.cluster-dns": clusterDns.join(","),
-    secretsEncryption: String(cluster.secretsEncryption || serverConfig["secrets-encryption"] === true),
-    dataDir,
-    nodeNames,
-    datastore: cluster.datastore.type,
-    ...fixedByAddons(cluster),
-  };
-}
 
 export function protection({ protect, adopt, removal }: ClusterConfig): true | undefined {
   return protect || (adopt && !removal.destroyAdopted) || undefined;

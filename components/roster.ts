@@ -10,6 +10,7 @@ import type { RosterInputs, RosterResults } from "../providers/cluster/roster";
 import type { Target } from "../providers/remote/target";
 import type { Inputs } from "../providers/resource";
 import { K3sResource } from "../providers/resource";
+import { fixedAtCreation } from "./plan";
 import { preflightInputsOf } from "./preflight-inputs";
 import type { Spine } from "./spine";
 import { storedLogin } from "./wiring";
@@ -85,6 +86,7 @@ export function createRoster({
   const inputs: Inputs<RosterInputs> = {
     cluster: clusterId,
     members: byName(member),
+    fixed: fixedAtCreation(cluster),
     __checks: byName((plan) => ({ naming: namingOf(plan), checks: preflightInputsOf(plan) })),
     __peers: peersOf(cluster, clusterId, []),
     __removal: cluster.removal,

@@ -80,7 +80,7 @@ export interface Unlisted {
 }
 
 /** True only when every server answers and none has started, as after a first `up` that failed early. */
-async function isUnfounded(servers: Target[]): Promise<boolean> {
+export async function isUnfounded(servers: Target[]): Promise<boolean> {
   for (const server of servers) {
     const machine = server.paused ? undefined : await connectIfThere(server);
     if (machine ? await hasJoined(machine) : !isLost(server)) return false;

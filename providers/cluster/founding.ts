@@ -6,11 +6,11 @@ import type { InstallInputs } from "../k3s/inputs";
 import { installInputs } from "../k3s/inputs";
 import { found } from "../k3s/join";
 import { hasJoined, standingOf } from "../k3s/standing";
-import type { Refusal } from "../lifecycle";
-import { defineProvider, isKnown } from "../lifecycle";
+import { defineProvider } from "../lifecycle";
 import { connect } from "../remote/pool";
 import { allReported, Failure } from "../report";
 import { isRestoring, restoreRequest } from "../restore-request";
+import { fixed, fixedRefusals } from "./fixed";
 import type { Peers } from "./peers";
 import { peers } from "./peers";
 import { restore } from "./restore";
@@ -18,8 +18,7 @@ import { rotateToken } from "./token";
 
 const inputs = z.object({
   cluster: z.string(),
-  /** The settings that cannot change, by their config keys. */
-  fixed: z.record(z.string(), z.string()),
+  fixed,
   token: z.string(),
   adopted: z.literal(true).optional(),
   __destroyAdopted: z.boolean().optional(),
@@ -35,19 +34,6 @@ async function chooseFounder(servers: InstallInputs[], dataDir: string): Promise
     servers.map(async ({ node }) => standingOf(await connect(node), "server", dataDir)),
   );
   return (servers.find((_, index) => standings[index]?.data) ?? servers[0]) as InstallInputs;
-}
-
-export function fixedRefusals(before: Record<string, string>, after: Record<string, string>): Refusal[] {
-  const isMigration = (key: string): boolean =>
-    key === "datastore" && before[key] === "sqlite" && after[key] === "etcd";
-  return Object.keys(before)
-    .filter((key) => isKnown(after[key]) && before[key] !== after[key] && !isMigration(key))
-    .map((key) => ({
-      property: key,
-      reason:
-        `k3s:${key} is fixed when the cluster is created. Put it back to ${before[key] || "its default"}, ` +
-        "or build a new cluster in another stack and move the workloads there.",
-    }));
 }
 
 export const foundingProvider = defineProvider<FoundingInputs>({

@@ -18,8 +18,9 @@ import { expectedHostKey, login, target, withHostKey } from "../remote/target";
 import { allReported, Failure, progress } from "../report";
 import { restoreRequest } from "../restore-request";
 import type { Unlisted } from "./departures";
-import { admitDepartures } from "./departures";
+import { admitDepartures, isUnfounded } from "./departures";
 import { chooseEndpoint, endpoint } from "./endpoint";
+import { fixed, fixedRefusals } from "./fixed";
 import { claimMemo, naming } from "./node-identity";
 import type { Peers } from "./peers";
 import { peers, role } from "./peers";
@@ -45,6 +46,7 @@ const removal = z.object({
 const inputs = z.object({
   cluster: z.string(),
   members: z.record(z.string(), member),
+  fixed,
   /** Filled in by `check`, which makes it known in preview. */
   endpoint: endpoint.optional(),
   __checks: z.record(z.string(), z.object({ naming, checks: preflightInputs })).default({}),
@@ -135,6 +137,9 @@ async function examine(now: RosterInputs, previous?: State): Promise<RosterResul
 }
 
 async function apply(now: RosterInputs, previous?: State): Promise<RosterResults> {
+  // The founding refuses these in preview, but without one it would come after the machines were prepared anew.
+  const reasons = fixedRefusals(previous?.fixed ?? {}, now.fixed).map(({ reason }) => reason);
+  if (reasons.length > 0 && !(await isUnfounded(previous?.servers ?? []))) throw new Failure(reasons.join("\n"));
   const seen = await examine(now, previous);
   const listed = targetsOf(now, previous)
     .filter(({ name }) => now.members[name]?.role === "server")

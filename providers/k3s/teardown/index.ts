@@ -27,11 +27,13 @@ const TREES = [
 export function traces(inputs: InstallInputs, adopted: boolean): Item[] {
   const { directories, keepData, sharedKernel, ...network } = inputs.teardown;
   const dataDir = dataDirOf(inputs);
-  const trees = [...new Set([dataDir, DEFAULT_DATA_DIRECTORY, ...TREES, ...directories])];
+  // Someone may have put images or manifests there beforehand, which must not shelter what k3s adds beside them.
+  const data = [dataDir, `${dataDir}/agent`, `${dataDir}/server`];
+  const trees = [...new Set([...data, DEFAULT_DATA_DIRECTORY, ...TREES, ...directories])];
   return [
     ...trees.flatMap((path) => [
       ...parentsOf(path),
-      item(treeKind, path, { keep: keepData && path === dataDir, adopted: adopted && !directories.includes(path) }),
+      item(treeKind, path, { keep: keepData && data.includes(path), adopted: adopted && !directories.includes(path) }),
     ]),
     item(kernelSettingsKind, "k3s", { hostWide: !sharedKernel }),
     item(networkKind, dataDir, { ...network, adopted }),

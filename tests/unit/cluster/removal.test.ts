@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { localClaims, volume } from "../../../providers/cluster/departures";
 import { chooseEndpoint } from "../../../providers/cluster/endpoint";
-import { fixedRefusals } from "../../../providers/cluster/founding";
+import { fixedRefusals } from "../../../providers/cluster/fixed";
 import { survivesRemoval } from "../../../providers/cluster/quorum";
 
 /** Upper case is up, lower case is down. */
