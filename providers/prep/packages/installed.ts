@@ -59,7 +59,7 @@ function install(manager: Manager, required: string[], optional: string[]): Scri
   return lines(
     sh`attempt() { installed >next && mv next before && ${manager.install} "$@"; }
 add() { result=0; patiently attempt "$@" || result=1; note_added; return $result; }`,
-    manager.leftovers && sh`${manager.leftovers.list} | except removed >>configured`,
+    manager.leftovers && sh`${manager.leftovers.list} | except removed | except added >>configured`,
     manager.refresh && sh`patiently ${manager.refresh} || :`,
     required.length > 0 && sh`add ${required}`,
     optional.length > 1 && sh`add ${optional} 2>/dev/null || ${oneByOne}`,
