@@ -10,6 +10,8 @@ export interface Sysctls {
 
 export const CONNTRACK_MAX = "net.netfilter.nf_conntrack_max";
 
+export const DISABLE_IPV6 = "net.ipv6.conf.all.disable_ipv6";
+
 export const FLOORS: Record<string, string> = {
   "fs.aio-max-nr": "1048576",
   "fs.file-max": "2097152",
@@ -62,7 +64,7 @@ export function sysctlsOf({ network }: ClusterConfig, { prep, flags }: NodeConfi
   const exact: Record<string, string> = {
     ...Object.fromEntries(network.podCidr.map((range) => [FORWARDING[familyOf(range)], "1"])),
     ...(protectsDefaults && KUBELET_SYSCTLS),
-    ...(prep.disableIpv6 && { "net.ipv6.conf.all.disable_ipv6": "1" }),
+    ...(prep.disableIpv6 && { [DISABLE_IPV6]: "1" }),
     ...prep.sysctl,
   };
   const sizedByKubeProxy = ["conntrack-max-per-core", "conntrack-min"].some(

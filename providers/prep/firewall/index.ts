@@ -1,9 +1,10 @@
 // A running firewall stays on, and lets in what the cluster needs.
+import { overlap } from "../../../config/addresses";
 import { claimOf } from "../../cluster/node-identity";
 import type { Item } from "../../ledger/kind";
 import type { Subject } from "../../on-node";
 import type { Machine } from "../../remote/machine";
-import { note } from "../../report";
+import { Failure, note } from "../../report";
 import type { SystemInputs } from "../system/inputs";
 import { surveyOf } from "../system/survey";
 import { firewalldRule, zoneScript } from "./firewalld";
@@ -17,12 +18,22 @@ async function firewalldRules(machine: Machine, rules: Rule[]): Promise<Item[]> 
   return rules.map((rule) => firewalldRule(rule, zone));
 }
 
+/** Ranges that leave out this node would cut it off from the others, and etcd with it. */
+export function checkSources(name: string, addresses: string[], sources: string[]): void {
+  const outside = addresses.filter((address) => !sources.some((range) => overlap(range, address)));
+  if (outside.length === 0) return;
+  throw new Failure(
+    `${name}: k3s:prep.firewallSources leaves out the node's own address ${outside.join(" and ")}. List the ranges of all nodes.`,
+  );
+}
+
 export const firewall: Subject<SystemInputs> = {
   name: "firewall",
   async wanted(machine, { firewall: wanted }) {
     const { traits } = await surveyOf(machine);
     if (!wanted || !(traits.has("ufw") || traits.has("firewalld"))) return [];
-    if (!wanted.sources) {
+    if (wanted.sources) checkSources(machine.name, (await claimOf(machine)).addresses, wanted.sources);
+    else {
       note(machine.name, "the cluster's ports are opened to any address; k3s:prep.firewallSources narrows that");
     }
     const rules = rulesOf(wanted);

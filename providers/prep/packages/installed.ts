@@ -69,7 +69,9 @@ add() { result=0; patiently attempt "$@" || result=1; note_added; return $result
 
 /** Removes what we added, but for `kept` and what any package still needs. */
 function remove(manager: Manager, dropped: string[], kept: string[]): Script {
-  return sh`unneeded() { ${manager.unneeded ?? sh`installed`}; }
+  // A kept package may go by another name on the machine, so unless the manager can tell, what came along stays for now.
+  const unneeded = manager.unneeded ?? (kept.length > 0 ? sh`printf '%s\n' "$@"` : sh`installed`);
+  return sh`unneeded() { ${unneeded}; }
 printf '%s\n' ${kept} >kept
 installed | among added >ours
 unneeded $(printf '%s\n' ${dropped} | among ours) | among ours | except kept >going

@@ -1,19 +1,25 @@
+import { isIPv6 } from "node:net";
 import * as z from "zod";
 import type { Sysctls } from "../../../config/sysctls";
-import { FLOORS, FORWARDING, onlyKeys } from "../../../config/sysctls";
+import { DISABLE_IPV6, FLOORS, FORWARDING, isHostWide, KUBELET_SYSCTLS, onlyKeys } from "../../../config/sysctls";
 import type { Item } from "../../ledger/kind";
 import { ledgerOf } from "../../ledger/ledger";
 import { fromSubjects, nodeProvider } from "../../on-node";
 import type { Machine } from "../../remote/machine";
 import { sh } from "../../remote/shell";
 import { target } from "../../remote/target";
-import { note } from "../../report";
+import { Failure, note } from "../../report";
 import { bootAssignments, SYSCTL_FILES_SCRIPT } from "./boot";
-import { exactSysctlKind, floorSysctlKind, readSysctls } from "./live";
+import { exactSysctlKind, floorSysctlKind, pathOf, readSysctls } from "./live";
 import { planSysctls, sysctlFiles } from "./plan";
 
 /** Floors and exact values, live and in the files `00-<name>.conf` and `99-<name>.conf` of /etc/sysctl.d. */
-export async function sysctlItems(machine: Machine, sysctls: Sysctls, name: string): Promise<Item[]> {
+export async function sysctlItems(
+  machine: Machine,
+  sysctls: Sysctls,
+  name: string,
+  offLimits: string[] = [],
+): Promise<Item[]> {
   // A 32-bit kernel refuses more than 32768 process ids.
   const narrow = /^(armv[67]|i.86)/.test(machine.facts.architecture);
   const wanted = onlyKeys(
@@ -27,7 +33,9 @@ export async function sysctlItems(machine: Machine, sysctls: Sysctls, name: stri
   ]);
   const changed = [...ledger.saved(floorSysctlKind), ...ledger.saved(exactSysctlKind)];
   const found = {
-    live,
+    live: new Map(
+      [...live].map(([key, { value, writable }]) => [key, { value, writable: writable && !offLimits.includes(key) }]),
+    ),
     atBoot: bootAssignments(files, Object.values(sysctlFiles(name))),
     originals: new Map(changed.map(([key, { before }]) => [key, before])),
     inContainer: machine.facts.container !== undefined,
@@ -59,14 +67,33 @@ async function keepingAdvertisedRoutes(machine: Machine): Promise<Record<string,
   return Object.fromEntries(needed.sort().map((key) => [key, "2"]));
 }
 
+/** The keys that a privileged container would change on its host. The kubelet sets its own whatever we do. */
+async function keysOfTheHost(machine: Machine, keys: string[]): Promise<string[]> {
+  if (!machine.facts.container) return [];
+  const hostWide = keys.filter((key) => isHostWide(key) && !(key in KUBELET_SYSCTLS));
+  // The kernel's files have no size. One that has was mounted over the key, and is the container's own.
+  const look = sh`for path in ${hostWide.map(pathOf)}; do [ -s "$path" ] || echo "$path"; done`;
+  const paths = (await machine.run("looking at host-wide sysctls", look)).split("\n");
+  return hostWide.filter((key) => paths.includes(pathOf(key)));
+}
+
 const values = z.record(z.string(), z.string());
 const inputs = z.object({ node: target, floors: values, exact: values });
 
 export type SysctlsInputs = z.output<typeof inputs>;
 
-async function wanted(machine: Machine, { floors, exact }: SysctlsInputs): Promise<Item[]> {
+export async function wantedSysctls(machine: Machine, { floors, exact }: SysctlsInputs): Promise<Item[]> {
+  const { arrivedAt } = machine.session;
+  if (isIPv6(arrivedAt) && (exact[DISABLE_IPV6] ?? "0") !== "0") {
+    throw new Failure(
+      `${machine.name}: SSH arrives over IPv6, at ${arrivedAt}, so IPv6 cannot be switched off. Connect over IPv4.`,
+    );
+  }
+  const offLimits = await keysOfTheHost(machine, Object.keys({ ...floors, ...exact }));
   const first = exact[FORWARDING[6]] === "1" && (await keepingAdvertisedRoutes(machine));
-  return sysctlItems(machine, { floors, exact: { ...first, ...exact } }, "k3s-pulumi");
+  return sysctlItems(machine, { floors, exact: { ...first, ...exact } }, "k3s-pulumi", offLimits);
 }
 
-export const sysctlsProvider = nodeProvider(fromSubjects<SysctlsInputs>(inputs, [{ name: "sysctls", wanted }]));
+export const sysctlsProvider = nodeProvider(
+  fromSubjects<SysctlsInputs>(inputs, [{ name: "sysctls", wanted: wantedSysctls }]),
+);

@@ -9,7 +9,7 @@ import { holds, raised, tidy } from "./values";
 export type LiveSysctls = Map<string, { value: string; writable: boolean }>;
 
 const swapSeparators = (name: string): string => name.replace(/[./]/g, (separator) => (separator === "." ? "/" : "."));
-const pathOf = (key: string): string => `/proc/sys/${swapSeparators(key)}`;
+export const pathOf = (key: string): string => `/proc/sys/${swapSeparators(key)}`;
 
 /** Writing one of these makes the kernel write the same setting of every interface. */
 const SPREADING = /^net\.(?:(ipv4)\.(?:ip_forward|conf\.all\.forwarding)|ipv6\.conf\.all\.(forwarding|disable_ipv6))$/;

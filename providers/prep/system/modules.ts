@@ -21,11 +21,11 @@ export const moduleKind: Kind<null, boolean, null> = {
   change: (name, _want, loaded) =>
     loaded ? undefined : { what: `the module ${name} is not loaded`, saved: null, script: sh`modprobe ${name}` },
 
-  // The kernel refuses while a module is in use, but links do not count as use and would go with it.
+  // The kernel refuses while a module is in use, but the links that depend on it do not count as use.
   // For the same reason not `modprobe -r`, which takes `bridge` along with `br_netfilter`.
   undo: (name) => ({
     what: `unloading ${name}`,
-    script: sh`[ -n "$(ip -o link show type ${name} 2>/dev/null)" ] || rmmod ${name} 2>/dev/null || :`,
+    script: sh`[ -n "$(ip -o link show type ${name === "br_netfilter" ? "bridge" : name} 2>/dev/null)" ] || rmmod ${name} 2>/dev/null || :`,
   }),
 };
 

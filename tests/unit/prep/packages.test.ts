@@ -113,6 +113,15 @@ describe.each([
     expect(await model.want(["tool"])).toBeUndefined();
   });
 
+  test("dropping one package leaves what came along until the machine is given back", async () => {
+    const model = modelOf(manager);
+    await model.want(["app", "tool"]);
+    await model.want(["tool"]);
+    expect(model.installed()).toEqual(["base", "lib", "tool"]);
+    model.undo();
+    expect(model.installed()).toEqual(["base"]);
+  });
+
   test("goes on without a support package, but not without the user's", async () => {
     const model = modelOf(manager);
     await model.want([], ["absent", "tool"]);

@@ -1,11 +1,12 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { isHostWide } from "../../../config/sysctls";
-import { advertisedOn } from "../../../providers/prep/sysctls";
+import { advertisedOn, wantedSysctls } from "../../../providers/prep/sysctls";
 import { bootAssignments } from "../../../providers/prep/sysctls/boot";
 import { exactSysctlKind, floorSysctlKind, parseSysctls } from "../../../providers/prep/sysctls/live";
 import { planSysctls } from "../../../providers/prep/sysctls/plan";
 import { holds, raised } from "../../../providers/prep/sysctls/values";
+import { recordedMachine, wantsOf } from "./recorded-machine";
 
 const kernel = (values, writable = true) =>
   new Map(Object.entries(values).map(([key, value]) => [key, { value, writable }]));
@@ -160,4 +161,22 @@ test("host-wide keys are told from a container's own", () => {
   ];
   const own = ["net.core.somaxconn", "net.ipv4.ip_forward", "net.bridge.bridge-nf-call-iptables", "kernel.shmmax"];
   expect([...hostWide, ...own].filter(isHostWide)).toEqual(hostWide);
+});
+
+test("a privileged container leaves its host's keys alone, although it could write them", async () => {
+  const [hostWide, own] = ["/proc/sys/vm/max_map_count", "/proc/sys/net/core/somaxconn"];
+  const live = [hostWide, own].map((path) => `${path}\n${path}\x001\n`).join("");
+  const answers = { "[ -s ": `${hostWide}\n`, "sysctl.d": "", "grep -HZ": live };
+  const floors = { "vm.max_map_count": "10", "net.core.somaxconn": "10" };
+  const keysOn = async (facts) =>
+    Object.keys(wantsOf(await wantedSysctls(recordedMachine({ facts, answers }), { floors, exact: {} })));
+  expect(await keysOn({})).toContain("vm.max_map_count");
+  expect(await keysOn({ container: "lxc" })).toEqual(["net.core.somaxconn", "/etc/sysctl.d/00-k3s-pulumi.conf"]);
+});
+
+test("IPv6 is not switched off under an SSH connection that uses it", async () => {
+  const machine = recordedMachine({});
+  machine.session.arrivedAt = "2001:db8::11";
+  const inputs = { floors: {}, exact: { "net.ipv6.conf.all.disable_ipv6": "1" } };
+  await expect(wantedSysctls(machine, inputs)).rejects.toThrow("SSH arrives over IPv6");
 });

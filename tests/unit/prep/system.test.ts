@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { checkSources } from "../../../providers/prep/firewall";
 import { firewalldKind, firewalldRule } from "../../../providers/prep/firewall/firewalld";
 import { rulesOf } from "../../../providers/prep/firewall/rules";
 import { rcLocalPath } from "../../../providers/prep/guest";
@@ -49,6 +50,12 @@ Current \`best' version is /usr/sbin/iptables-nft.`;
       /offers no iptables-legacy.*exit 1/,
     );
   });
+});
+
+test("firewall sources must hold each of the node's addresses", () => {
+  const check = (...sources) => checkSources("node1", ["192.0.2.11", "fd00::11"], sources);
+  expect(() => check("192.0.2.0/24", "fd00::/64")).not.toThrow();
+  expect(() => check("192.0.3.0/24", "fd00::/64")).toThrow("leaves out the node's own address 192.0.2.11.");
 });
 
 describe("firewalld", () => {
