@@ -67,8 +67,8 @@ export interface Addon {
   /** Seconds for each wait. */
   timeout?: number;
   wait?: boolean;
-  /** Its charts may hold users' data, which their removal must not take along. */
-  guarded?: boolean;
+  /** The name under which `AddonRemovals` prepares or refuses its removal. */
+  guard?: string;
   /** Applies in every mode. */
   needs?(node: NodeConfig): Partial<Needs>;
   /** One after another. Not asked for when the addon is external. */

@@ -1,5 +1,6 @@
 // Turns addons' steps into resources, each after what it needs.
 import type * as pulumi from "@pulumi/pulumi";
+import type { ChartDataInputs } from "../../providers/addons/chart-data";
 import type { ConditionInputs } from "../../providers/addons/condition";
 import { K3sResource } from "../../providers/resource";
 import type { Objects, Step } from "./addon";
@@ -15,10 +16,6 @@ type Resources = pulumi.Resource[];
 const USUAL_SECONDS = 600;
 
 export class Deployer {
-  /** The revisions of the releases that are `guarded`, by `namespace/name`. */
-  readonly guarded: Record<string, pulumi.Output<number>> = {};
-  /** Every release, in the same spelling. */
-  readonly releases: string[] = [];
   readonly #finished = new Map<string, Resources>();
   readonly #objects = new Map<string, pulumi.Resource>();
   readonly #foundations = new Map<string, pulumi.Resource>();
@@ -69,9 +66,14 @@ export class Deployer {
       const opts = this.#options(addon, [...after, ...this.#founded([`core/Namespace/${namespace}`])]);
       if (step.release.takeOver) opts.import = `${namespace}/${release}`;
       const { resource, revision } = createRelease(name, step.release, this.#manner(addon, true), opts);
-      this.releases.push(`${namespace}/${release}`);
-      if (addon.guarded && addon.mode === "managed") this.guarded[`${namespace}/${release}`] = revision;
-      return [resource];
+      if (!addon.guard) return [resource];
+      const inputs = { cluster: peers.cluster, release: addon.guard, revision, __peers: peers };
+      return [
+        new K3sResource<ChartDataInputs>("ChartData", `${name}:${addon.guard}`, inputs, {
+          parent,
+          dependsOn: [resource],
+        }),
+      ];
     }
     const opts = { parent, dependsOn: [provider(), ...after] };
     if ("create" in step) return [step.create(name, peers, opts)];

@@ -1,14 +1,11 @@
 // The end of the graph: the pod network, Ready nodes, DNS, other addons, and last what removals need.
-import * as pulumi from "@pulumi/pulumi";
+import type * as pulumi from "@pulumi/pulumi";
 import type { ClusterConfig } from "../../config/cluster";
 import type { NeedsOf } from "../../config/needs/needs";
 import { mergeNeeds } from "../../config/needs/needs";
 import type { Later } from "../../config/values";
-import type { RemovalsInputs } from "../../providers/addons/removals";
 import type { Peers } from "../../providers/cluster/peers";
-import { fingerprint } from "../../providers/fingerprint";
 import type { Inputs } from "../../providers/resource";
-import { K3sResource } from "../../providers/resource";
 import type { NodeWiring } from "../wiring";
 import type { Phase } from "./addon";
 import { addonsOf } from "./catalog";
@@ -18,6 +15,7 @@ import type { LoadedAddon } from "./load";
 import { loadAddons } from "./load";
 import { createEncryptionCheck } from "./network/encryption";
 import { flannelBackend } from "./network/flannel";
+import { createCustody, createRecord, createRemovals } from "./removals";
 import { staticPodNeeds } from "./static-pods";
 
 export { createCacheAhead as beforeInstalls } from "./dns/node-local";
@@ -50,38 +48,14 @@ export interface AddonWiring {
   readyGate: (after: pulumi.Resource[]) => pulumi.Resource;
 }
 
-/**
- * What everything in the cluster is `deletedWith`, so that Pulumi forgets it instead of deleting it. That is right on
- * destroy, which then needs no API, and when an addon becomes external, which gives this resource another name.
- */
-function createCustody({ name, parent, founding }: AddonWiring, external: string[]): pulumi.Resource {
-  const title = external.length > 0 ? `${name}-${fingerprint(external).slice(0, 8)}` : name;
-  return new pulumi.ComponentResource("k3s:index:Custody", title, {}, { parent, dependsOn: [founding] });
-}
-
 function deploy(addons: LoadedAddon[], wiring: AddonWiring): void {
-  const { name, cluster, parent, peers } = wiring;
-  const namesOf = (some: LoadedAddon[]): string[] => some.map((addon) => addon.name).sort();
   const inPhase = (phase: Phase): LoadedAddon[] => addons.filter((addon) => addon.phase === phase);
-  const external = namesOf(addons.filter(({ mode }) => mode === "external"));
-  const deployer = new Deployer(wiring, createCustody(wiring, external));
+  const record = createRecord(wiring, addons);
+  const deployer = new Deployer(wiring, createCustody(wiring, addons));
 
-  const ready = wiring.readyGate(deployer.phase(inPhase("network"), []));
+  const ready = wiring.readyGate(deployer.phase(inPhase("network"), [record]));
   const dns = createClusterDns(wiring, deployer.phase(inPhase("dns"), createEncryptionCheck(wiring, ready)));
-  const workloads = deployer.phase(inPhase("workloads"), [dns]);
-
-  const inputs = {
-    cluster: peers.cluster,
-    managed: namesOf(addons.filter(({ mode }) => mode === "managed")),
-    external,
-    olm: addons.find(({ path }) => path.join(".") === "addons.olm")?.mode,
-    charts: deployer.guarded,
-    delete: cluster.addons.delete,
-    __on: namesOf(addons),
-    __releases: deployer.releases,
-    __peers: peers,
-  };
-  new K3sResource<RemovalsInputs>("AddonRemovals", name, inputs, { parent, dependsOn: workloads });
+  createRemovals(wiring, addons, record, deployer.phase(inPhase("workloads"), [dns]));
 }
 
 /** Reads and checks the addons' files. It throws a `ConfigError` before any resource is registered. */

@@ -1,4 +1,5 @@
 // The Operator Lifecycle Manager. Its uninstall is in providers/addons/olm.ts.
+import { OLM } from "../../providers/addons/record";
 import type { AddonsOf } from "./addon";
 import { lifecycleOf } from "./addon";
 
@@ -15,6 +16,7 @@ export const olm: AddonsOf = (cluster) => {
     {
       name: "olm",
       path,
+      guard: OLM,
       phase: "workloads",
       ...lifecycleOf(cluster, settings),
       steps: (read) => [

@@ -31,7 +31,7 @@ function charts(cluster: ClusterConfig): Unplaced[] {
       dependsOn,
       providesCni,
       wait,
-      guarded: true,
+      guard: `${source.namespace}/${release}`,
       ...lifecycleOf(cluster, given),
       steps: (read) => [
         { release: { ...source, name: release, chart: source.repository ? chart : read.chart(path, chart) } },

@@ -1,7 +1,9 @@
 // Helm deletes whatever a chart made, so the namespaces, volumes, claims and CRDs among that need guarding.
 import * as z from "zod";
 import type { Api } from "../cluster/api";
+import { defineProvider } from "../lifecycle";
 import { Failure } from "../report";
+import { apiOf, inCluster } from "./in-cluster";
 import { metadata } from "./objects";
 
 const POLICY = "helm.sh/resource-policy";
@@ -40,13 +42,22 @@ async function holdersIn(api: Api, releases: string[]): Promise<Holder[]> {
     });
 }
 
-/** Keeps a later upgrade from pruning them. */
-export async function keepThroughUpgrades(api: Api, releases: string[]): Promise<void> {
-  const bare = (await holdersIn(api, releases)).filter(({ annotations }) => !annotations[POLICY]);
-  for (const { title } of bare) {
-    await api.kubectl(`marking ${title}`, ["annotate", ...argumentsFor(title), `${POLICY}=keep`, `${OURS}=true`]);
-  }
-}
+const inputs = z.object({ ...inCluster, release: z.string(), revision: z.number() });
+
+export type ChartDataInputs = z.output<typeof inputs>;
+
+/** Follows each revision of a release, and keeps later ones from pruning what holds data. */
+export const chartDataProvider = defineProvider<ChartDataInputs>({
+  inputs,
+  async apply(given) {
+    const api = await apiOf(given);
+    const bare = (await holdersIn(api, [given.release])).filter(({ annotations }) => !annotations[POLICY]);
+    for (const { title } of bare) {
+      await api.kubectl(`marking ${title}`, ["annotate", ...argumentsFor(title), `${POLICY}=keep`, `${OURS}=true`]);
+    }
+    return {};
+  },
+});
 
 export async function refuseDataLoss(api: Api, releases: string[], consents: string[]): Promise<void> {
   const lost = (await holdersIn(api, releases))

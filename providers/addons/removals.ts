@@ -3,9 +3,10 @@ import * as z from "zod";
 import type { Bag, Refusal } from "../lifecycle";
 import { defineProvider } from "../lifecycle";
 import { note, progress } from "../report";
-import { argumentsFor, keepThroughUpgrades, refuseDataLoss } from "./chart-data";
+import { argumentsFor, refuseDataLoss } from "./chart-data";
 import { apiOf, inCluster } from "./in-cluster";
 import { emptyOlm } from "./olm";
+import { OLM } from "./record";
 
 const names = z.array(z.string());
 
@@ -13,13 +14,10 @@ const inputs = z.object({
   ...inCluster,
   managed: names,
   external: names,
-  /** OLM's mode. */
-  olm: z.string().optional(),
-  /** The revision of each of the user's managed releases, by `namespace/name`. */
-  charts: z.record(z.string(), z.number()),
+  /** From `AddonRecord`. */
+  departures: z.record(z.string(), z.string()),
   delete: names,
   __on: names.optional(),
-  __releases: names.optional(),
 });
 
 export type RemovalsInputs = z.output<typeof inputs>;
@@ -54,15 +52,11 @@ export const removalsProvider = defineProvider<RemovalsInputs>({
   },
 
   async apply(given, previous) {
-    const { charts, __releases = [], __peers } = given;
-    const dropped = Object.keys(previous?.charts ?? {}).filter((release) => !__releases.includes(release));
-    if (dropped.length > 0 && previous && !changesCustody(previous, given)) {
-      await refuseDataLoss(await apiOf(given), dropped, given.delete);
-    }
-    const changed = Object.keys(charts).filter((release) => charts[release] !== previous?.charts[release]);
-    if (changed.length > 0) await keepThroughUpgrades(await apiOf(given), changed);
-
-    if (previous?.olm === "managed" && !given.olm) await emptyOlm(await apiOf(given), __peers?.startTimeout ?? 300);
+    const { departures, __peers } = given;
+    const leaving = Object.keys(departures).filter((name) => departures[name] !== previous?.departures[name]);
+    const releases = leaving.filter((name) => name !== OLM);
+    if (releases.length > 0) await refuseDataLoss(await apiOf(given), releases, given.delete);
+    if (leaving.includes(OLM)) await emptyOlm(await apiOf(given), __peers?.startTimeout ?? 300);
 
     // Without waiting, since what holds them back may be among the objects that Pulumi deletes next.
     for (const title of given.delete.filter((name) => previous && !previous.delete.includes(name))) {

@@ -68,7 +68,7 @@ export async function recreateStalePods(api: Api, going: string[], seconds: numb
   const unowned = pods.filter((one) => !workloadOf(one));
   if (unowned.length > 0) {
     throw new Failure(
-      `These pods have the old nameserver, and nothing would bring them back: ${namesOf(unowned)}. ${advice}`,
+      `These pods have the old nameserver, and are not ours to restart: ${namesOf(unowned)}. ${advice}`,
     );
   }
   await waitUntil(

@@ -108,6 +108,7 @@ test("dependsOn orders manifests and charts, whatever their order in the file", 
   });
   expect(graph.waitsFor(graph.one("Release"), graph.one("ConfigMap", "first"))).toBe(true);
   expect(graph.waitsFor(graph.one("ConfigMap", "last"), graph.one("Release"))).toBe(true);
+  expect(graph.waitsFor(graph.one("Release"), graph.one("AddonRecord"))).toBe(true);
   expect(graph.one("Release").secrets).toEqual(["repositoryOpts.password"]);
 });
 

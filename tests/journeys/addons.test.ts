@@ -194,9 +194,14 @@ journey("addons", { servers: 1 }, (lab) => {
     expect(await uid("configmap flux -n argo")).toBe(before);
   });
 
-  test("a chart is not uninstalled while that would delete a claim", async () => {
-    await edit(({ charts }) => delete charts.web);
-    expect(await failedUp(lab)).toMatch(/would delete .*PersistentVolumeClaim\/web\/uploads/);
+  test("a chart is not uninstalled while that would delete a claim, even one from a run that failed", async () => {
+    await edit(({ charts, manifests }) => {
+      charts.late = { ...charts.web, namespace: "late" };
+      manifests.broken = { objects: configMap("not_a_name", undefined, ""), dependsOn: "late" };
+    });
+    expect(await failedUp(lab)).toContain("not_a_name");
+    await edit(({ charts, manifests }) => [delete charts.web, delete charts.late, delete manifests.broken]);
+    expect(await failedUp(lab)).toMatch(/would delete .*late\/uploads.*PersistentVolumeClaim\/web\/uploads/);
     expect(await uid("configmap greeting -n web")).not.toBe("");
   });
 
@@ -218,7 +223,8 @@ journey("addons", { servers: 1 }, (lab) => {
       delete network.metallb;
       for (const name of ["store", "shop", "remote", "seed"]) delete addons.manifests[name];
       delete addons.olm;
-      addons.delete = ["PersistentVolumeClaim/web/uploads", "PersistentVolumeClaim/web/cache", "Namespace/olm"];
+      const claims = ["web/uploads", "web/cache", "late/uploads"].map((name) => `PersistentVolumeClaim/${name}`);
+      addons.delete = [...claims, "Namespace/olm"];
     });
     await lab.up();
 

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { calicoRefusals } from "../../../providers/addons/calico";
 import { unencrypted } from "../../../providers/addons/encryption";
+import { departuresAfter } from "../../../providers/addons/record";
 import { removalRefusals } from "../../../providers/addons/removals";
 import { isStale } from "../../../providers/addons/stale-pods";
 
@@ -50,4 +51,18 @@ test("a run either removes addons or changes which are external", () => {
   expect(removalRefusals(olds, { __on: ["a", "b"], external: ["a"] })).toEqual([]);
   expect(removalRefusals(olds, { __on: ["a"], external: [] })).toEqual([]);
   expect(removalRefusals(olds, { __on: ["a"], external: ["a"] })[0].reason).toContain("removes b");
+});
+
+test("a departure is remembered until the chart is back, and each one is new", () => {
+  let state;
+  const run = (guarded, unguarded = []) => {
+    state = { guarded, unguarded, departures: departuresAfter({ guarded, unguarded }, state) };
+    return state.departures;
+  };
+  expect(run(["db/db"])).toEqual({});
+  const first = run([]);
+  expect(Object.keys(first)).toEqual(["db/db"]);
+  expect(run(["web/web"])).toEqual(first);
+  expect(run(["db/db"], ["web/web"])).toEqual({});
+  expect(run([])).toEqual({ "db/db": expect.not.stringContaining(first["db/db"]) });
 });

@@ -1,0 +1,49 @@
+// The resources that decide what leaving the config does to an addon.
+import * as pulumi from "@pulumi/pulumi";
+import type { RecordInputs, RecordResults } from "../../providers/addons/record";
+import type { RemovalsInputs } from "../../providers/addons/removals";
+import { fingerprint } from "../../providers/fingerprint";
+import { K3sResource } from "../../providers/resource";
+import type { Mode } from "../../config/sections/addon-options";
+import type { AddonWiring } from "./index";
+import type { LoadedAddon } from "./load";
+
+type AddonRecord = K3sResource<RecordInputs, RecordResults>;
+
+const namesIn = (addons: LoadedAddon[], mode: Mode): string[] =>
+  addons.flatMap((addon) => (addon.mode === mode ? [addon.name] : [])).sort();
+
+/**
+ * What everything in the cluster is `deletedWith`, so that Pulumi forgets it instead of deleting it. That is right on
+ * destroy, which then needs no API, and when an addon becomes external, which gives this resource another name.
+ */
+export function createCustody({ name, parent, founding }: AddonWiring, addons: LoadedAddon[]): pulumi.Resource {
+  const external = namesIn(addons, "external");
+  const title = external.length > 0 ? `${name}-${fingerprint(external).slice(0, 8)}` : name;
+  return new pulumi.ComponentResource("k3s:index:Custody", title, {}, { parent, dependsOn: [founding] });
+}
+
+export function createRecord({ name, parent, founding }: AddonWiring, addons: LoadedAddon[]): AddonRecord {
+  const guardsOf = (managed: boolean): string[] =>
+    addons.flatMap(({ guard, mode }) => (guard && (mode === "managed") === managed ? [guard] : [])).sort();
+  const inputs = { guarded: guardsOf(true), unguarded: guardsOf(false) };
+  return new K3sResource("AddonRecord", name, inputs, { parent, dependsOn: [founding] }, ["departures"]);
+}
+
+export function createRemovals(
+  { name, cluster, parent, peers }: AddonWiring,
+  addons: LoadedAddon[],
+  record: AddonRecord,
+  after: pulumi.Resource[],
+): pulumi.Resource {
+  const inputs = {
+    cluster: peers.cluster,
+    managed: namesIn(addons, "managed"),
+    external: namesIn(addons, "external"),
+    departures: record.result("departures"),
+    delete: cluster.addons.delete,
+    __on: addons.map((addon) => addon.name),
+    __peers: peers,
+  };
+  return new K3sResource<RemovalsInputs>("AddonRemovals", name, inputs, { parent, dependsOn: after });
+}
