@@ -48,8 +48,13 @@ function containerArgs(node: NodeConfig, placement: Placement, image: Image): ob
   } satisfies proxmoxve.ContainerLegacyArgs;
 }
 
+export function vmDisks(placement: Placement): { storage: string; size: number }[] {
+  const { disk, storage, disks = [] } = { ...DEFAULTS, ...placement };
+  return [{ storage, size: disk }, ...disks.map((more) => ({ storage: more.storage ?? storage, size: more.size }))];
+}
+
 function vmArgs(node: NodeConfig, placement: Placement, image: Image): object {
-  const { cores, memory, disk, storage, bridge, vlan, disks = [], devices, keys } = { ...DEFAULTS, ...placement };
+  const { cores, memory, storage, bridge, vlan, devices, keys } = { ...DEFAULTS, ...placement };
   return {
     nodeName: placement.hypervisor,
     vmId: placement.id,
@@ -57,9 +62,9 @@ function vmArgs(node: NodeConfig, placement: Placement, image: Image): object {
     operatingSystem: { type: "l26" },
     cpu: { cores, type: "x86-64-v2-AES" },
     memory: { dedicated: memory },
-    disks: [{ size: disk, storage }, ...disks].map((each, index) => ({
+    disks: vmDisks(placement).map((each, index) => ({
       interface: `scsi${index}`,
-      datastoreId: each.storage ?? storage,
+      datastoreId: each.storage,
       size: each.size,
       discard: "on",
       importFrom: index === 0 ? image : undefined,
@@ -108,7 +113,8 @@ export function changeOptions(
   const always = type === "vm" ? ["disks[*].speed"] : [];
   // The id is fixed, so the old machine must go first.
   const options = { deleteBeforeReplace: true };
-  if (replace === name) return { ...options, ignoreChanges: always, replaceOnChanges: AT_CREATION[type] };
+  const replaceOnChanges = [...AT_CREATION[type], ...(type === "vm" ? ["disks"] : [])];
+  if (replace === name) return { ...options, ignoreChanges: always, replaceOnChanges };
   return {
     ...options,
     ignoreChanges: ["nodeName", ...AT_CREATION[type], ...always, ...(replace || paused ? ["*"] : [])],

@@ -6,12 +6,12 @@ import { DHCP } from "../../config/sections/proxmox";
 import type { ProxmoxConfig } from "../../config/sections/proxmox-pools";
 import { fingerprint } from "../../providers/fingerprint";
 import type { BootInputs } from "../../providers/proxmox/boot";
+import type { ConsentInputs } from "../../providers/proxmox/consent";
 import type { InstanceInputs, InstanceResults } from "../../providers/proxmox/instance";
-import type { ConsentInputs } from "../../providers/proxmox/replacement";
 import { K3sResource } from "../../providers/resource";
 import { storedLogin } from "../wiring";
 import { imageSource } from "./images";
-import { changeOptions, machineArgs, withSecrets } from "./machine-args";
+import { changeOptions, machineArgs, vmDisks, withSecrets } from "./machine-args";
 import type { Guest } from "./sdk";
 import { proxmoxApi } from "./sdk";
 
@@ -66,11 +66,16 @@ export function createMachines(scope: Scope, plans: NodePlan[], after: pulumi.Re
 
   const api = proxmoxApi(name, config, parent);
   const imageOf = imageSource(name, api, parent);
-  const types = Object.fromEntries(wanted.map(({ plan, type }) => [plan.node.name, type]));
+  const shapes = Object.fromEntries(
+    wanted.map(({ plan, placement, type }) => [
+      plan.node.name,
+      type === "vm" ? { type, disks: vmDisks(placement) } : { type },
+    ]),
+  );
   const consent = new K3sResource<ConsentInputs>(
     "ProxmoxConsent",
     name,
-    { cluster, types, __replace: config.replace },
+    { cluster, machines: shapes, __replace: config.replace },
     { parent },
   );
   if (config.replace) {

@@ -7,6 +7,7 @@ import { peers } from "../cluster/peers";
 import { hasJoined } from "../k3s/standing";
 import { ledgerOf } from "../ledger/ledger";
 import { differences, reconcile, release } from "../ledger/reconcile";
+import type { Bag, Refusal } from "../lifecycle";
 import { defineProvider } from "../lifecycle";
 import { isLost } from "../removals";
 import type { Subject } from "../on-node";
@@ -169,4 +170,19 @@ async function remove(state: State): Promise<void> {
   await leaveHypervisor(state, seen.on);
 }
 
-export const containerProvider = defineProvider<ContainerInputs, Results>({ inputs, results, apply, inspect, remove });
+/** A hypervisor that is unlisted undoes all that is recorded under its name, and a paused node cannot move its share. */
+function check(olds: Bag, news: Bag): { refusals: Refusal[] } {
+  const { node, hypervisors } = news as ContainerInputs;
+  const unlisted = Object.keys(olds.hypervisors ?? {}).filter((name) => node.paused && !(name in hypervisors));
+  const reason = `${node.name} is paused and may be on ${unlisted.join(" or ")}. Keep that in k3s:proxmox.hypervisors until it is back.`;
+  return { refusals: unlisted.length > 0 ? [{ property: "hypervisors", reason }] : [] };
+}
+
+export const containerProvider = defineProvider<ContainerInputs, Results>({
+  inputs,
+  results,
+  check,
+  apply,
+  inspect,
+  remove,
+});

@@ -1,9 +1,9 @@
 import type { Provider } from "../lifecycle";
 import { bootProvider } from "./boot";
+import { consentProvider } from "./consent";
 import { containerProvider } from "./container";
 import { hypervisorProvider } from "./hypervisor";
 import { instanceProvider } from "./instance";
-import { consentProvider } from "./replacement";
 import { retirementProvider } from "./retirement";
 
 export const proxmoxProviders: Record<string, Provider> = {

@@ -1,8 +1,7 @@
 // Before the engine deletes a machine to replace it, it asks the resources that take the machine's id whether they
 // go too, and deletes those first. That is the only moment at which a replacement can be refused or a node drained.
-import * as z from "zod";
 import type { Bag, Provider } from "../lifecycle";
-import { defineProvider, isKnown } from "../lifecycle";
+import { isKnown } from "../lifecycle";
 import { Failure } from "../report";
 
 interface OfNode {
@@ -14,6 +13,8 @@ const keyOf = ({ cluster, name }: OfNode): string => `${cluster}/${name}`;
 
 const consented = new Set<string>();
 const condemned = new Set<string>();
+
+export const allowReplacement = (node: OfNode): void => void consented.add(keyOf(node));
 
 /** Whether the node's machine is being replaced in this run, as opposed to removed or destroyed. */
 export const isBeingReplaced = (node: OfNode): boolean => condemned.has(keyOf(node));
@@ -46,30 +47,3 @@ export function goingWithMachine(provider: Provider): Provider {
     },
   };
 }
-
-const inputs = z.object({
-  cluster: z.string(),
-  types: z.record(z.string(), z.string()),
-  __replace: z.string().optional(),
-});
-
-export type ConsentInputs = z.output<typeof inputs>;
-
-/** Comes before every machine, so that the consent is known by the time that it is needed. */
-export const consentProvider = defineProvider<ConsentInputs>({
-  inputs,
-  apply: () => Promise.resolve({}),
-  check(olds, news) {
-    const { cluster, types, __replace } = news as ConsentInputs;
-    if (__replace) consented.add(keyOf({ cluster, name: __replace }));
-    // To the engine that is no replacement but a second machine, and a late delete of the first.
-    const converted = Object.entries((olds as Partial<ConsentInputs>).types ?? {}).filter(
-      ([name, type]) => name in types && types[name] !== type,
-    );
-    const refusals = converted.map(([name, type]) => ({
-      property: "types",
-      reason: `${name}: a ${type} cannot become a ${types[name]}. Add a node or a pool under a new name, then remove this one.`,
-    }));
-    return { refusals };
-  },
-});
