@@ -108,7 +108,9 @@ journey("three servers and two agents, from blank machines and back", { servers:
   test("a rebooted node is Ready again", async () => {
     const bootId = async () => (await get(lab, "node", "agent1")).status.nodeInfo.bootID;
     const earlier = await bootId();
-    await lab.reboot("agent1");
+    // By its power switch, since an orderly shutdown waits 90 s for the containers.
+    await lab.stop("agent1");
+    await lab.start("agent1");
     await eventually(async () => {
       expect(await bootId()).not.toBe(earlier);
       expect(await readyNodes(lab)).toEqual(ALL);
