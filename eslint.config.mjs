@@ -23,6 +23,11 @@ export default defineConfig(
     languageOptions: { parserOptions: { projectService: true } },
     rules: { "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }] },
   },
+  {
+    files: ["tests/journeys/fixtures/library/*.js"],
+    languageOptions: { sourceType: "commonjs" },
+    rules: { "@typescript-eslint/no-require-imports": "off" },
+  },
   forbidImports("config", ["components", "providers", "cli"]),
   forbidImports("providers", ["components", "cli"]),
   forbidImports("components", ["cli"]),

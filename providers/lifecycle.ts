@@ -78,7 +78,7 @@ export function defineProvider<Inputs, Results = object>(definition: Definition<
     return { ...(definition.inputs.parse(bag) as Inputs), ...(definition.results?.parse(bag) as Results) };
   };
   const apply = async (news: Bag, olds?: Bag): Promise<Bag> => {
-    const results = await definition.apply(definition.inputs.parse(withContext(news)) as Inputs, olds && stateIn(olds));
+    const results = await definition.apply(definition.inputs.parse(withContext(news)), olds && stateIn(olds));
     return { ...inputsIn(news), ...results, format: FORMAT };
   };
 

@@ -78,6 +78,14 @@ journey("edits of a running cluster", { servers: 1, agents: 1, spare: 2, k3s: "i
     expect(await restartedBy(() => lab.up())).toEqual(["agent1"]);
   });
 
+  test("another SSH address of the same machine is an update that restarts nothing", async () => {
+    await lab.exec("agent1", "ip address add 10.99.2.200/16 dev eth0");
+    const moveTo = (host) => lab.configure((config) => (config.nodes.agent1.host = host));
+    await moveTo("10.99.2.200");
+    expect(await restartedBy(() => lab.up())).toEqual([]);
+    await moveTo(await lab.address("agent1"));
+  });
+
   test("a new token is rotated, arrives unchanged and is never shown", async () => {
     await succeeds(lab.pulumi("config", "set", "--secret", "k3s:token", { stdin: AWKWARD_TOKEN }));
     let said;
@@ -136,14 +144,17 @@ journey("edits of a running cluster", { servers: 1, agents: 1, spare: 2, k3s: "i
 
   test("a changed role, a renamed key and a second stack are refused, and harm nothing", async () => {
     const restarted = await restartedBy(async () => {
-      await lab.configure(
-        (config) =>
-          Object.assign(config, { datastore: { allowEvenServers: true } }) && (config.nodes.agent1.role = "server"),
-      );
+      await lab.configure((config) => {
+        config.datastore = { allowEvenServers: true };
+        config.nodes.agent1.role = "server";
+      });
       expect((await lab.pulumi("preview")).output).toContain("cannot change its role in place");
 
       const rename = (from, to) =>
-        lab.configure(({ nodes }) => (nodes[to] = { ...nodes[from], role: "agent" }) && delete nodes[from]);
+        lab.configure(({ nodes }) => {
+          nodes[to] = { ...nodes[from], role: "agent" };
+          delete nodes[from];
+        });
       await rename("agent1", "worker");
       expect(await failedUp(lab)).toContain("this machine is already the node agent1");
       await rename("worker", "agent1");
