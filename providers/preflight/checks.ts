@@ -148,7 +148,7 @@ const leftovers: Check = ({ checks, found }) =>
   !checks.adopt &&
   found.leftovers.length > 0 && {
     problem: `an earlier k3s left ${list(found.leftovers)}`,
-    fix: "Move that away, so that the node does not start with another cluster's data.",
+    fix: "If that is this cluster's, as after removal.keepData, waive this check. Otherwise move it away.",
   };
 
 const cniOwner: Check = ({ found: { cniDirectoriesOfOthers: directories } }) =>

@@ -17,17 +17,12 @@ import type { Machine } from "../remote/machine";
 import type { Script } from "../remote/shell";
 import { sh } from "../remote/shell";
 import { target } from "../remote/target";
-import { Failure, messageOf, note } from "../report";
+import { Failure, indent, note } from "../report";
 import { waitUntil } from "../wait";
+import { containerdConfigKind } from "./containerd-config";
 import { installedTest, notInstalled } from "./installed";
 import { podsKind } from "./pods";
-import {
-  CNI_CONFIG_DIRECTORY,
-  CNI_PLUGIN_DIRECTORY,
-  containerdCgroupDriver,
-  crioDropIn,
-  withContainerdCni,
-} from "./settings";
+import { CNI_CONFIG_DIRECTORY, CNI_PLUGIN_DIRECTORY, containerdCgroupDriver, crioDropIn } from "./settings";
 
 const cgroupDriver = z.enum(CGROUP_DRIVERS);
 
@@ -59,17 +54,14 @@ const changeRefusal = (name: string): string =>
 const holds = async (machine: Machine, test: Script): Promise<boolean> =>
   (await machine.attempt("looking at the container runtime", test)).status === 0;
 
-async function containerdConfig(machine: Machine, networkDirectory: string, reload: string[]): Promise<Item[]> {
-  const look = sh`[ ! -e ${CONTAINERD_CONFIG} ] || { stat -L -c %a ${CONTAINERD_CONFIG}; cat ${CONTAINERD_CONFIG}; }`;
-  const [mode, ...text] = (await machine.run(`reading ${CONTAINERD_CONFIG}`, look)).split("\n");
-  try {
-    return file(CONTAINERD_CONFIG, withContainerdCni(text.join("\n"), networkDirectory), {
-      mode: mode || "0644",
-      reload,
-    });
-  } catch (error) {
-    throw new Failure(`${machine.name}: ${CONTAINERD_CONFIG} is broken; mend it. ${messageOf(error).split("\n")[0]}`);
-  }
+async function containerdItems(machine: Machine, networks: string, service: string): Promise<Item[]> {
+  const { status, stderr } = await machine.attempt(
+    "reading containerd's settings",
+    sh`containerd config dump >/dev/null`,
+  );
+  if (status !== 0)
+    throw new Failure(`${machine.name}: mend ${CONTAINERD_CONFIG}, which containerd refuses:\n${indent(stderr)}`);
+  return [...parentsOf(CONTAINERD_CONFIG), item(containerdConfigKind, CONTAINERD_CONFIG, { networks, service })];
 }
 
 async function flannelItems(machine: Machine, flannel: NonNullable<RuntimeInputs["flannel"]>): Promise<Item[]> {
@@ -98,7 +90,7 @@ const settings: Subject<RuntimeInputs> = {
     const networks = flannel ? `${flannel.dataDir}/agent/etc/cni/net.d` : CNI_CONFIG_DIRECTORY;
     const common = [...unmasked, ...(flannel ? await flannelItems(machine, flannel) : directory(networks))];
     const reload = ["systemctl", "try-restart", "--", service ?? ""];
-    if (type === "containerd") return [...common, ...(await containerdConfig(machine, networks, reload))];
+    if (type === "containerd") return [...common, ...(await containerdItems(machine, networks, service ?? ""))];
     if (type === "crio") return [...common, ...file(CRIO_DROP_IN, crioDropIn(networks), { reload })];
     note(machine.name, `the runtime must look for CNI plugins in ${CNI_PLUGIN_DIRECTORY} and networks in ${networks}`);
     return common;

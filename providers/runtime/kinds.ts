@@ -1,5 +1,6 @@
 import type { AnyKind } from "../ledger/kind";
+import { containerdConfigKind } from "./containerd-config";
 import { kubeconfigCopyKind } from "./kubeconfig-copy";
 import { podsKind } from "./pods";
 
-export const runtimeKinds: AnyKind[] = [kubeconfigCopyKind, podsKind];
+export const runtimeKinds: AnyKind[] = [containerdConfigKind, kubeconfigCopyKind, podsKind];

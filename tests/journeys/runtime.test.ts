@@ -4,13 +4,14 @@ import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { programCommand } from "../../providers/programs/command";
 import { eventually, journey } from "../lab/harness";
+import { orThrow } from "../lab/harness/process";
 import { deployment, expectRestored, invocation, previewed, snapshots } from "./support/cluster";
 import { serveCniPlugins } from "./support/cni-plugins";
 
 const install = (name: string) => `apt-get update && apt-get install --yes --no-install-recommends ${name}`;
 
 journey("the host's containerd, behind a bastion", { servers: 1, spare: 1 }, (lab) => {
-  const kubectl = (words) => lab.exec("server1", `k3s kubectl ${words}`);
+  const kubectl = (words) => lab.exec("server1", `k3s kubectl --cache-dir /tmp/kubectl ${words}`);
   const tunnels = async () => (await lab.run("sh", "-c", "ss -Htanp | grep -E 'node|\"ssh\"'")).stdout;
   const manifests = (...objects) => ({ manifests: { app: { objects } } });
   const note = { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "note", namespace: "default" } };
@@ -39,7 +40,7 @@ bin_dir = "/usr/lib/cni"
       config.addons = manifests(deployment("web", 1), note);
     });
     await Promise.all([serveCniPlugins(lab), lab.exec("server1", install("containerd"))]);
-    await lab.exec("server1", "cat >/etc/containerd/config.toml && systemctl start containerd", { stdin: settings });
+    await lab.exec("server1", "cat >/etc/containerd/config.toml && systemctl restart containerd", { stdin: settings });
     const images = await readFile(join(lab.mirrorDir, version, "k3s-airgap-images-amd64.tar"));
     await lab.exec("server1", "ctr -n k8s.io images import -", { stdin: images });
     await lab.exec(
@@ -124,9 +125,11 @@ journey("Docker, dual-stack, the user's kubeconfig and hooks", { servers: 1, age
       config.network = { podCidr: "10.42.0.0/16,fd00:42::/56", serviceCidr: "10.43.0.0/16,fd00:43::/112" };
       config.userKubeconfig = true;
       config.nodes.agent1.runtime = "docker";
-      config.registries = { configs: { "registry.example.com": { auth: { username: "u", password: "0123 $x'" } } } };
-      config.proxy = { http: "http://user:proxy-password@10.99.0.1:3128" };
+      config.registries = { configs: { registry: { auth: { username: "u" } } } };
     });
+    const secret = (path, stdin) => orThrow(path, lab.pulumi("config", "set", "--secret", "--path", path, { stdin }));
+    await secret("k3s:registries.configs.registry.auth.password", "0123 $x'");
+    await secret("k3s:proxy.http", "http://user:proxy-password@10.99.0.1:3128");
     before = await snapshots(lab, ["server1"]);
     await lab.up();
 

@@ -1,5 +1,6 @@
 import { parse } from "smol-toml";
 import { describe, expect, test } from "vitest";
+import { containerdConfigKind } from "../../../providers/runtime/containerd-config";
 import { containerdCgroupDriver, crioDropIn, withContainerdCni } from "../../../providers/runtime/settings";
 
 const NETWORKS = `/srv/a "b" $c\\/net.d`;
@@ -47,6 +48,33 @@ describe("containerd's config.toml", () => {
     ["version = 2", "cgroupfs"],
   ])("gives the cgroup driver of its default runtime (%#)", (dump, driver) => {
     expect(containerdCgroupDriver(dump)).toBe(driver);
+  });
+});
+
+describe("undo of that edit", () => {
+  const path = "/etc/containerd/config.toml";
+  const original = `# Größe\nversion = 2\ndisabled_plugins = ["${V2}"]\n[plugins."${V2}".cni]\nbin_dir = "/usr/lib/cni"\n`;
+  const found = (text) => ({ realPath: path, mode: "644", text: Buffer.from(text).toString("latin1") });
+  const mend = (now, saved?) =>
+    containerdConfigKind.change(path, { networks: NETWORKS, service: "c" }, now, saved).saved;
+  const undo = (text, saved) => String(containerdConfigKind.undo(path, found(text), saved).script);
+  const writtenBy = (script) => Buffer.from(/printf %s '?([\w+/=]+)/.exec(script)[1], "base64").toString();
+  const ours = withContainerdCni(original, NETWORKS);
+  const gpu = `\n[plugins."${V2}".containerd]\ndefault_runtime_name = "gpu"\n`;
+
+  test("gives the original bytes back", () => {
+    expect(writtenBy(undo(ours, mend(found(original))))).toBe(original);
+  });
+
+  test("keeps what the owner has added, also after a repair", () => {
+    const first = mend(found(original));
+    const drifted = ours.replace("/opt/cni/bin", "/elsewhere") + gpu;
+    const scripts = [undo(ours + gpu, first), undo(withContainerdCni(drifted, NETWORKS), mend(found(drifted), first))];
+    for (const script of scripts) expect(parse(writtenBy(script))).toEqual(parse(original + gpu));
+  });
+
+  test("removes a file that we created", () => {
+    expect(undo(withContainerdCni("", NETWORKS), mend({ realPath: path, text: "" }))).toMatch(`rm -f ${path}\n`);
   });
 });
 
