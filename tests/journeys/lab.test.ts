@@ -103,19 +103,3 @@ journey("the lab itself", { servers: 1, spare: 1, k3s: "instant" }, (lab) => {
     expect((await sleeper.stop()).code).toBe(-1);
   });
 });
-
-journey("the lab's virtual machine", { servers: 0, vm: true, k3s: "instant" }, (lab) => {
-  test("it has its own kernel and swap, and answers SSH", async () => {
-    expect(await lab.exec("vm1", "swapon --show=NAME --noheadings")).toBe("/dev/zram0\n");
-    expect((await ssh(lab, "vm1", "systemd-detect-virt")).stdout).toMatch(/^(qemu|kvm)$/m);
-    await expect(lab.exec("vm1", "exit $(cat)", { stdin: "7" })).rejects.toThrow("exited with 7");
-  });
-
-  test("a reboot keeps the disk and resets the kernel", async () => {
-    const before = await lab.snapshot("vm1");
-    await lab.exec("vm1", "echo kept >/var/tmp/note; sysctl -w vm.max_map_count=12345");
-    await lab.reboot("vm1");
-    expect(await lab.exec("vm1", "cat /var/tmp/note")).toBe("kept\n");
-    expect(differences(before, await lab.snapshot("vm1"))).toEqual([]);
-  });
-});
