@@ -13,13 +13,15 @@ export interface JourneyOptions {
   k3s?: Kind;
   /** Adds `vm1`, which the stack does not list. */
   vm?: boolean;
+  /** Gives each container a disk that is quickly filled. */
+  smallDisks?: boolean;
 }
 
 const canRunLab = process.platform === "linux" && process.getuid?.() === 0;
 
 /** A story on a fresh lab. Its tests run in order and build on each other, so the first failure skips the rest. */
 export function journey(title: string, options: JourneyOptions, steps: (lab: Lab) => void): void {
-  const { servers = 1, agents = 0, spare = 0, k3s = "stand-in", vm = false } = options;
+  const { servers = 1, agents = 0, spare = 0, k3s = "stand-in", vm = false, smallDisks = false } = options;
   const kind = k3s === "stand-in" && process.env.K3S_LAB_KIND === "release" ? "release" : k3s;
   const counts = { server: servers, agent: agents, spare, vm: vm ? 1 : 0 };
   const lab = new Lab(kind, Object.entries(counts).flatMap(nodeNames));
@@ -36,7 +38,8 @@ export function journey(title: string, options: JourneyOptions, steps: (lab: Lab
 
     beforeAll(async () => {
       const sizes = ["--servers", servers, "--agents", agents, "--spare", spare].map(String);
-      await orThrow("lab up", labCommand(["up", ...sizes, "--k3s", kind, ...(vm ? ["--vm"] : [])]));
+      const extras = [...(vm ? ["--vm"] : []), ...(smallDisks ? ["--small-disks"] : [])];
+      await orThrow("lab up", labCommand(["up", ...sizes, "--k3s", kind, ...extras]));
     });
 
     beforeEach(({ skip, onTestFailed }) => {

@@ -11,17 +11,22 @@ readonly masked_in_containers=(
 )
 
 container_create() {
-  local node=$1 folder=$nodes/$1 unit
-  write_node_files "$node" "$folder/root"
-  for unit in "${masked_in_containers[@]}"; do mask_unit "$folder/root" "$unit"; done
-  install -D "$checkout/tests/lab/machine/container-init" "$folder/root/usr/lib/lab/init"
+  local node=$1 folder=$nodes/$1 root=$nodes/$1/root unit
+  if [[ -e $state/small-disks ]]; then
+    mkdir "$folder/disk"
+    mount -t tmpfs -o size=96m,mode=755 disk "$folder/disk"
+    root=$folder/disk/root
+  fi
+  write_node_files "$node" "$root"
+  for unit in "${masked_in_containers[@]}"; do mask_unit "$root" "$unit"; done
+  install -D "$checkout/tests/lab/machine/container-init" "$root/usr/lib/lab/init"
   cp "$checkout/tests/lab/machine/container.seccomp" "$folder/seccomp"
   # Container runtimes cannot stack their overlays on the root's, so their data lies on plain folders.
   mkdir -p "$folder"/{rancher,containerd,docker}
   write_workload_image "$folder/rancher"
   cat >"$folder/config" <<END
 lxc.uts.name = $node
-lxc.rootfs.path = overlay:$container_image/root:$folder/root
+lxc.rootfs.path = overlay:$container_image/root:$root
 lxc.init.cmd = /usr/lib/lab/init
 lxc.signal.halt = SIGRTMIN+3
 lxc.log.file = $folder/lxc.log
@@ -45,6 +50,8 @@ lxc.net.0.ipv4.address = $(address_of "$node")/$prefix_length $subnet.255.255
 lxc.net.0.ipv4.gateway = $gateway
 END
 }
+
+remove_small_disk() { if mountpoint --quiet "$1/disk"; then umount --lazy "$1/disk"; fi; }
 
 lxc() { in_network "lxc-$1" --lxcpath "$nodes" --name "$2" "${@:3}"; }
 

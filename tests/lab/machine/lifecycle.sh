@@ -4,7 +4,7 @@
 readonly most_nodes_of_a_role=250 booted_together=10
 
 lab_up() {
-  local servers=1 agents=1 spare=0 vms=0 kind=stand-in
+  local servers=1 agents=1 spare=0 vms=0 kind=stand-in small_disks=false
   while (($# > 0)); do
     case $1 in
     --servers) servers=$(node_count "$@") && shift ;;
@@ -12,6 +12,7 @@ lab_up() {
     --spare) spare=$(node_count "$@") && shift ;;
     --k3s) kind=$(k3s_kind "$@") && shift ;;
     --vm) vms=1 ;;
+    --small-disks) small_disks=true ;;
     *) die "unknown option '$1'. See: scripts/lab help" ;;
     esac || exit
     shift
@@ -27,6 +28,7 @@ lab_up() {
   umask 022
   mkdir -m 700 "$state"
   mkdir "$nodes"
+  if $small_disks; then touch "$state/small-disks"; fi
   ln -s "$(k3s_folder "$kind")" "$state/k3s"
   create_network
   start_mirror
@@ -69,6 +71,7 @@ lab_down() {
   remove_network
   wait_until 30 "processes of the lab will not end; see the cgroups named $cgroup" remove_cgroups
   if [[ -L $state/stack-file ]]; then rm -f "$(readlink "$state/stack-file")"; fi
+  for folder in "$nodes"/*/; do remove_small_disk "$folder"; done
   rm -rf --one-file-system "$state"
 }
 

@@ -33,6 +33,7 @@ exec_on_node() { "$(kind_of "$1")_exec" "$@"; }
 
 wipe_node() {
   stop_node "$1"
+  remove_small_disk "$nodes/$1"
   rm -rf --one-file-system "${nodes:?}/$1"
   create_node "$1"
   start_node "$1"
