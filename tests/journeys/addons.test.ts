@@ -2,12 +2,18 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { eventually, journey } from "../lab/harness";
-import { failedUp, previewed } from "./support/cluster";
+import { failedUp, previewed, succeeds } from "./support/cluster";
 import { crd, fieldOf, loadPlaceholderImage, object, PLACEHOLDER } from "./support/placeholders";
 import { saveManifest, serveChart, serveManifest, workload } from "./support/placeholders";
 
 const VIP = "10.99.0.100";
 const timeout = 120;
+
+const SECURE_VALUES = {
+  "k3s:network.metallb.peers.router.password": "battery-staple",
+  "k3s:addons.charts.flux.values.token": "chart-token",
+  "k3s:addons.manifests.seed.objects.data.token": "inline-token",
+};
 
 const configMap = (name, namespace, value) => object("v1", "ConfigMap", name, namespace, { data: { value } });
 const claim = (name, namespace) =>
@@ -48,8 +54,14 @@ journey("addons", { servers: 1 }, (lab) => {
   const onServer = (args) => lab.exec("server1", `k3s kubectl ${args}`);
   const edit = (change) => lab.configure((config) => change(config.addons, config));
 
+  // Plays OLM's operator, without which `up` would not end.
+  const succeeded = `patch clusterserviceversion packageserver -n olm --type merge -p '{"status":{"phase":"Succeeded"}}'`;
+  const upWithOlm = () =>
+    Promise.all([lab.up(), eventually(() => onServer(succeeded), { timeout: 400_000, interval: 3000 })]);
+  let removed;
+
   test("a first preview lists the addons", async () => {
-    await loadPlaceholderImage(lab, "server1");
+    await loadPlaceholderImage(lab, "server1", { coreDns: true });
     const greeting = configMap("greeting", undefined, "{{ .Chart.Version }} {{ .Values.text }}");
     await serveChart(lab, "web", "1.0.0", [
       greeting,
@@ -76,7 +88,7 @@ journey("addons", { servers: 1 }, (lab) => {
           repository,
           timeout,
           pools: { near: "10.99.0.200-10.99.0.210", far: { addresses: "198.51.100.0/28", announce: "bgp" } },
-          peers: { router: { address: "10.99.0.1", asn: 64500, localAsn: 64501, password: "battery-staple" } },
+          peers: { router: { address: "10.99.0.1", asn: 64500, localAsn: 64501 } },
         },
       };
       config.addons = {
@@ -95,8 +107,10 @@ journey("addons", { servers: 1 }, (lab) => {
         },
       };
     });
-    const { code, output } = await lab.pulumi("preview");
-    expect(code, output).toBe(0);
+    for (const [path, value] of Object.entries(SECURE_VALUES)) {
+      await succeeds(lab.pulumi("config", "set", "--secret", "--path", path, value));
+    }
+    const output = await succeeds(lab.pulumi("preview"));
     for (const name of [
       "shop/web",
       "web/web",
@@ -110,8 +124,7 @@ journey("addons", { servers: 1 }, (lab) => {
   });
 
   test("up installs them, and waits for OLM's package server", async () => {
-    const succeeded = `patch clusterserviceversion packageserver -n olm --type merge -p '{"status":{"phase":"Succeeded"}}'`;
-    await Promise.all([lab.up(), eventually(() => onServer(succeeded), { timeout: 400_000, interval: 3000 })]);
+    await upWithOlm();
 
     expect(await lab.kubectl("config", "view")).toContain(`https://${VIP}:6443`);
     expect(await field("deployment web -n shop", ".status.readyReplicas")).toBe("1");
@@ -120,8 +133,10 @@ journey("addons", { servers: 1 }, (lab) => {
     expect(await field("ipaddresspool near -n metallb-system", ".spec.addresses[0]")).toBe("10.99.0.200-10.99.0.210");
     await eventually(async () => expect(await field("pod probe-server1", ".status.phase")).toBe("Running"));
     const { stdout: state } = await lab.pulumi("stack", "export");
-    expect(state).not.toContain("correct-horse");
-    expect(state).not.toContain(btoa("correct-horse"));
+    for (const secret of ["correct-horse", ...Object.values(SECURE_VALUES)]) {
+      expect(state).not.toContain(secret);
+      expect(state).not.toContain(btoa(secret));
+    }
   });
 
   test("a new k3s version previews no change to an addon", async () => {
@@ -142,7 +157,10 @@ journey("addons", { servers: 1 }, (lab) => {
     ];
     const before = await Promise.all(kept.map(uid));
     await saveManifest(lab, "shop.yaml", shop("v2"));
-    await edit(({ manifests, charts }) => {
+    await saveManifest(lab, "olm.yaml", [...OLM, configMap("newer", "olm", "")]);
+    await edit(({ manifests, charts, olm }, { network }) => {
+      olm.version = "v0.47.0";
+      delete network.metallb.pools.far;
       Object.assign(charts.web, { version: "2.0.0", values: { text: "again" } });
       charts.flux.values.text = "second";
       manifests.seed.objects.data.value = "second";
@@ -159,6 +177,8 @@ journey("addons", { servers: 1 }, (lab) => {
     expect(await Promise.all(kept.map(uid))).toEqual(before);
     expect(await field("configmap greeting -n web", ".data.value")).toBe("2.0.0 again");
     expect(await uid("configmap old -n web")).toBe("");
+    expect(await uid("ipaddresspool far -n metallb-system")).toBe("");
+    expect(await uid("configmap newer -n olm")).not.toBe("");
     expect(await field("configmap seed flux", ".items[*].data.value")).toBe("first first");
   });
 
@@ -174,9 +194,14 @@ journey("addons", { servers: 1 }, (lab) => {
     expect(await uid("configmap flux -n argo")).toBe(before);
   });
 
-  test("a chart is not uninstalled while that would delete a claim", async () => {
-    await edit(({ charts }) => delete charts.web);
-    expect(await failedUp(lab)).toMatch(/would delete .*PersistentVolumeClaim\/web\/uploads/);
+  test("a chart is not uninstalled while that would delete a claim, even one from a run that failed", async () => {
+    await edit(({ charts, manifests }) => {
+      charts.late = { ...charts.web, namespace: "late" };
+      manifests.broken = { objects: configMap("not_a_name", undefined, ""), dependsOn: "late" };
+    });
+    expect(await failedUp(lab)).toContain("not_a_name");
+    await edit(({ charts, manifests }) => [delete charts.web, delete charts.late, delete manifests.broken]);
+    expect(await failedUp(lab)).toMatch(/would delete .*late\/uploads.*PersistentVolumeClaim\/web\/uploads/);
     expect(await uid("configmap greeting -n web")).not.toBe("");
   });
 
@@ -193,12 +218,14 @@ journey("addons", { servers: 1 }, (lab) => {
     });
     const byHand = [packages, object("operators.coreos.com/v1alpha1", "Subscription", "etcd", "default")];
     await lab.kubectl("create", "-f", await saveManifest(lab, "by-hand.yaml", byHand));
-    await edit((addons) => {
+    await edit((addons, { network }) => {
+      removed = { olm: addons.olm, store: addons.manifests.store, metallb: network.metallb };
+      delete network.metallb;
       for (const name of ["store", "shop", "remote", "seed"]) delete addons.manifests[name];
       delete addons.olm;
-      addons.delete = ["PersistentVolumeClaim/web/uploads", "PersistentVolumeClaim/web/cache", "Namespace/olm"];
+      const claims = ["web/uploads", "web/cache", "late/uploads"].map((name) => `PersistentVolumeClaim/${name}`);
+      addons.delete = [...claims, "Namespace/olm"];
     });
-    await lab.configure((config) => delete config.network.metallb.pools.far);
     await lab.up();
 
     const gone = [
@@ -208,7 +235,11 @@ journey("addons", { servers: 1 }, (lab) => {
       "configmap greeting -n web",
       "subscription etcd",
     ];
-    gone.push("ipaddresspool far -n metallb-system", `apiservice ${packages.metadata.name}`);
+    gone.push(
+      "crd ipaddresspools.metallb.io",
+      "secret bgp-router -n metallb-system",
+      `apiservice ${packages.metadata.name}`,
+    );
     for (const what of gone) expect(await uid(what), what).toBe("");
     for (const what of ["pvc data -n shop", "crd widgets.example.com", "configmap seed", "configmap handed"]) {
       expect(await uid(what), what).not.toBe("");
@@ -217,7 +248,24 @@ journey("addons", { servers: 1 }, (lab) => {
     await lab.up("--expect-no-changes");
   });
 
-  test("destroy needs no API, and takes the VIP off the machine", async () => {
+  test("they can come back, over what stayed", async () => {
+    const data = await uid("pvc data -n shop");
+    await edit((addons, config) => {
+      Object.assign(addons, { olm: removed.olm, delete: [] });
+      addons.manifests.store = removed.store;
+      config.network.metallb = removed.metallb;
+      config.dns = {
+        mode: "dual",
+        second: { image: PLACEHOLDER, timeout },
+        nodeLocal: { image: PLACEHOLDER, timeout },
+      };
+    });
+    await upWithOlm();
+    expect(await uid("pvc data -n shop")).toBe(data);
+    expect(await field("deployment web -n shop", ".status.readyReplicas")).toBe("1");
+  });
+
+  test("destroy with every addon on needs no API, and takes the VIP off the machine", async () => {
     expect(await lab.exec("server1", "ip address")).toContain(VIP);
     await lab.exec("server1", "systemctl stop k3s");
     await lab.destroy();
