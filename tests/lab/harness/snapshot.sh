@@ -11,6 +11,12 @@ list() {
   printf '%s\n' "$lines" | sed -n "s/\t/ /g; s/  */ /g; s/ \$//; s/^..*/$name &\tpresent/p" | tr '\n' '\0'
 }
 
+# Just after a boot, an IPv6 address is still being checked for duplicates and has no route yet.
+for _ in 1 2 3 4 5 6 7 8 9 10; do
+  [ -n "$(ip -6 address show dev eth0 tentative)" ] || break
+  sleep 0.5
+done
+
 set --
 for path in /etc /usr/local /opt /home /root /var/lib/rancher /var/lib/kubelet /var/lib/cni /var/lib/k3s-pulumi \
   /var/log/pods /var/log/containers /run/k3s /run/flannel /dev/kmsg; do
