@@ -1,4 +1,5 @@
 // The text that points an external runtime at the CNI directories, and what its own says about cgroups.
+import { isDeepStrictEqual } from "node:util";
 import type { TomlTable } from "smol-toml";
 import { parse, stringify, TomlError } from "smol-toml";
 import { isMap } from "../../config/values";
@@ -59,7 +60,8 @@ export function withoutContainerdCni(text: string, originalText: string): string
         Number(config.version) > 1 ? "io.containerd.grpc.v1.cri" : "cri",
       ];
     }
-    return render(config);
+    // Where only our own keys were touched, the owner gets their comments and layout back too.
+    return isDeepStrictEqual(config, original) ? originalText : render(config);
   } catch (error) {
     if (error instanceof TomlError) return text;
     throw error;
