@@ -76,7 +76,7 @@ describe("as a library", () => {
 
   test("cluster.provider deploys a user's resources once the nodes are Ready", async () => {
     const graph = await run(() => {
-      const { provider } = new Cluster("mine", { version, nodes });
+      const { provider } = new Cluster("mine", { version, nodes, apiTunnel: false });
       new pulumi.CustomResource("kubernetes:core/v1:ConfigMap", "own", {}, { provider });
     });
     expect(graph.waitsFor(graph.one("ConfigMap"), graph.one("Membership"))).toBe(true);

@@ -51,7 +51,6 @@ function unwrap(value, path: string, secrets: string[]) {
 function resultsOf(kind: string, given) {
   const inputs = unwrap(given, "", []);
   if (kind === "Identity") return { cluster: "cluster-id", token: "generated-token" };
-  if (kind === "ApiRoute") return { through: inputs.always && inputs.through };
   if (kind === "Claim") return { hostKey: "ssh-ed25519 AAAA" };
   if (kind === "Credentials") return { credentials: { ca: "Y2E=", certificate: "Y2VydA==", key: "a2V5" } };
   if (kind !== "Roster") return {};

@@ -6,8 +6,8 @@ import { emit, lines, sh } from "../../../providers/remote/shell";
 const run = (script) => execFileSync("sh", ["-e"], { input: script.toString() });
 const awkward = fc.string({ unit: fc.constantFrom(..."'\"$`\\!%*?~#;&|<>(){} \t\n=-aé") });
 
-test("any text reaches a command as one unchanged word", () => {
-  const words = fc.sample(awkward, { seed: 1, numRuns: 500 });
+test("any text reaches a command as one unchanged word", async () => {
+  const words = await fc.sample(awkward, { seed: 1, numRuns: 500 });
   expect(
     run(sh`printf '%s\0' ${words}`)
       .toString()
@@ -16,8 +16,8 @@ test("any text reaches a command as one unchanged word", () => {
   ).toEqual(words);
 });
 
-test("a script inside a script is still one word", () => {
-  const words = fc.sample(awkward, { seed: 2, numRuns: 100 });
+test("a script inside a script is still one word", async () => {
+  const words = await fc.sample(awkward, { seed: 2, numRuns: 100 });
   const nested = words.map((word) => sh`sh -c ${sh`printf '%s\0' ${word}`.toString()}`);
   expect(
     run(lines(...nested))

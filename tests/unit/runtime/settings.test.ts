@@ -1,7 +1,12 @@
 import { parse } from "smol-toml";
 import { describe, expect, test } from "vitest";
 import { containerdConfigKind } from "../../../providers/runtime/containerd-config";
-import { containerdCgroupDriver, crioDropIn, withContainerdCni } from "../../../providers/runtime/settings";
+import {
+  containerdCgroupDriver,
+  crioDropIn,
+  withContainerdCni,
+  withoutContainerdCni,
+} from "../../../providers/runtime/settings";
 
 const NETWORKS = `/srv/a "b" $c\\/net.d`;
 const cni = { bin_dir: "/opt/cni/bin", conf_dir: NETWORKS };
@@ -82,4 +87,10 @@ test("CRI-O's drop-in names both directories", () => {
   expect(parse(crioDropIn(NETWORKS))).toEqual({
     crio: { network: { network_dir: NETWORKS, plugin_dirs: ["/opt/cni/bin"] } },
   });
+});
+
+test("containerd's file comes back to the byte after someone has edited only our keys", () => {
+  const original = `# The owner's comment.\nversion = 2\n[plugins."${V2}".cni]\nbin_dir = "/usr/lib/cni"\n`;
+  const edited = withContainerdCni(original, "/networks").replace("/opt/cni/bin", "/elsewhere");
+  expect(withoutContainerdCni(edited, original)).toBe(original);
 });
