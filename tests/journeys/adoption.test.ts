@@ -122,6 +122,12 @@ journey("a cluster that other installers built is adopted", { servers: 3, agents
     await lab.destroy();
     const after = await snapshots(lab);
     const left = ALL.flatMap((node) => differences(blank[node], after[node]));
-    expect(left.filter((line) => /k3s|rancher|kube|cni|flannel/i.test(line))).toEqual([]);
+    // The first installer's shared mounts and its now empty /etc/rancher are in no ledger.
+    const ofK3s = left.filter(
+      (line) =>
+        !/^mount (\/usr\/lib\/k3s-stand-in|\/var\/lib\/rancher) /.test(line) &&
+        /k3s|rancher|kube|cni|flannel/i.test(line),
+    );
+    expect(ofK3s).toEqual(ALL.map(() => "file /etc/rancher: absent => d 755 root:root"));
   });
 });
