@@ -85,7 +85,7 @@ journey("the package in someone else's project", { servers: 1, spare: 4, k3s: "i
   test("pulumi new on the repository gives a working project", async () => {
     const cwd = join(lab.scratch, "mine");
     await mkdir(cwd);
-    await pulumi(cwd, "new", repository, "--name", "mine", "--generate-only", "--yes");
+    await succeeds(lab.run("pulumi", "new", repository, "--name", "mine", "--generate-only", "--yes", { cwd }));
     await shell(cwd, "npm", "ci", ...QUIETLY);
     await pulumi(cwd, "stack", "init", "lab");
     await writeFile(join(cwd, "Pulumi.lab.yaml"), await readFile(lab.stackFile));
