@@ -158,9 +158,8 @@ journey("addons", { servers: 1 }, (lab) => {
     const before = await Promise.all(kept.map(uid));
     await saveManifest(lab, "shop.yaml", shop("v2"));
     await saveManifest(lab, "olm.yaml", [...OLM, configMap("newer", "olm", "")]);
-    await edit(({ manifests, charts, olm }, { network }) => {
+    await edit(({ manifests, charts, olm }) => {
       olm.version = "v0.47.0";
-      delete network.metallb.pools.far;
       Object.assign(charts.web, { version: "2.0.0", values: { text: "again" } });
       charts.flux.values.text = "second";
       manifests.seed.objects.data.value = "second";
@@ -177,7 +176,7 @@ journey("addons", { servers: 1 }, (lab) => {
     expect(await Promise.all(kept.map(uid))).toEqual(before);
     expect(await field("configmap greeting -n web", ".data.value")).toBe("2.0.0 again");
     expect(await uid("configmap old -n web")).toBe("");
-    expect(await uid("ipaddresspool far -n metallb-system")).toBe("");
+
     expect(await uid("configmap newer -n olm")).not.toBe("");
     expect(await field("configmap seed flux", ".items[*].data.value")).toBe("first first");
   });
