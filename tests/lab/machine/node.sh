@@ -43,8 +43,14 @@ reboot_node() {
   local old_boot
   old_boot=$(boot_id "$1")
   # The shutdown may end the command before it returns.
-  exec_on_node "$1" systemctl reboot </dev/null || true
-  wait_until 300 "$1 did not reboot; see the logs in $nodes/$1" has_left_boot "$1" "$old_boot"
+  if [[ $(kind_of "$1") == vm ]]; then
+    # Without KVM, QEMU spends minutes on a reset, and seconds on a new start.
+    exec_on_node "$1" systemctl poweroff </dev/null || true
+    wait_until 300 "$1 did not shut down; see the logs in $nodes/$1" vm_has_stopped "$1"
+  else
+    exec_on_node "$1" systemctl reboot </dev/null || true
+    wait_until 300 "$1 did not reboot; see the logs in $nodes/$1" has_left_boot "$1" "$old_boot"
+  fi
   start_node "$1"
 }
 

@@ -34,7 +34,7 @@ END
   mask_unit "$root" e2scrub_reap.service
 }
 
-vm_is_running() { [[ -f $nodes/$1/pid ]] && grep -qsF "$nodes/$1/pid" "/proc/$(<"$nodes/$1/pid")/cmdline"; }
+vm_is_running() { [[ -f $nodes/$1/pid ]] && grep -qsF "$nodes/$1/pid" "/proc/$(cat "$nodes/$1/pid")/cmdline"; }
 
 vm_start() {
   local node=$1 folder=$nodes/$1
