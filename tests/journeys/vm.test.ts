@@ -50,10 +50,7 @@ journey("preparing a machine with a kernel of its own", { servers: 0, vm: true, 
     await lab.refresh("--expect-no-changes");
   });
 
-  // A reboot takes minutes without KVM, so the second one runs only on request.
-  const slowTest = test.runIf(process.env.K3S_LAB_SLOW);
-
-  slowTest("destroy brings back both swaps and the old values, at once and after a reboot", async () => {
+  test("destroy brings back both swaps and the old values, at once and after a reboot", async () => {
     await lab.destroy();
     expect(await swaps()).toBe(BOTH_SWAPS);
     expect(await onVm("sysctl -n net.core.somaxconn fs.aio-max-nr")).toBe(
