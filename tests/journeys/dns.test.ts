@@ -131,14 +131,17 @@ journey("DNS", { servers: 1 }, (lab) => {
     const targets = Object.entries(await pods());
     for (const [service, pod] of targets)
       await lab.exec("server1", `iptables -t nat -I OUTPUT -d ${service} -j DNAT --to ${pod}`);
-    expect(await ask(CACHE, "kubernetes.default.svc.cluster.local")).toEqual(["10.43.0.1"]);
-    await inClient(
-      `for n in $(seq 30); do nslookup -type=a absent$n.default.svc.cluster.local. ${CACHE} || true; done`,
-    );
-    const metrics = await inClient(`wget -qO- ${CACHE}:9253/metrics`);
-    for (const [service] of targets) {
-      expect(metrics).toContain(`coredns_forward_responses_total{rcode="NXDOMAIN",to="${service}:53"}`);
-    }
+    // The cache has found both unreachable until now, and takes each back after a health check of its own.
+    let round = 0;
+    await eventually(async () => {
+      expect(await ask(CACHE, "kubernetes.default.svc.cluster.local")).toEqual(["10.43.0.1"]);
+      const name = `absent${round++}-$n.default.svc.cluster.local.`;
+      await inClient(`for n in $(seq 30); do nslookup -type=a ${name} ${CACHE} || true; done`);
+      const metrics = await inClient(`wget -qO- ${CACHE}:9253/metrics`);
+      for (const [service] of targets) {
+        expect(metrics).toContain(`coredns_forward_responses_total{rcode="NXDOMAIN",to="${service}:53"}`);
+      }
+    });
   });
 
   test("the cache stays while a pod that nothing would recreate still uses it", async () => {
