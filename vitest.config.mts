@@ -6,8 +6,7 @@ const quick = { testTimeout: minutes, maxWorkers: 2, sequence: { groupOrder: 1 }
 export default defineConfig({
   test: {
     projects: [
-      // These share their modules, for speed. Graph tests set Pulumi's global mocks, and cannot.
-      { test: { name: "unit", include: ["tests/unit/**/*.test.ts"], isolate: false, ...quick } },
+      { test: { name: "unit", include: ["tests/unit/**/*.test.ts"], ...quick } },
       { test: { name: "graph", include: ["tests/graph/**/*.test.ts"], ...quick } },
       {
         test: {
