@@ -2,7 +2,7 @@
 import type { dynamic } from "@pulumi/pulumi";
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
-import { fingerprint } from "./fingerprint";
+import { isContext, keepContext, RESOURCE_KEY, withContext } from "./context";
 import { Failure, messageOf, redact } from "./report";
 import { restoreRequest } from "./restore-request";
 
@@ -14,10 +14,7 @@ export interface Refusal {
   reason: string;
 }
 
-/**
- * Inputs whose names start with `__` are context, such as the servers to ask. They cause no update and are not
- * stored, so `apply` has them and `inspect` and `remove` do not. They must be optional.
- */
+/** `apply` has the context inputs, and `inspect` and `remove` do not, so they must be optional. */
 export interface Definition<Inputs, Results> {
   inputs: z.ZodObject & z.ZodType<Inputs>;
   results?: z.ZodType<Results>;
@@ -61,17 +58,12 @@ function guarded<Args extends unknown[], R>(method: (...args: Args) => Promise<R
   };
 }
 
-const isContext = (key: string): boolean => key.startsWith("__");
-const contextIn = (bag: Bag): Bag => Object.fromEntries(Object.entries(bag).filter(([key]) => isContext(key)));
-
 export function defineProvider<Inputs, Results = object>(definition: Definition<Inputs, Results>): Provider {
   const declared = Object.keys(definition.inputs.shape).filter((key) => !isContext(key));
   const inputsIn = (bag: Bag): Bag =>
     Object.fromEntries(declared.filter((key) => key in bag).map((key) => [key, bag[key]]));
 
-  // `check` comes before every create and update in the same process, so context can wait here instead of in state.
-  const contexts = new Map<string, Bag>();
-  const withContext = (news: Bag): Bag => ({ ...contexts.get(fingerprint(inputsIn(news))), ...news });
+  const storedIn = (bag: Bag): Bag => ({ ...inputsIn(bag), [RESOURCE_KEY]: bag[RESOURCE_KEY] });
 
   const stateIn = (bag: Bag): Inputs & Results => {
     if (bag.format !== FORMAT) throw new Failure("This state was written by a later k3s-pulumi. Use that release.");
@@ -79,14 +71,14 @@ export function defineProvider<Inputs, Results = object>(definition: Definition<
   };
   const apply = async (news: Bag, olds?: Bag): Promise<Bag> => {
     const results = await definition.apply(definition.inputs.parse(withContext(news)), olds && stateIn(olds));
-    return { ...inputsIn(news), ...results, format: FORMAT };
+    return { ...storedIn(news), ...results, format: FORMAT };
   };
 
   return {
     check: guarded(async (olds, news) => {
       const { inputs = news, refusals = [] } = (await definition.check?.(olds, news)) ?? {};
-      contexts.set(fingerprint(inputsIn(inputs)), contextIn(news));
-      return { inputs: inputsIn(inputs), failures: refusals };
+      keepContext(news);
+      return { inputs: storedIn({ ...inputs, [RESOURCE_KEY]: news[RESOURCE_KEY] }), failures: refusals };
     }),
     diff: (_id, olds, news) => {
       if (definition.dormant?.(olds, news)) return Promise.resolve({ changes: false });
@@ -105,7 +97,7 @@ export function defineProvider<Inputs, Results = object>(definition: Definition<
     read: guarded(async (id, { drift: _earlier, ...state } = {}) => {
       const found = (await definition.inspect?.(stateIn(state))) ?? [];
       const drift = found.length > 0 ? { drift: found.map(redact) } : {};
-      return { id, props: { ...state, ...drift }, inputs: { ...inputsIn(state), ...drift } };
+      return { id, props: { ...state, ...drift }, inputs: { ...storedIn(state), ...drift } };
     }),
     delete: guarded(async (_id, state) => definition.remove?.(stateIn(state))),
   };

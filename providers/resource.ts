@@ -1,4 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
+import { isContext, RESOURCE_KEY } from "./context";
+import { sha256 } from "./fingerprint";
 
 /** `T`, with an Output allowed in place of any part. */
 export type Inputs<T> = { [K in keyof T]: Input<T[K]> };
@@ -12,6 +14,13 @@ function stub(type: string): string {
   return `exports.handler=()=>require("module").createRequire(process.cwd()+"/")("k3s-pulumi/provider").provider("${type}")`;
 }
 
+/** A promise, because an Output of the parent's URN would have the resource wait for itself and all its siblings. */
+function keyOf(name: string, token: string, parent?: pulumi.Resource): Promise<string> {
+  return new Promise((resolve) =>
+    pulumi.createUrn(name, token, parent).apply((urn) => resolve(sha256(urn).slice(0, 12))),
+  );
+}
+
 /** A dynamic resource whose provider is registered under `type` in `providers/index.ts`. */
 export class K3sResource<Given, Results = object> extends pulumi.CustomResource {
   constructor(
@@ -21,8 +30,10 @@ export class K3sResource<Given, Results = object> extends pulumi.CustomResource 
     opts: pulumi.CustomResourceOptions,
     results: (keyof Results)[] = [],
   ) {
+    const token = `pulumi-nodejs:dynamic/k3s:${type}`;
     const placeholders = Object.fromEntries(results.map((key) => [key, undefined]));
-    super(`pulumi-nodejs:dynamic/k3s:${type}`, name, { ...placeholders, ...inputs, __provider: stub(type) }, opts);
+    const own = Object.keys(inputs).some(isContext) && { [RESOURCE_KEY]: keyOf(name, token, opts.parent) };
+    super(token, name, { ...placeholders, ...inputs, ...own, __provider: stub(type) }, opts);
   }
 
   /** One of the `results` that the constructor was given. */

@@ -10,7 +10,7 @@ export const drainSettings = z.object({
   podSelector: z.string().optional(),
 });
 
-/** What a node's resources need to know of the rest of the cluster. It is context: see `lifecycle.ts`. */
+/** What a node's resources need to know of the rest of the cluster. It is context: see `context.ts`. */
 export const peers = z.object({
   cluster: z.string(),
   /** The listed servers, then those that are leaving. */

@@ -28,6 +28,19 @@ describe("the resource graph", () => {
     expect(order.slice(1).filter((later, index) => !graph.waitsFor(later, order[index]))).toEqual([]);
   });
 
+  test("tells apart the context of two clusters whose nodes have the same names", async () => {
+    const graph = await run(() => {
+      const version = "v1.34.3+k3s1";
+      new Cluster("one", { version, nodes: { cp: nodes.cp1 } });
+      new Cluster("two", { version, nodes: { cp: nodes.cp2 } });
+    });
+    const withContext = graph.resources.filter(({ inputs }) =>
+      Object.keys(inputs).some((key) => /^__(?!provider)/.test(key)),
+    );
+    expect(withContext.map(({ kind }) => kind)).toEqual(expect.arrayContaining(["Staging", "Membership"]));
+    expect(new Set(withContext.map(({ inputs }) => inputs.__resource)).size).toBe(withContext.length);
+  });
+
   test("lets agents join together", async () => {
     const graph = await deploy({ nodes });
     expect(graph.waitsFor(graph.one("Install", "w2"), graph.one("Install", "w1"))).toBe(false);
