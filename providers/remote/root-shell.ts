@@ -4,7 +4,8 @@ import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
-import { pipeline } from "node:stream/promises";
+import { promisify } from "node:util";
+
 import { Unreachable } from "./login-errors";
 import type { Script } from "./shell";
 import { sh } from "./shell";
@@ -70,7 +71,7 @@ answer() {
       const receive = sh`{ answer :; errors=$({ head -c ${size} || kill $$; } | { cat >${path} && exit; cat >/dev/null; exit 1; } 2>&1)
 printf '%s%s %s%s' ${`${this.#mark}:`} "$?" "$errors" ${`${this.#mark}.`}; }`;
       const [ready, done] = [this.#send(step, receive, seconds), this.#send(step, undefined, seconds)];
-      const stream = ready.then(() => pipeline(createReadStream(source), this.child.stdin, { end: false }));
+      const stream = ready.then(() => this.#stream(source));
       const [result] = await Promise.all([done, stream.catch(() => this.close("the upload broke off"))]);
       return result;
     };
@@ -89,6 +90,11 @@ printf '%s%s %s%s' ${`${this.#mark}:`} "$?" "$errors" ${`${this.#mark}.`}; }`;
         new Unreachable(`${this.name}: ${step}: ${this.#closed}. Run the command again; it carries on from here.`),
       );
     }
+  }
+
+  async #stream(source: string): Promise<void> {
+    const write = promisify<Buffer, void>(this.child.stdin.write.bind(this.child.stdin));
+    for await (const chunk of createReadStream(source)) await write(chunk as Buffer);
   }
 
   #write(script: Script): void {
