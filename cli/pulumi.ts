@@ -17,8 +17,11 @@ export async function pulumi(args: string[], { stack, input, env, shown }: Pulum
     env: { ...process.env, ...env },
     stdio: [input === undefined ? "inherit" : "pipe", shown ? "inherit" : "pipe", "inherit"],
   });
-  child.stdin?.end(input);
-  const [output] = await Promise.all([child.stdout ? text(child.stdout) : "", once(child, "close")]);
+  child.stdin?.on("error", () => undefined).end(input);
+  const closed = once(child, "close").catch((error: Error) => {
+    throw new Error(`Cannot run pulumi (${error.message}). Install it, and put it on the PATH.`);
+  });
+  const [output] = await Promise.all([child.stdout ? text(child.stdout) : "", closed]);
   if (child.exitCode === 0) return output;
   throw new Error(`\`pulumi ${args[0]}\` failed${output ? `; run \`pulumi ${args[0]}\` to see why` : ""}.`);
 }

@@ -1,6 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { readFileSync } from "node:fs";
 import { apiPortOf } from "../config/cluster";
+import { DEFAULT_DATA_DIRECTORY } from "../config/k3s-conventions";
 import { localPath } from "../config/local-path";
 import type { NodePlan } from "../config/needs/needs";
 import type { PrepFile } from "../config/sections/prep";
@@ -60,7 +61,7 @@ function systemInputs({ plan, target, peers }: NodeWiring, files: LoadedFile[]):
     unlessEmpty(files) && Object.fromEntries(files.map((file) => [file.path, value(file)]));
   return {
     node: target,
-    dataDir: cluster.dataDir === "/var/lib/rancher/k3s" ? undefined : cluster.dataDir,
+    dataDir: cluster.dataDir === DEFAULT_DATA_DIRECTORY ? undefined : cluster.dataDir,
     packages: unlessEmpty(prep.packages),
     modules: unlessEmpty(modules.filter((name) => prep.modules.includes(name))),
     supportPackages: unlessEmpty(needs.packages),

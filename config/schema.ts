@@ -1,5 +1,6 @@
 import type * as z from "zod";
 import { flags } from "./flags";
+import { DEFAULT_DATA_DIRECTORY, passwordOf } from "./k3s-conventions";
 import { addonSections } from "./sections/addons";
 import { artifacts } from "./sections/artifacts";
 import { backup } from "./sections/backup";
@@ -16,11 +17,11 @@ import { version } from "./version";
 
 const token = line
   .refine((value) => !/^[a-z0-9]{6}\.[a-z0-9]{16}$/.test(value), "has the shape of a bootstrap token; choose another")
-  .refine((value) => !value.startsWith("K10") || /^K10[0-9a-f]{64}::server:./.test(value), {
+  .refine((value) => !value.startsWith("K10") || passwordOf(value) !== value, {
     error: "starts with K10, which k3s reserves for its long form; choose another",
   })
   // The part before the password names a CA, which a new cluster does not have yet.
-  .transform((value) => value.replace(/^K10[0-9a-f]{64}::server:/, ""));
+  .transform(passwordOf);
 
 const apiEndpoint = text
   .transform((value) => value.replace(/^https:\/\/|\/$/g, ""))
@@ -56,7 +57,7 @@ export const schema = section(
     ),
     serverConfig: option(flags.default({}), "restarts", "k3s flags for servers, by their own names."),
     agentConfig: option(flags.default({}), "restarts", "k3s flags for agents, by their own names."),
-    dataDir: option(dataDir.default("/var/lib/rancher/k3s"), "refused", "k3s's data directory."),
+    dataDir: option(dataDir.default(DEFAULT_DATA_DIRECTORY), "refused", "k3s's data directory."),
     datastore: option(datastore, "refused", "Where the cluster keeps its state."),
     artifacts: option(artifacts, "free", "Where k3s is downloaded from."),
     startTimeout: option(seconds.default(300), "free", "Seconds that a node gets to start and become healthy."),

@@ -10,10 +10,13 @@ function tell(heading: string, lines: string[]): void {
   if (lines.length > 0) console.error([heading, ...lines].join("\n"));
 }
 
-function importInventory(path: string, { stack, k3sVersion }: { stack?: string; k3sVersion?: string }): void {
+async function importInventory(
+  path: string,
+  { stack, k3sVersion }: { stack?: string; k3sVersion?: string },
+): Promise<void> {
   const { config, notes, problems } = convertInventory(path, k3sVersion);
   const { open, secrets } = splitSecrets(config);
-  if (stack) console.error(`Wrote ${storeInStack(stack, open, secrets)}, with its secrets encrypted.`);
+  if (stack) console.error(`Wrote ${await storeInStack(stack, open, secrets)}, with its secrets encrypted.`);
   else process.stdout.write(renderStackFile(open));
 
   tell("Not carried over as it stands:", formatNotes(notes));

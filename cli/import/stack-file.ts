@@ -1,6 +1,6 @@
-import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { parse, stringify } from "yaml";
+import { pulumi } from "../pulumi";
 import type { Secret } from "./secrets";
 
 interface StackFile {
@@ -21,19 +21,8 @@ export function renderStackFile(config: Record<string, unknown>, existing: Stack
   return stringify({ ...existing, config: { ...existing.config, ...ours } }, { compat: "yaml-1.1", lineWidth: 0 });
 }
 
-function pulumi(args: string[], input = ""): void {
-  try {
-    execFileSync("pulumi", ["--non-interactive", ...args], { input, stdio: ["pipe", "ignore", "inherit"] });
-  } catch (error) {
-    const isMissing = (error as NodeJS.ErrnoException).code === "ENOENT";
-    throw new Error(isMissing ? "--stack needs pulumi on the PATH" : `pulumi ${args.join(" ")} failed`, {
-      cause: error,
-    });
-  }
-}
-
 /** Fills a new or empty stack of the project in the current folder. Secrets reach Pulumi on its standard input. */
-export function storeInStack(stack: string, config: Record<string, unknown>, secrets: Secret[]): string {
+export async function storeInStack(stack: string, config: Record<string, unknown>, secrets: Secret[]): Promise<string> {
   if (!existsSync("Pulumi.yaml")) throw new Error("--stack must be run in the Pulumi project, where Pulumi.yaml is");
   const file = `Pulumi.${stack.split("/").at(-1)}.yaml`;
   const text = (): string => (existsSync(file) ? readFileSync(file, "utf8") : "");
@@ -41,11 +30,12 @@ export function storeInStack(stack: string, config: Record<string, unknown>, sec
   if (Object.keys(current().config ?? {}).some((key) => key.startsWith("k3s:"))) {
     throw new Error(`${file} already describes a cluster; choose another stack, or remove its k3s: keys`);
   }
-  pulumi(["stack", "select", "--create", "--stack", stack]);
+  await pulumi(["stack", "select", "--create", "--non-interactive"], { stack });
   const before = text();
   writeFileSync(file, renderStackFile(config, current()));
   try {
-    for (const { key, value } of secrets) pulumi(["config", "set", "--stack", stack, "--secret", "--path", key], value);
+    for (const { key, value } of secrets)
+      await pulumi(["config", "set", "--non-interactive", "--secret", "--path", key], { stack, input: value });
   } catch (error) {
     // A stack without its token would found a cluster with another.
     writeFileSync(file, before);

@@ -1,10 +1,10 @@
 // A stack file against the k3s that it is to take over.
 import * as z from "zod";
 import { mustBeEqualOnAllServers, SECRET_FLAGS } from "../../config/flags";
+import { DEFAULT_DATA_DIRECTORY } from "../../config/k3s-conventions";
 import { role } from "../cluster/peers";
 import type { FlagValues } from "../k3s/host-flags";
 import { flagValues } from "../k3s/host-flags";
-import { DEFAULT_DATA_DIRECTORY } from "../k3s/layout";
 import type { FlagLists } from "./foreign";
 import type { LiveNode } from "./live";
 

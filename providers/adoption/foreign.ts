@@ -3,9 +3,10 @@ import { basename } from "node:path/posix";
 import { parseEnv } from "node:util";
 import { split } from "shlex";
 import { parse } from "yaml";
+import { DEFAULT_DATA_DIRECTORY } from "../../config/k3s-conventions";
 
 import known from "../../config/k3s-flags.json";
-import { CONFIG_FILE, DEFAULT_DATA_DIRECTORY, DROP_INS } from "../k3s/layout";
+import { CONFIG_FILE, DROP_INS } from "../k3s/layout";
 import { HEADER } from "../k3s/render";
 
 import type { Machine } from "../remote/machine";

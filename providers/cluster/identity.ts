@@ -1,7 +1,7 @@
 // The cluster's id and token, saved before anything uses them.
 import { randomBytes } from "node:crypto";
 import * as z from "zod";
-import { DEFAULT_DATA_DIRECTORY } from "../k3s/layout";
+import { DEFAULT_DATA_DIRECTORY } from "../../config/k3s-conventions";
 import { ledgerOf } from "../ledger/ledger";
 import { defineProvider } from "../lifecycle";
 import { connectIfThere } from "../remote/pool";

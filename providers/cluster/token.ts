@@ -1,3 +1,4 @@
+import { passwordOf } from "../../config/k3s-conventions";
 import { BINARY } from "../k3s/layout";
 import { sh } from "../remote/shell";
 import { conceal, progress } from "../report";
@@ -9,7 +10,7 @@ import type { Machine } from "../remote/machine";
 /** The password that a server last stored; nothing when it has none. */
 export async function storedToken(machine: Machine, dataDir: string): Promise<string | undefined> {
   const { stdout } = await machine.attempt("reading the token", sh`cat ${dataDir}/server/token`);
-  const token = stdout.replace(/\n$/, "").replace(/^K10[0-9a-f]{64}::server:/, "");
+  const token = passwordOf(stdout.replace(/\n$/, ""));
   conceal(token);
   return token || undefined;
 }

@@ -1,9 +1,9 @@
 import * as z from "zod";
+import { DEFAULT_DATA_DIRECTORY } from "../../config/k3s-conventions";
 import { release, source } from "../artifacts/release";
 import { peers, role } from "../cluster/peers";
 import { target } from "../remote/target";
 import { flagValues } from "./host-flags";
-import { DEFAULT_DATA_DIRECTORY } from "./layout";
 
 const teardown = z.object({
   links: z.array(z.string()),

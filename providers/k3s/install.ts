@@ -17,6 +17,7 @@ import type { Machine } from "../remote/machine";
 import { isBeingDeployed } from "../removals";
 import { conceal, Failure, note, progress } from "../report";
 import { isRestoring, restoreRequest } from "../restore-request";
+import { runtimeChangeRefusal } from "../runtime/change-refusal";
 import { waitUntil } from "../wait";
 import type { InstallInputs, InstallResults, InstallState } from "./inputs";
 import { installInputs, installResults } from "./inputs";
@@ -122,13 +123,12 @@ async function inspect(machine: Machine, state: InstallState): Promise<string[]>
 
 function refusals(olds: Bag, news: Bag): Refusal[] {
   const [before, after] = [olds, news] as Partial<InstallInputs>[];
-  const name = after?.node?.name;
+  const name = after?.node?.name ?? "the node";
   if (!before?.version || !after?.version || restoreRequest()) return [];
   const again = `remove ${name} from k3s:nodes, run \`pulumi up\`, and add it again`;
   const runtimeOf = ({ config }: Partial<InstallInputs>): string =>
     [config?.docker, config?.["container-runtime-endpoint"]].join();
-  if (runtimeOf(before) !== runtimeOf(after))
-    return [{ property: "runtime", reason: `A node's pods cannot move to another runtime: ${again}.` }];
+  if (runtimeOf(before) !== runtimeOf(after)) return [{ property: "runtime", reason: runtimeChangeRefusal(name) }];
   if (isKnown(after.config?.["agent-token"]) && before.config?.["agent-token"] !== after.config?.["agent-token"]) {
     return [{ property: "agent-token", reason: "k3s cannot change agent-token in a running cluster. Put it back." }];
   }

@@ -5,7 +5,6 @@ export const CONFIG_FILE = `${CONFIG_DIRECTORY}/config.yaml`;
 export const DROP_INS = `${CONFIG_FILE}.d`;
 export const ADMIN_KUBECONFIG = `${CONFIG_DIRECTORY}/k3s.yaml`;
 export const NODE_DIRECTORY = "/etc/rancher/node";
-export const DEFAULT_DATA_DIRECTORY = "/var/lib/rancher/k3s";
 
 export function unitOf(role: "server" | "agent"): string {
   return role === "server" ? "k3s.service" : "k3s-agent.service";

@@ -1,5 +1,6 @@
 // Gets a release onto every node that will change to it, before the first of them restarts.
 import * as z from "zod";
+import { DEFAULT_DATA_DIRECTORY } from "../../config/k3s-conventions";
 import type { Release, Source } from "../artifacts/release";
 import { locate, resolveRelease, source } from "../artifacts/release";
 import { stage, stagedPath } from "../artifacts/stage";
@@ -9,7 +10,7 @@ import { connect } from "../remote/pool";
 import { sh } from "../remote/shell";
 import { target } from "../remote/target";
 import { allReported, Failure } from "../report";
-import { BINARY, DEFAULT_DATA_DIRECTORY, imagesPath } from "./layout";
+import { BINARY, imagesPath } from "./layout";
 
 export async function stageRelease(
   machine: Machine,

@@ -1,6 +1,6 @@
 // The k3s flags that a container needs, whether or not the stack knows its hypervisor.
+import { DEFAULT_DATA_DIRECTORY } from "../../config/k3s-conventions";
 import { hostFlags } from "../k3s/host-flags";
-import { DEFAULT_DATA_DIRECTORY } from "../k3s/layout";
 import type { Subject } from "../on-node";
 import type { Machine } from "../remote/machine";
 import { sh } from "../remote/shell";

@@ -19,6 +19,7 @@ import { sh } from "../remote/shell";
 import { target } from "../remote/target";
 import { Failure, indent, note } from "../report";
 import { waitUntil } from "../wait";
+import { runtimeChangeRefusal } from "./change-refusal";
 import { containerdConfigKind } from "./containerd-config";
 import { installedTest, notInstalled } from "./installed";
 import { podsKind } from "./pods";
@@ -47,9 +48,6 @@ const CONTAINERD_CONFIG = "/etc/containerd/config.toml";
 const CRIO_DROP_IN = "/etc/crio/crio.conf.d/90-k3s-pulumi.conf";
 const EMBEDDED_SOCKET = "/run/k3s/containerd/containerd.sock";
 const START_SECONDS = 60;
-
-const changeRefusal = (name: string): string =>
-  `A node's pods cannot move to another runtime: remove ${name} from k3s:nodes, run \`pulumi up\`, and add it again.`;
 
 const holds = async (machine: Machine, test: Script): Promise<boolean> =>
   (await machine.attempt("looking at the container runtime", test)).status === 0;
@@ -138,7 +136,7 @@ export const externalRuntimeProvider = nodeProvider<RuntimeInputs, RuntimeResult
 
   check(olds, news) {
     if (!olds.type || (olds.type === news.type && olds.socket === news.socket)) return {};
-    return { refusals: [{ property: "type", reason: changeRefusal((news as RuntimeInputs).node.name) }] };
+    return { refusals: [{ property: "type", reason: runtimeChangeRefusal((news as RuntimeInputs).node.name) }] };
   },
 
   async apply(machine, given) {
@@ -148,7 +146,7 @@ export const externalRuntimeProvider = nodeProvider<RuntimeInputs, RuntimeResult
       hasJoined(machine),
     ]);
     if (!isInstalled) throw new Failure(`${machine.name}: ${Object.values(notInstalled(given)).join(". ")}`);
-    if (hasEmbedded && joined) throw new Failure(`${machine.name}: ${changeRefusal(machine.name)}`);
+    if (hasEmbedded && joined) throw new Failure(`${machine.name}: ${runtimeChangeRefusal(machine.name)}`);
 
     await applySubjects(machine, given, [settings, running]);
     await awaitSocket(machine, given);

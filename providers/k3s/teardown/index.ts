@@ -1,10 +1,11 @@
 // What k3s makes by itself. It is recorded before the first start, and removed by the ledger's undo.
+import { DEFAULT_DATA_DIRECTORY } from "../../../config/k3s-conventions";
 import { parentsOf } from "../../ledger/directory";
 import type { Item } from "../../ledger/kind";
 import { item } from "../../ledger/kind";
 import type { InstallInputs } from "../inputs";
 import { dataDirOf } from "../inputs";
-import { CONFIG_DIRECTORY, DEFAULT_DATA_DIRECTORY, NODE_DIRECTORY, unitOf } from "../layout";
+import { CONFIG_DIRECTORY, NODE_DIRECTORY, unitOf } from "../layout";
 import { kernelSettingsKind } from "./kernel-settings";
 import { mountsKind } from "./mounts";
 import { networkKind } from "./network";
