@@ -84,7 +84,7 @@ export class Cluster extends pulumi.ComponentResource {
     const deployAddons = prepareAddons(cluster);
     super("k3s:index:Cluster", name, {}, opts);
 
-    const spine = createSpine(name, cluster, this, secretArgs);
+    const spine = withoutCallStacks(() => createSpine(name, cluster, this, secretArgs));
     const nodes = withoutCallStacks(() => createNodes(spine));
     const admin = createCredentials(spine, nodes.installs);
     const access = apiAccess(spine, admin.result("credentials"));
