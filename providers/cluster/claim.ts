@@ -4,9 +4,12 @@ import * as z from "zod";
 import { asItIsKnown, findLiveNode } from "../adoption/live";
 import { adoptedMemo } from "../adoption/memo";
 import { ledgerOf } from "../ledger/ledger";
-import { reconcile, release } from "../ledger/reconcile";
+import { eraseLedger, reconcile, release } from "../ledger/reconcile";
 import { nodeProvider, ownerOf } from "../on-node";
+import { connect } from "../remote/pool";
 import { expectedHostKey, target, withHostKey } from "../remote/target";
+import type { Target } from "../remote/target";
+import { isLost } from "../removals";
 import { claimMemo, identify, naming } from "./node-identity";
 
 const inputs = z.object({
@@ -19,6 +22,14 @@ const results = z.object({ hostKey: z.string().optional() });
 
 export type ClaimInputs = z.output<typeof inputs>;
 export type ClaimResults = z.output<typeof results>;
+
+/** A claim whose create was cut short is on the machine and not in the state, so no delete would come for it. */
+export async function dropUnsavedClaim(node: Target): Promise<void> {
+  if (node.paused || isLost(node)) return;
+  // What was undone before may have been the login itself.
+  const machine = await connect(node).catch(() => undefined);
+  if (machine) await eraseLedger(machine, ownerOf(node, "claim"));
+}
 
 export const claimProvider = nodeProvider<ClaimInputs, ClaimResults>({
   inputs,

@@ -17,6 +17,7 @@ import type { Target } from "../remote/target";
 import { expectedHostKey, login, target, withHostKey } from "../remote/target";
 import { allReported, Failure, progress } from "../report";
 import { restoreRequest } from "../restore-request";
+import { dropUnsavedClaim } from "./claim";
 import type { Unlisted } from "./departures";
 import { admitDepartures, isUnfounded } from "./departures";
 import { chooseEndpoint, endpoint } from "./endpoint";
@@ -153,6 +154,7 @@ async function apply(now: RosterInputs, previous?: State): Promise<RosterResults
   const all = { ...(now.__peers as Peers), servers: withServersOf([...gone.now, ...gone.earlier]) };
   const joining = listed.filter(({ name }) => !previous?.members[name]).length;
   const leaving = await admitDepartures(all, gone, { joining, ...now.__removal });
+  await allReported(gone.now.map(({ node }) => dropUnsavedClaim(node)));
   return { known: seen, servers: withServersOf(leaving), leaving };
 }
 
@@ -170,6 +172,9 @@ export const rosterProvider = defineProvider<RosterInputs, RosterResults>({
   inputs,
   results,
   apply,
+  async remove(state) {
+    await allReported(targetsOf(state, state).map(dropUnsavedClaim));
+  },
   async check(olds, news) {
     const [before, after] = [olds as Partial<RosterInputs>, news as RosterInputs];
     declareDeployment(after.cluster, after.__removal.lost);

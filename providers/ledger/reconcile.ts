@@ -8,9 +8,11 @@ import type { AnyKind, Item, Step } from "./kind";
 import { UNDO_STAGE } from "./kind";
 import { kindNamed } from "./kinds";
 import type { Entry, Ledger } from "./ledger";
-import { ledgerBecame, ledgerOf } from "./ledger";
+import { LEDGER_DIRECTORY, ledgerBecame, ledgerOf } from "./ledger";
 
 const STEP_MARK = "k3s-pulumi-step";
+/** The wait for the machine's lock, and the usual time for a step. */
+const LOCKED_SECONDS = 220;
 const keyOf = (kind: string, id: string): string => `${kind} ${id}`;
 
 const turns = new WeakMap<Machine, LimitFunction>();
@@ -44,7 +46,7 @@ async function apply(
     sh`echo ${STEP_MARK} end`,
     record === "last" && write,
   );
-  const seconds = scripted.reduce((sum, step) => sum + (step.seconds ?? 0), 220);
+  const seconds = scripted.reduce((sum, step) => sum + (step.seconds ?? 0), LOCKED_SECONDS);
   const title = (scripted.find((step) => step.seconds) ?? scripted[0])?.what ?? "writing the ledger";
 
   ledgerBecame(machine);
@@ -135,6 +137,17 @@ export function reconcile(machine: Machine, owner: string, items: Item[]): Promi
 export async function differences(machine: Machine, owner: string, items: Item[]): Promise<string[]> {
   const { steps } = await plan(machine, await ledgerOf(machine), owner, items);
   return steps.filter((step) => step.script).map((step) => step.what);
+}
+
+/** Removes the ledger's folder, unless it holds an entry of anyone but `owner`. It undoes nothing. */
+export function eraseLedger(machine: Machine, owner: string): Promise<void> {
+  return inTurn(machine, async () => {
+    const ledger = await ledgerOf(machine);
+    if (ledger.entries.some(({ owners }) => owners.some((other) => other !== owner))) return;
+    ledgerBecame(machine);
+    const erase = lines(sh`[ -d ${LEDGER_DIRECTORY} ] || exit 0`, ledger.lock(), ledger.with([]).write());
+    await machine.run("removing the ledger", erase, LOCKED_SECONDS);
+  });
 }
 
 /** Puts back everything of these owners, and of those below them: `a/b` takes `a/b/c` along. */

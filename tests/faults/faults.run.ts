@@ -25,8 +25,9 @@ journey(`faults with seed ${seed}`, { servers: 0, spare: 8, k3s: "instant", smal
       for (const plan of await plans(seed * lives.length + index, wanted)) {
         for (const job of jobs) {
           if (Date.now() > deadline) return;
-          await life.disturbed(job, plan);
+          await (job === plan.abandoned ? life.abandon(job, plan) : life.disturbed(job, plan));
           console.log(`${life.stack.name}: ${job} has healed; ${healed().length} interruptions so far`);
+          if (job === plan.abandoned) break;
         }
         if (healed().length >= wanted) return;
       }
@@ -43,6 +44,7 @@ journey(`faults with seed ${seed}`, { servers: 0, spare: 8, k3s: "instant", smal
     const count = (job, fault) => healed().filter((one) => one.job === job && one.fault === fault).length;
     const row = (job) => Object.fromEntries(faults.map((fault) => [fault, count(job, fault)]));
     console.table(Object.fromEntries(jobs.map((job) => [job, row(job)])));
+    console.log(`${healed().filter((one) => one.byDestroy).length} of them were followed by destroy, not by up`);
     expect(failures.flat(), "clusters that did not heal").toEqual([]);
     expect(healed().length).toBeGreaterThan(0);
   });

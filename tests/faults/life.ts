@@ -22,6 +22,8 @@ const ADVICE = [
 export interface Plan {
   /** Picks the node to remove. */
   leaver: number;
+  /** The job that the operator gives up on after its first fault, to go straight to `destroy`. */
+  abandoned?: Job;
   /** Each strike after the first hits the run that was to heal the one before. `at` is a share of the job's steps. */
   strikes: Record<Job, { fault: Fault; at: number; afterMs: number }[]>;
 }
@@ -34,12 +36,14 @@ export function plans(seed: number, count: number): Promise<Plan[]> {
   });
   const some = fc.array(strike, { minLength: 2, maxLength: 4 });
   const strikes = fc.record({ install: some, upgrade: some, removal: some, destroy: some });
-  return fc.sample(fc.noBias(fc.record({ leaver: fc.nat(99), strikes })), { seed, numRuns: count });
+  const abandoned = fc.constantFrom(undefined, undefined, undefined, "install", "install", "upgrade", "removal");
+  return fc.sample(fc.noBias(fc.record({ leaver: fc.nat(99), strikes, abandoned })), { seed, numRuns: count });
 }
 
 export interface Interruption {
   job: Job;
   fault: Fault;
+  byDestroy?: true;
 }
 
 export class Life {
@@ -73,10 +77,9 @@ export class Life {
     return run;
   }
 
-  async disturbed(job: Job, { leaver, strikes }: Plan): Promise<void> {
+  async disturbed(job: Job, { leaver, strikes }: Plan, story: string[] = []): Promise<void> {
     const command = await this.#prepare(job, leaver);
     const suffered: Interruption[] = [];
-    const story: string[] = [];
     let stepsLeft = this.#steps[job] ?? NaN;
     try {
       let done = false;
@@ -94,6 +97,16 @@ export class Life {
       throw new Error(`${this.stack.name}, ${job}:\n${story.join("\n")}`, { cause: error });
     }
     this.healed.push(...suffered);
+  }
+
+  /** Interrupts a job once and leaves it so. It counts as healed once a `destroy` has restored the nodes. */
+  async abandon(job: Job, plan: Plan): Promise<void> {
+    const [{ fault, at, afterMs }] = plan.strikes[job];
+    const story: string[] = [];
+    const strike = { fault, afterMs, step: 1 + Math.floor(at * this.#steps[job]) };
+    const { struck } = await this.#attempt(await this.#prepare(job, plan.leaver), story, strike);
+    await this.disturbed("destroy", plan, story);
+    if (struck) this.healed.push({ job, fault, byDestroy: true });
   }
 
   /** One run. If it fails before any fault, its advice is followed and it runs once more. */
