@@ -1,4 +1,4 @@
-// The four jobs that are timed, in the order in which they follow one another.
+// The four jobs that are compared, in the order in which they follow one another.
 import { expect } from "vitest";
 import { watchedRun } from "../faults/faults";
 import { eachNode, invocation } from "../journeys/support/cluster";
@@ -22,8 +22,8 @@ export async function eachJob<T>(work: (job: Job) => Promise<T> | T): Promise<By
   return results as ByJob<T>;
 }
 
-export function timeJob(stack: Stack, job: Job): Promise<Cost> {
-  return measure((marks) => stack.start(COMMANDS[job], marks));
+export function timeJob(stack: Stack, job: Job, env?: NodeJS.ProcessEnv): Promise<Cost> {
+  return measure((marks) => stack.start(COMMANDS[job], { ...env, ...marks }));
 }
 
 export function medians(cycles: ByJob<Cost>[]): Promise<ByJob<Cost>> {
