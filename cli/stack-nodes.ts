@@ -43,16 +43,16 @@ function plainValue(key: string, value: unknown): unknown {
   return isMap(value) && typeof value.plaintext === "string" ? JSON.parse(value.plaintext, plainValue) : value;
 }
 
-function nodesAmong(resources: z.output<typeof resource>[], chosen: string | undefined): StackNode[] {
+export function nodesAmong(resources: z.output<typeof resource>[], chosen: string | undefined): StackNode[] {
   const installs = resources
     .filter(({ urn }) => urn.includes("/k3s:Install::"))
     .map(({ urn, inputs }) => ({ urn, node: stackNode.parse(inputs) }));
   const clusters = Map.groupBy(installs, ({ urn, node }) =>
     urn.slice(urn.lastIndexOf("::") + 2, -node.node.name.length - 1),
   );
-  if (clusters.size > 1 && !clusters.has(chosen ?? ""))
+  if (clusters.size > 1 && chosen === undefined)
     throw new Error(`Choose with --cluster: ${[...clusters.keys()].join(", ")}.`);
-  const nodes = (clusters.get(chosen ?? "") ?? installs).map(({ node }) => node);
+  const nodes = (chosen === undefined ? installs : (clusters.get(chosen) ?? [])).map(({ node }) => node);
   return nodes.sort((a, b) => b.role.localeCompare(a.role) || a.node.name.localeCompare(b.node.name));
 }
 
@@ -67,10 +67,10 @@ export async function deployedNodes({ stack, cluster }: StackChoice): Promise<St
 export async function plannedNodes({ stack, cluster }: StackChoice, env?: PulumiOptions["env"]): Promise<StackNode[]> {
   const preview = z.object({ steps: z.array(z.object({ op: z.string(), newState: resource.optional() })) });
   const printed = await pulumi(["preview", "--json", "--show-sames"], { stack, env });
-  return nodesAmong(
-    preview.parse(JSON.parse(printed, plainValue)).steps.flatMap(({ newState }) => newState ?? []),
-    cluster,
-  );
+  const resources = preview.parse(JSON.parse(printed, plainValue)).steps.flatMap(({ newState }) => newState ?? []);
+  const nodes = nodesAmong(resources, cluster);
+  if (nodes.length === 0 && cluster !== undefined) throw new Error(`The program has no cluster named ${cluster}.`);
+  return nodes;
 }
 
 /** Adds the SSH secrets that a preview hides, from the stack's config. */

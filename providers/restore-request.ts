@@ -1,6 +1,7 @@
 // `k3s-pulumi restore` runs `pulumi up` with a request in its environment. Every resource then applies itself again,
 // and the cluster is founded from the snapshot.
 import * as z from "zod";
+import type { Login } from "./remote/target";
 
 export const RESTORE_VARIABLE = "K3S_PULUMI_RESTORE";
 
@@ -12,8 +13,8 @@ const request = z.object({
   sha256: z.string(),
   datastore: z.enum(["etcd", "sqlite"]),
   tokenHash: z.string(),
-  /** The SSH hosts of the servers that the operator agreed to overwrite. */
-  hosts: z.array(z.string()),
+  /** The `routeTo` each server that the operator agreed to overwrite. Empty in the preview that finds them. */
+  servers: z.array(z.string()),
 });
 
 export type RestoreRequest = z.output<typeof request>;
@@ -23,8 +24,20 @@ export function restoreRequest(): RestoreRequest | undefined {
   return text ? request.parse(JSON.parse(text)) : undefined;
 }
 
+type Server = { ssh: Login };
+
+/** One host name can be several machines, behind different ports or bastions. */
+export function routeTo({ ssh }: Server): string {
+  return JSON.stringify([ssh.host, ssh.port, ssh.proxyJump]);
+}
+
 /** Whether the cluster of these servers is being restored; a program may hold others. */
-export function isRestoring(servers: { ssh: { host: string } }[]): boolean {
-  const hosts = restoreRequest()?.hosts ?? [];
-  return servers.some(({ ssh }) => hosts.includes(ssh.host));
+export function isRestoring(servers: Server[]): boolean {
+  const chosen = restoreRequest()?.servers ?? [];
+  return servers.some((server) => chosen.includes(routeTo(server)));
+}
+
+/** Whether this is the preview in which `restore` looks for the servers. It changes nothing. */
+export function isPlanningRestore(): boolean {
+  return restoreRequest()?.servers.length === 0;
 }

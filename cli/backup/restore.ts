@@ -5,7 +5,7 @@ import { createInterface } from "node:readline/promises";
 import { minorOf } from "../../config/version";
 import { sha256 } from "../../providers/fingerprint";
 import type { RestoreRequest } from "../../providers/restore-request";
-import { RESTORE_VARIABLE } from "../../providers/restore-request";
+import { RESTORE_VARIABLE, routeTo } from "../../providers/restore-request";
 import { pulumi } from "../pulumi";
 import type { StackChoice } from "../stack-nodes";
 import { deployedNodes, plannedNodes, stackCommand } from "../stack-nodes";
@@ -33,14 +33,14 @@ function scratchFolder(): string {
 async function restore(file: string, options: Options): Promise<void> {
   const path = join(scratchFolder(), "snapshot");
   const archive = await readArchive(file, await askPassphrase({ twice: false }), path);
-  const env = (hosts: string[]): Record<string, string> => {
+  const env = (servers: string[]): Record<string, string> => {
     const request: RestoreRequest = {
       path,
       name: archive.snapshot,
       sha256: archive.sha256,
       datastore: archive.datastore,
       tokenHash: sha256(archive.token),
-      hosts,
+      servers,
     };
     return { [RESTORE_VARIABLE]: JSON.stringify(request) };
   };
@@ -67,7 +67,7 @@ async function restore(file: string, options: Options): Promise<void> {
     await pulumi(["config", "set", "--secret", "k3s:token"], { stack, input: archive.token });
   await pulumi(["up", "--yes", "--skip-preview"], {
     stack,
-    env: env(servers.map(({ node }) => node.ssh.host)),
+    env: env(servers.map(({ node }) => routeTo(node))),
     shown: true,
   });
   console.error("Restored. `pulumi up --refresh` brings back addons that are newer than the snapshot.");

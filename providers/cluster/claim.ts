@@ -3,13 +3,14 @@ import * as z from "zod";
 
 import { asItIsKnown, findLiveNode } from "../adoption/live";
 import { adoptedMemo } from "../adoption/memo";
-import { ledgerOf } from "../ledger/ledger";
+import { LEDGER_DIRECTORY, ledgerOf } from "../ledger/ledger";
 import { eraseLedger, reconcile, release } from "../ledger/reconcile";
 import { nodeProvider, ownerOf } from "../on-node";
 import { connect } from "../remote/pool";
 import { expectedHostKey, target, withHostKey } from "../remote/target";
 import type { Target } from "../remote/target";
 import { isLost } from "../removals";
+import { note } from "../report";
 import { claimMemo, identify, naming } from "./node-identity";
 
 const inputs = z.object({
@@ -25,10 +26,13 @@ export type ClaimResults = z.output<typeof results>;
 
 /** A claim whose create was cut short is on the machine and not in the state, so no delete would come for it. */
 export async function dropUnsavedClaim(node: Target): Promise<void> {
-  if (node.paused || isLost(node)) return;
+  // A machine that was created for the node is deleted with all that is on it.
+  if (node.paused || node.instance !== undefined) return;
   // What was undone before may have been the login itself.
   const machine = await connect(node).catch(() => undefined);
-  if (machine) await eraseLedger(machine, ownerOf(node, "claim"));
+  if (machine) return eraseLedger(machine, ownerOf(node, "claim"));
+  if (!isLost(node))
+    note(node.name, `no login for a last look; an interrupted first run may have left ${LEDGER_DIRECTORY}`);
 }
 
 export const claimProvider = nodeProvider<ClaimInputs, ClaimResults>({

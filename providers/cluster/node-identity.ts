@@ -104,6 +104,16 @@ async function findNodeName(machine: Machine, wish: Naming): Promise<string> {
   throw new Failure(`${machine.name}: "${name}" cannot be a Node's name. Rename the host, or use k3s:nodeNames: key.`);
 }
 
+/** Two clusters of one program may get to a blank machine before either has written its claim. */
+const wantedBy = new WeakMap<Machine, Target>();
+
+function refuseSecondCluster(machine: Machine, node: Target): void {
+  const first = wantedBy.get(machine) ?? node;
+  wantedBy.set(machine, first);
+  if (first.cluster !== node.cluster)
+    throw new Failure(`${node.name}: this machine is also listed as ${first.name} in another cluster of this program.`);
+}
+
 /** The machine's claim as it should be. It changes nothing, and refuses a machine that is another node. */
 export async function identify(machine: Machine, node: Target, wish: Naming): Promise<Claim> {
   const earlier = claimMemo.read(await ledgerOf(machine));
@@ -119,6 +129,7 @@ export async function identify(machine: Machine, node: Target, wish: Naming): Pr
         `k3s:nodes, run \`pulumi up\`, and then add it as ${node.name}.`,
     );
   }
+  refuseSecondCluster(machine, node);
   const kept = earlier && earlier.interface === wish.interface ? earlier.addresses : undefined;
   const [nodeName, addresses, reachedAs] = await Promise.all([
     earlier?.nodeName ?? findNodeName(machine, wish),

@@ -16,7 +16,7 @@ import { connect } from "../remote/pool";
 import type { Target } from "../remote/target";
 import { expectedHostKey, login, target, withHostKey } from "../remote/target";
 import { allReported, Failure, progress } from "../report";
-import { restoreRequest } from "../restore-request";
+import { isRestoring } from "../restore-request";
 import { dropUnsavedClaim } from "./claim";
 import type { Unlisted } from "./departures";
 import { admitDepartures, isUnfounded } from "./departures";
@@ -98,7 +98,7 @@ function unlisted({ members }: RosterInputs, previous: State): Unlisted {
 /** Taken for a rebuilt machine, another one would get the name while the first still runs, with its volumes. */
 async function refuseOtherMachine(node: Target, previous?: State): Promise<void> {
   const before = previous?.known[node.name] && previous.members[node.name];
-  if (!before || before.ssh.host === node.ssh.host || before.instance !== node.instance || restoreRequest()) return;
+  if (!before || before.ssh.host === node.ssh.host || before.instance !== node.instance) return;
   if (claimMemo.read(await ledgerOf(await connect(node)))) return;
   throw new Failure(
     `${node.name}: ${node.ssh.host} is another machine than the node's, which was at ${before.ssh.host}. ` +
@@ -120,7 +120,8 @@ async function examine(now: RosterInputs, previous?: State): Promise<RosterResul
   if (candidates.length > 0)
     progress("preflight", `examining ${candidates.length} machine${candidates.length > 1 ? "s" : ""}`);
   const passed = await preflight(candidates, others);
-  await allReported(candidates.map(({ node }) => refuseOtherMachine(node, previous)));
+  if (!isRestoring(Object.values(now.members).filter(({ role }) => role === "server")))
+    await allReported(candidates.map(({ node }) => refuseOtherMachine(node, previous)));
   const foreign = await admitForeign(
     candidates.map(({ node }) => node),
     now.__adopt,

@@ -16,7 +16,7 @@ import { nodeProvider } from "../on-node";
 import type { Machine } from "../remote/machine";
 import { isBeingDeployed } from "../removals";
 import { conceal, Failure, note, progress } from "../report";
-import { isRestoring, restoreRequest } from "../restore-request";
+import { isPlanningRestore, isRestoring, restoreRequest } from "../restore-request";
 import { runtimeChangeRefusal } from "../runtime/change-refusal";
 import { waitUntil } from "../wait";
 import type { InstallInputs, InstallResults, InstallState } from "./inputs";
@@ -124,7 +124,8 @@ async function inspect(machine: Machine, state: InstallState): Promise<string[]>
 function refusals(olds: Bag, news: Bag): Refusal[] {
   const [before, after] = [olds, news] as Partial<InstallInputs>[];
   const name = after?.node?.name ?? "the node";
-  if (!before?.version || !after?.version || restoreRequest()) return [];
+  if (!before?.version || !after?.version || isPlanningRestore()) return [];
+  if (restoreRequest() && isRestoring(after.__peers?.servers ?? [])) return [];
   const again = `remove ${name} from k3s:nodes, run \`pulumi up\`, and add it again`;
   const runtimeOf = ({ config }: Partial<InstallInputs>): string =>
     [config?.docker, config?.["container-runtime-endpoint"]].join();

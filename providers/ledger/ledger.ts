@@ -9,7 +9,11 @@ import type { Kind } from "./kind";
 
 export const LEDGER_DIRECTORY = "/var/lib/k3s-pulumi";
 const LEDGER_FILE = `${LEDGER_DIRECTORY}/ledger.json`;
+const NEXT_FILE = `${LEDGER_FILE}.new`;
 const FORMAT = 1;
+
+/** What a first write leaves when it is cut short. Any other file may be an original whose ledger was set aside. */
+export const REMOVE_UNWRITTEN_LEDGER = sh`rm -f ${NEXT_FILE}; rmdir ${LEDGER_DIRECTORY} || :`;
 
 const entry = z.object({ kind: z.string(), id: z.string(), owners: z.array(z.string()), saved: z.unknown() });
 const stored = z.object({ format: z.literal(FORMAT), machine: z.string(), entries: z.array(entry) });
@@ -45,8 +49,7 @@ flock -w 100 9 && [ "$(cat ${LEDGER_FILE} 2>/dev/null | sha256sum)" = ${`${sha25
   /** Synced, because a change must never outlive its record when the power goes. */
   write(): Script {
     if (this.entries.length === 0) return sh`rm -rf ${LEDGER_DIRECTORY}`;
-    const next = `${LEDGER_FILE}.new`;
-    return sh`${emit(this.text)} >${next}; sync ${next}; mv -f ${next} ${LEDGER_FILE}; sync ${LEDGER_DIRECTORY}`;
+    return sh`${emit(this.text)} >${NEXT_FILE}; sync ${NEXT_FILE}; mv -f ${NEXT_FILE} ${LEDGER_FILE}; sync ${LEDGER_DIRECTORY}`;
   }
 }
 

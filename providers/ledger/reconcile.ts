@@ -8,7 +8,7 @@ import type { AnyKind, Item, Step } from "./kind";
 import { UNDO_STAGE } from "./kind";
 import { kindNamed } from "./kinds";
 import type { Entry, Ledger } from "./ledger";
-import { LEDGER_DIRECTORY, ledgerBecame, ledgerOf } from "./ledger";
+import { LEDGER_DIRECTORY, ledgerBecame, ledgerOf, REMOVE_UNWRITTEN_LEDGER } from "./ledger";
 
 const STEP_MARK = "k3s-pulumi-step";
 /** The wait for the machine's lock, and the usual time for a step. */
@@ -145,7 +145,11 @@ export function eraseLedger(machine: Machine, owner: string): Promise<void> {
     const ledger = await ledgerOf(machine);
     if (ledger.entries.some(({ owners }) => owners.some((other) => other !== owner))) return;
     ledgerBecame(machine);
-    const erase = lines(sh`[ -d ${LEDGER_DIRECTORY} ] || exit 0`, ledger.lock(), ledger.with([]).write());
+    const erase = lines(
+      sh`[ -d ${LEDGER_DIRECTORY} ] || exit 0`,
+      ledger.lock(),
+      ledger.entries.length > 0 ? ledger.with([]).write() : REMOVE_UNWRITTEN_LEDGER,
+    );
     await machine.run("removing the ledger", erase, LOCKED_SECONDS);
   });
 }

@@ -6,7 +6,7 @@ import { isLost } from "../removals";
 import { ownerOf } from "../on-node";
 import { HostKeyChanged, Unreachable } from "../remote/login-errors";
 import type { Machine } from "../remote/machine";
-import { connect } from "../remote/pool";
+import { connectAsFound } from "../remote/pool";
 import { sh } from "../remote/shell";
 import type { Target } from "../remote/target";
 import { target, withHostKey } from "../remote/target";
@@ -20,7 +20,7 @@ export function guestOwner({ cluster, name }: Pick<Target, "cluster" | "name">, 
 /** Like `connect`, with ways out that fit a hypervisor. */
 export function reachHypervisor(hypervisor: Target): Promise<Machine> {
   const { name } = hypervisor;
-  return connect(hypervisor).catch((error: Error) => {
+  return connectAsFound(hypervisor).catch((error: Error) => {
     const cause = error.message.replace(/\n.*$/, "");
     if (error instanceof HostKeyChanged) {
       throw new HostKeyChanged(`${cause}\nIf that is right, pin it as k3s:proxmox.hypervisors.${name}.ssh.hostKey.`);

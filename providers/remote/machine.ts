@@ -11,7 +11,7 @@ const UPLOAD_SECONDS = 3600;
 /** A connected machine, with root. Calls made together (`Promise.all`) share one round trip. */
 export class Machine {
   constructor(
-    readonly name: string,
+    public name: string,
     /** How it was reached, so that `connect(machine)` finds it again after a reboot. */
     readonly ssh: Login,
     readonly session: Session,

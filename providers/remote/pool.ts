@@ -38,7 +38,8 @@ function poolKey({ host, port, user, proxyJump }: Login): string {
   return JSON.stringify([host, port, user, proxyJump]);
 }
 
-export async function connect({ name, ssh }: Reachable): Promise<Machine> {
+/** Leaves the machine its name, for a hypervisor that may also be a node. */
+export async function connectAsFound({ name, ssh }: Reachable): Promise<Machine> {
   const login = asOperator(ssh);
   const key = poolKey(login);
   const forget = (entry: Promise<Machine>): void => void (machines.get(key) === entry && machines.delete(key));
@@ -55,13 +56,17 @@ export async function connect({ name, ssh }: Reachable): Promise<Machine> {
   const machine = await pooled.catch((error) => (error instanceof Unreachable ? Promise.reject(error) : undefined));
   if (!machine?.session.shell.isOpen) {
     forget(pooled);
-    return connect({ name, ssh });
+    return connectAsFound({ name, ssh });
   }
   if (!login.hostKey || login.hostKey === machine.session.hostKey) return machine;
   // Either another of the machine's keys or another machine: only a login can tell.
   const checked = await open(name, login);
   checked.session.shell.close();
   return machine;
+}
+
+export async function connect(node: Reachable): Promise<Machine> {
+  return Object.assign(await connectAsFound(node), { name: node.name });
 }
 
 /** Connects, or gives nothing when the machine is not there: it does not answer, or another one does. */

@@ -38,8 +38,8 @@ export const faults = Object.keys(FAULTS) as Fault[];
 
 export interface Strike {
   fault: Fault;
-  /** Counts the run's round trips to all nodes, from 1. */
-  step: number;
+  /** A number counts the run's round trips to all nodes, from 1. A pattern picks the first request that it matches. */
+  step: number | RegExp;
   /** How long the node has been at that step. With 0 it never gets the request. */
   afterMs: number;
 }
@@ -73,7 +73,8 @@ export async function watchedRun(stack: Stack, args: string[], strike?: Strike):
     return FAULTS[fault]({ lab, node, trip, run });
   };
   const tap = await openTap(join(stack.folder, "tap"), async (trip, count) => {
-    if (count !== strike?.step) return;
+    if (!strike || mended) return;
+    if (strike.step instanceof RegExp ? !strike.step.test(trip.request) : count !== strike.step) return;
     const striking = hit(trip, strike);
     mended = striking.then(async (mend) => {
       await Promise.race([run.finished, sleep(OUTAGE_MS)]);

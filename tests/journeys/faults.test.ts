@@ -26,7 +26,7 @@ async function lendCurl(lab: Lab, node: string) {
   await lab.exec(node, unpack, { stdin: (await lab.run("sh", "-c", pack)).stdout });
 }
 
-journey("faults and counts", { servers: 1, agents: 2, spare: 3, k3s: "instant", smallDisks: true }, (lab) => {
+journey("faults and counts", { servers: 1, agents: 2, spare: 4, k3s: "instant", smallDisks: true }, (lab) => {
   test.concurrent("a node takes one connection and few round trips, and every job heals after a fault", async () => {
     const life = await Life.on(lab, "life", { spare1: "server", spare2: "agent" });
     for (const job of jobs) {
@@ -61,6 +61,16 @@ journey("faults and counts", { servers: 1, agents: 2, spare: 3, k3s: "instant", 
     expect(connections.map((host) => stack.nodeAt(host)).sort()).toEqual(["agent2", "server1"]);
     const fetched = (await readFile(lab.mirrorLog, "utf8")).split("\n").filter((line) => line.endsWith("/k3s"));
     expect(fetched.join("\n")).toContain(await lab.address("agent2"));
+  });
+
+  test.concurrent("destroy removes a claim that reached the node and not the state", async () => {
+    const before = await snapshots(lab, ["spare4"]);
+    const stack = await Stack.create(lab, "unsaved", { spare4: "server" });
+    const { output } = await watchedRun(stack, UP, { fault: "disk", step: /flock -w/, afterMs: 0 });
+    expect(output).toMatch(/k3s:Claim \S+ \*\*creating failed/);
+    await lab.exec("spare4", "test -d /var/lib/k3s-pulumi");
+    await stack.succeed(["destroy", ...UNATTENDED]);
+    await expectRestored(lab, before);
   });
 
   test.concurrent(

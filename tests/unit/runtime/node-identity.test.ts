@@ -60,6 +60,13 @@ describe("a machine's claim", () => {
     expect(await addressesWith({ address: ["192.0.2.11"] })).toEqual(["192.0.2.11"]);
   });
 
+  test("of a blank machine goes to the first cluster of the program that asks", async () => {
+    const machine = machineWith(undefined);
+    await identify(machine, node, wish);
+    await expect(identify(machine, { ...node, cluster: "theirs" }, wish)).rejects.toThrow("in another cluster");
+    expect(await identify(machine, node, wish)).toMatchObject({ cluster: "ours" });
+  });
+
   test.each([
     [{ ...earlier, cluster: "theirs" }, {}, "of another stack"],
     [{ ...earlier, name: "w2" }, {}, "already the node w2"],
