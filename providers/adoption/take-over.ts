@@ -6,7 +6,7 @@ import type { Peers } from "../cluster/peers";
 import type { Join } from "../k3s/files";
 import type { Installation } from "../k3s/installation";
 import { writeJoin } from "../k3s/installation";
-import { CONFIG_FILE, DROP_INS, unitOf } from "../k3s/layout";
+import { bootLinkOf, CONFIG_FILE, DROP_INS, unitOf } from "../k3s/layout";
 import { restart } from "../k3s/restart";
 import { LEDGER_DIRECTORY } from "../ledger/ledger";
 import type { Script } from "../remote/shell";
@@ -21,7 +21,7 @@ const KEPT = `${LEDGER_DIRECTORY}/before-adoption`;
 const SCRIPTS = ["killall", "uninstall", "agent-uninstall", "install"].map((name) => `/usr/local/bin/k3s-${name}.sh`);
 
 export function replacedPaths(foreign: Foreign): string[] {
-  return [...foreign.paths, `${UNITS}/multi-user.target.wants/${foreign.unit}`, ...SCRIPTS];
+  return [...foreign.paths, bootLinkOf(foreign.unit), ...SCRIPTS];
 }
 
 function moveAside(foreign: Foreign): Script {
@@ -35,7 +35,7 @@ rm -f "$@"; rmdir ${UNITS}/${foreign.unit}.d 2>/dev/null || :`;
 function moveBack(foreign: Foreign): Script {
   const ours = unitOf(foreign.role);
   return sh`systemctl stop ${ours} || :
-rm -f ${UNITS}/${ours} ${UNITS}/${ours}.env ${UNITS}/multi-user.target.wants/${ours} ${CONFIG_FILE} ${DROP_INS}/10-join.yaml ${DROP_INS}/20-labels.yaml
+rm -f ${UNITS}/${ours} ${UNITS}/${ours}.env ${bootLinkOf(ours)} ${CONFIG_FILE} ${DROP_INS}/10-join.yaml ${DROP_INS}/20-labels.yaml
 cd ${KEPT}; find . ! -type d -exec cp -a --parents {} / \;
 systemctl daemon-reload; systemctl start --no-block ${foreign.unit}`;
 }

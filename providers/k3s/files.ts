@@ -10,7 +10,7 @@ import type { Item } from "../ledger/kind";
 import type { FlagValues } from "./host-flags";
 import type { InstallInputs } from "./inputs";
 import { dataDirOf } from "./inputs";
-import { BINARY, CONFIG_DIRECTORY, CONFIG_FILE, DROP_INS, imagesPath, unitOf } from "./layout";
+import { BINARY, bootLinkOf, CONFIG_DIRECTORY, CONFIG_FILE, DROP_INS, imagesPath, unitOf } from "./layout";
 import { kubeletMaySet, renderConfig, renderEnvironment, renderUnit } from "./render";
 
 export interface Surroundings {
@@ -79,8 +79,7 @@ export function installFiles(inputs: InstallInputs, { binary, images }: Release,
     ...registration(inputs),
     ...userFiles(inputs, false),
     ...around.tools.flatMap((tool) => symlink(`/usr/local/bin/${tool}`, "k3s")),
-    // This link is what `systemctl enable` makes, without its slow reload.
-    ...symlink(`/etc/systemd/system/multi-user.target.wants/${unitOf(inputs.role)}`, unit, { exclusive: true }),
+    ...symlink(bootLinkOf(unitOf(inputs.role)), unit, { exclusive: true }),
   ];
   const { restartOn, rotateCertificates, datastore } = inputs;
   const stamp = fingerprint([atStart.map(({ id, want }) => [id, want]), restartOn, rotateCertificates, datastore]);

@@ -10,6 +10,11 @@ export function unitOf(role: "server" | "agent"): string {
   return role === "server" ? "k3s.service" : "k3s-agent.service";
 }
 
+/** What `systemctl enable` makes. Writing it ourselves spares that command's slow reload. */
+export function bootLinkOf(unit: string): string {
+  return `/etc/systemd/system/multi-user.target.wants/${unit}`;
+}
+
 export function imagesPath(dataDir: string, archive: string): string {
   return `${dataDir}/agent/images/${archive}`;
 }

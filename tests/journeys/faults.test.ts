@@ -9,6 +9,7 @@ import type { RoundTrip } from "../lab/watch/tap";
 import { expectRestored, snapshots } from "./support/cluster";
 
 const UP = ["up", ...UNATTENDED];
+const DESTROY = ["destroy", ...UNATTENDED];
 /** For each node, on average. */
 const MOST_ROUND_TRIPS = { install: 55, upgrade: 45, removal: 30, destroy: 25 };
 
@@ -63,13 +64,19 @@ journey("faults and counts", { servers: 1, agents: 2, spare: 4, k3s: "instant", 
     expect(fetched.join("\n")).toContain(await lab.address("agent2"));
   });
 
-  test.concurrent("destroy removes a claim that reached the node and not the state", async () => {
+  test.concurrent("destroy undoes a claim that never got into the state, and outlasts a reboot halfway", async () => {
     const before = await snapshots(lab, ["spare4"]);
     const stack = await Stack.create(lab, "unsaved", { spare4: "server" });
     const { output } = await watchedRun(stack, UP, { fault: "disk", step: /flock -w/, afterMs: 0 });
     expect(output).toMatch(/k3s:Claim \S+ \*\*creating failed/);
     await lab.exec("spare4", "test -d /var/lib/k3s-pulumi");
-    await stack.succeed(["destroy", ...UNATTENDED]);
+    await stack.succeed(DESTROY);
+    await expectRestored(lab, before);
+
+    await stack.succeed(UP);
+    const afterTheStop = { fault: "power", step: /mountinfo/, afterMs: 0 } as const;
+    expect((await watchedRun(stack, DESTROY, afterTheStop)).struck).toBeDefined();
+    await stack.succeed(DESTROY);
     await expectRestored(lab, before);
   });
 
@@ -83,9 +90,9 @@ journey("faults and counts", { servers: 1, agents: 2, spare: 4, k3s: "instant", 
       expect(refused, runs.map(({ output }) => output).join("\n")).toHaveLength(1);
       expect(refused[0].output).toMatch(/another run is changing this machine|of another stack/);
 
-      await rivals[runs.indexOf(refused[0])].succeed(["destroy", ...UNATTENDED]);
+      await rivals[runs.indexOf(refused[0])].succeed(DESTROY);
       expect(await lab.exec("spare3", "systemctl is-active k3s")).toBe("active\n");
-      await rivals[1 - runs.indexOf(refused[0])].succeed(["destroy", ...UNATTENDED]);
+      await rivals[1 - runs.indexOf(refused[0])].succeed(DESTROY);
       await expectRestored(lab, before);
     },
   );

@@ -2,6 +2,7 @@ import * as z from "zod";
 import type { Kind } from "../../ledger/kind";
 import { UNDO_STAGE } from "../../ledger/kind";
 import { sh } from "../../remote/shell";
+import { bootLinkOf } from "../layout";
 
 /** The k3s service, named by the id, and every container that it started. */
 export const processesKind: Kind<null, null, null> = {
@@ -15,7 +16,9 @@ export const processesKind: Kind<null, null, null> = {
   undo: (unit) => ({
     what: "stopping k3s and its containers",
     seconds: 120,
-    script: sh`systemctl stop ${unit} 2>/dev/null || ! systemctl -q is-active ${unit}
+    // The link goes first, or a reboot before the later stages would start k3s again under them.
+    script: sh`rm -f ${bootLinkOf(unit)}
+systemctl stop ${unit} 2>/dev/null || ! systemctl -q is-active ${unit}
 for round in 1 2 3 4 5 6 7 8 9 10; do
   left=$(grep -lsE ':/(kubepods|system\.slice/k3s[^/]*\.service)' /proc/[0-9]*/cgroup | cut -d/ -f3)
   [ -n "$left" ] || break
