@@ -13,6 +13,7 @@ import { observeUnit } from "../ledger/unit";
 import type { Bag, Refusal } from "../lifecycle";
 import { isKnown } from "../lifecycle";
 import { nodeProvider } from "../on-node";
+import { unlessUnreachable } from "../remote/login-errors";
 import type { Machine } from "../remote/machine";
 import { isBeingDeployed } from "../removals";
 import { conceal, Failure, note, progress } from "../report";
@@ -110,7 +111,7 @@ async function apply(machine: Machine, inputs: InstallInputs, previous?: Install
 
 async function inspect(machine: Machine, state: InstallState): Promise<string[]> {
   if (!state.release) return [];
-  const planned = await plannedInstallation(machine, state, state).catch(() => undefined);
+  const planned = await plannedInstallation(machine, state, state).catch(unlessUnreachable(undefined));
   if (!planned) return ["k3s is not installed"];
   const [{ joined, unit, stale, untidy }, node] = await Promise.all([planned.compare(), ownNode(planned)]);
   if (!joined) return ["k3s is not installed"];

@@ -6,6 +6,7 @@ import { awaitNode, awaitOtherServers } from "../cluster/health";
 import type { Peers } from "../cluster/peers";
 import { forgetNode } from "../cluster/retire";
 import { inTurn } from "../cluster/turns";
+import { unlessUnreachable } from "../remote/login-errors";
 import { Failure, indent, progress } from "../report";
 import { waitUntil } from "../wait";
 import type { Join } from "./files";
@@ -49,12 +50,9 @@ export async function found(installation: Installation, peers: Peers): Promise<v
 }
 
 /** A server that is moving from SQLite to etcd in the same run cannot be joined until it has. */
-async function awaitEtcd(api: Api, name: string, seconds: number): Promise<void> {
+export async function awaitEtcd(api: Api, name: string, seconds: number): Promise<void> {
   await waitUntil({ node: name, what: `${api.machine.name} to run etcd`, seconds }, () =>
-    api.members().then(
-      () => undefined,
-      () => "it has no member list",
-    ),
+    api.members().then(() => undefined, unlessUnreachable("it has no member list")),
   );
 }
 

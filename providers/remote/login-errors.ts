@@ -7,6 +7,14 @@ import type { Login } from "./target";
 /** The machine did not answer, or the link to it broke. */
 export class Unreachable extends Failure {}
 
+/** For a `catch` that takes a failure as an answer. A broken link is none, and asking again over it is in vain. */
+export function unlessUnreachable<T>(answer: T): (error: unknown) => T {
+  return (error) => {
+    if (error instanceof Unreachable) throw error;
+    return answer;
+  };
+}
+
 /** sshd dropped the connection before the handshake, as it does when it is busy or still starting. */
 export class Dropped extends Unreachable {}
 

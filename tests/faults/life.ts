@@ -116,6 +116,8 @@ export class Life {
       const fault =
         run.struck && JSON.stringify({ ...strike, ...run.struck, request: run.struck.request.slice(0, 600) });
       story.push(`--- pulumi ${command[0]}, with ${fault ?? "no fault"}:\n${run.output.slice(-2500)}`);
+      // Every fault ends within seconds, so a wait that runs out has missed that.
+      if (run.output.includes("gave up waiting")) throw new Error("A run waited in vain.");
       return run;
     };
     const first = await once();
