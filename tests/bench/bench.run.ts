@@ -126,7 +126,9 @@ part("thousand", { servers: 1 }, (lab) => {
     const nodes = Object.fromEntries(Array.from({ length: 1000 }, (_, index) => [`node${index}`, node(index)]));
     const stack = await Stack.create(lab, "thousand", {});
     await writeFile(join(stack.folder, "nodes.yaml"), stringify(nodes));
-    await stack.configure((config) => (config.nodesFile = "nodes.yaml"));
+    await stack.configure((config) =>
+      Object.assign(config, { nodesFile: "nodes.yaml", network: { podCidr: "10.48.0.0/13" } }),
+    );
     // A preview saves nothing, but by default the engine still builds and checks the whole state at every step.
     const cost = await measure((marks) => stack.start(["preview"], { ...NO_CHECKPOINTS, ...marks }));
     report("1,000 labelled nodes, PULUMI_SKIP_CHECKPOINTS, run once", { "first preview": shown(cost) });
