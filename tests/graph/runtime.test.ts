@@ -85,6 +85,14 @@ describe("the Kubernetes provider", () => {
     expect(JSON.stringify(kubeconfig)).not.toContain(process.cwd());
   });
 
+  test.each([
+    ["0.0.0.0", "localhost:6443"],
+    ["192.0.2.11", "192.0.2.11:6443"],
+  ])("ends its tunnel where a server with bind-address %s listens", async (address, api) => {
+    const { users } = await kubeconfigOf({ serverConfig: { "bind-address": address } });
+    expect(JSON.parse(users[0].user.exec.env[0].value).api).toBe(api);
+  });
+
   test("goes straight to the API when apiTunnel is off", async () => {
     expect((await kubeconfigOf({ apiTunnel: false })).clusters[0].cluster.server).toBe("https://192.0.2.11:6443");
   });

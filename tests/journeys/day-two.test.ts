@@ -48,6 +48,18 @@ journey("edits of a running cluster", { servers: 1, agents: 1, spare: 2, k3s: "i
     expect((await node("server1")).metadata.annotations.era).toBe("first");
   });
 
+  test("a node's key that is pointed at another machine is refused, even with that one's host key", async () => {
+    const [host, hostKey] = await Promise.all([lab.address("spare1"), lab.hostKey("spare1")]);
+    let entry;
+    await lab.configure(({ nodes }) => {
+      entry = nodes.agent1;
+      nodes.agent1 = { ...entry, host, ssh: { hostKey } };
+    });
+    expect(await failedUp(lab)).toContain(`agent1: ${host} is another machine than the node's`);
+    await expectRestored(lab, blank, ["spare1"]);
+    await lab.configure(({ nodes }) => (nodes.agent1 = entry));
+  });
+
   test("it grows to three on etcd", async () => {
     const hosts = await eachNode(["spare1", "spare2"], (name) => lab.address(name));
     await lab.configure((config) => {
@@ -76,6 +88,22 @@ journey("edits of a running cluster", { servers: 1, agents: 1, spare: 2, k3s: "i
     await lab.configure((config) => (config.agentConfig = { "kubelet-arg": "max-pods=50" }));
     expect(await previewed(lab)).toEqual(["update Install k3s-agent1"]);
     expect(await restartedBy(() => lab.up())).toEqual(["agent1"]);
+  });
+
+  test("a gate that one run could not pass holds the next, which does not restart the node again", async () => {
+    await lab.configure((config) => {
+      config.upgrade = { gate: "test -e /run/rebuilt", gateTimeout: 1 };
+      config.agentConfig = { "kubelet-arg": "max-pods=55" };
+    });
+    expect(await failedUp(lab)).toContain("k3s:upgrade.gate");
+    const restarted = await restartedBy(async () => {
+      expect(await failedUp(lab)).toContain("k3s:upgrade.gate");
+      await eachNode(ALL, (name) => lab.exec(name, "touch /run/rebuilt"));
+      await lab.up();
+    });
+    expect(restarted).toEqual([]);
+    expect((await node("agent1")).metadata.annotations ?? {}).not.toHaveProperty(["k3s-pulumi/awaits-gate"]);
+    await lab.configure((config) => delete config.upgrade);
   });
 
   test("another SSH address of the same machine is an update that restarts nothing", async () => {

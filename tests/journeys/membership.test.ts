@@ -94,6 +94,11 @@ journey("nodes come, go, die and are restored", { servers: 3, agents: 2, spare: 
     expect(await etcdMembers(lab, "server3")).toEqual(SERVERS);
   });
 
+  test("a node that was refused its leave stays installed, even with --continue-on-error", async () => {
+    expect(await failedUp(lab, "--continue-on-error")).toContain("it has not left the cluster, so it stays installed");
+    for (const server of SERVERS) expect(await etcdMembers(lab, server)).toEqual(SERVERS);
+  });
+
   test("three servers shrink to one, without the founder, and their machines are as before", async () => {
     await lab.configure((config) => (config.removal = { discardVolumes: "server2" }));
     await lab.up();

@@ -1,6 +1,7 @@
+import { execFileSync } from "node:child_process";
 import { describe, expect, test } from "vitest";
 import { markedLines, removalOf } from "../../../providers/k3s/teardown/iptables";
-import { mountsToRemove, parseMountInfo } from "../../../providers/k3s/teardown/mounts";
+import { mountsKind, mountsToRemove, parseMountInfo } from "../../../providers/k3s/teardown/mounts";
 import { matchingLinks } from "../../../providers/k3s/teardown/network";
 import { planRemoval } from "../../../providers/k3s/teardown/tree";
 
@@ -25,6 +26,19 @@ describe("mounts", () => {
       "/run/k3s/x",
       pod,
       "/run/netns/cni-1",
+    ]);
+  });
+
+  test("of a dead server are detached without being looked at, and hold up no other", () => {
+    const [dead, live] = ["/var/lib/kubelet/pods/a/dead", "/var/lib/kubelet/pods/a/live"];
+    const { script } = mountsKind.undo("mounts", [live, dead], { under: [], before: [] });
+    // Shows each command that has a deadline, and lets those on the dead mount run out.
+    const stubs = `timeout() { shift 3; echo "$*"; [ "$4" != ${dead} ] || return 137; }; PATH=/nowhere`;
+    expect(execFileSync("sh", ["-ec", `${stubs}\n${script}`], { encoding: "utf8" }).split("\n")).toEqual([
+      `umount -c -i ${dead}`,
+      `umount -c -i -l ${dead}`,
+      `umount -c -i ${live}`,
+      "",
     ]);
   });
 });

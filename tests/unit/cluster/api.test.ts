@@ -1,0 +1,16 @@
+import { expect, test, vi } from "vitest";
+import { Api } from "../../../providers/cluster/api";
+import { recordedMachine } from "../prep/recorded-machine";
+
+test.each([
+  ["https://127.0.0.1:6443", undefined],
+  ["https://[::1]:6443", undefined],
+  ["https://192.0.2.11:7443", "https://localhost:7443"],
+  ["https://[2001:db8::11]:6443", "https://localhost:6443"],
+])("etcd's members are asked for on loopback when the kubeconfig names %s", async (server, instead) => {
+  const members = JSON.stringify({ members: [{ name: "cp1-0123abcd" }] });
+  const machine = recordedMachine({ answers: { "server:": `    server: ${server}\n`, "/db/info": members } });
+  const run = vi.spyOn(machine.session.shell, "run");
+  expect(await new Api(machine, {}).members()).toEqual([{ nodeName: "cp1", isLearner: false }]);
+  expect(/--server=([^\s']+)/.exec(String(run.mock.lastCall[1]))?.[1]).toBe(instead);
+});

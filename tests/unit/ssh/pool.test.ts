@@ -1,0 +1,15 @@
+import { expect, test, vi } from "vitest";
+import { reachHypervisor } from "../../../providers/proxmox/hypervisor";
+import { logIn } from "../../../providers/remote/log-in";
+import { connect } from "../../../providers/remote/pool";
+
+vi.mock("../../../providers/remote/log-in");
+
+test("a hypervisor that is also a node has one connection, and the node's name whichever comes first", async () => {
+  vi.mocked(logIn).mockResolvedValue({ shell: { isOpen: true, run: async () => ({ stdout: "" }) } });
+  const ssh = { host: "192.0.2.2" };
+  const machine = await reachHypervisor({ name: "pve", ssh });
+  expect(await connect({ name: "cp1", ssh })).toBe(machine);
+  expect((await reachHypervisor({ name: "pve", ssh })).name).toBe("cp1");
+  expect(logIn).toHaveBeenCalledOnce();
+});
