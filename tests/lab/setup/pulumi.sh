@@ -62,8 +62,12 @@ build_launcher() {
   install "$toolchain/pulumi-resource-pulumi-nodejs" "$cache/bin"
 }
 
-# go_build MODULE PACKAGE PROGRAM [LINKER_FLAGS]. Leaving out debug information saves minutes.
+# go_build MODULE PACKAGE PROGRAM [LINKER_FLAGS]
+# Each of these saves minutes: no debug information, a compiler that collects garbage less often,
+# and no inlining in the Kubernetes plugin's generated SDK, which is huge and hardly runs.
 go_build() {
   ensure_go
-  CGO_ENABLED=0 go build -C "$toolchain/$1" -v -gcflags=all=-dwarf=false -ldflags "-s -w${4:+ $4}" -o "$cache/bin/$3" "$2"
+  CGO_ENABLED=0 GOGC=400 GOMEMLIMIT=4GiB go build -C "$toolchain/$1" -v \
+    -gcflags=all=-dwarf=false -gcflags='github.com/pulumi/pulumi-kubernetes/sdk/...=-dwarf=false -l' \
+    -ldflags "-s -w${4:+ $4}" -o "$cache/bin/$3" "$2"
 }
