@@ -69,11 +69,31 @@ journey("nodes come, go, die and are restored", { servers: 3, agents: 2, spare: 
 
   test("a cluster comes up", async () => {
     blank = await snapshots(lab);
+    await lab.configure((config) => (listed = structuredClone(config.nodes)));
+    await lab.up();
+  });
+
+  test("a node with a local volume goes only with consent", async () => {
+    await lab.kubectl("apply", "-f", "-", { stdin: JSON.stringify(localVolume("server2")) });
+    await eventually(async () => expect((await get(lab, "pv", "disk")).status.phase).toBe("Bound"));
+    await lab.configure((config) => delete config.nodes.server1 && delete config.nodes.server2);
+    expect(await failedUp(lab)).toContain("server2: it holds the local volumes of the claims default/photos");
+    expect(await etcdMembers(lab, "server3")).toEqual(SERVERS);
+  });
+
+  // Before any addon: Pulumi 3.277 crashes when this flag makes it skip a Kubernetes provider.
+  test("a node that was refused its leave stays installed, even with --continue-on-error", async () => {
+    expect(await failedUp(lab, "--continue-on-error")).toContain("it has not left the cluster, so it stays installed");
+    for (const server of SERVERS) expect(await etcdMembers(lab, server)).toEqual(SERVERS);
+  });
+
+  test("listed again, both carry on, and the cluster takes an addon", async () => {
     await lab.configure((config) => {
+      config.nodes = listed;
       config.addons = { manifests: { web: { objects: [deployment("web", 1)] } } };
-      listed = structuredClone(config.nodes);
     });
     await lab.up();
+    expect(await readyNodes(lab)).toEqual(["agent1", "agent2", ...SERVERS]);
     original = await identity();
   });
 
@@ -86,21 +106,12 @@ journey("nodes come, go, die and are restored", { servers: 3, agents: 2, spare: 
     expect(await lab.kubectl("get", "nodes,secrets", "-A", "-o", "name")).not.toContain("agent2");
   });
 
-  test("a node with a local volume goes only with consent", async () => {
-    await lab.kubectl("apply", "-f", "-", { stdin: JSON.stringify(localVolume("server2")) });
-    await eventually(async () => expect((await get(lab, "pv", "disk")).status.phase).toBe("Bound"));
-    await lab.configure((config) => delete config.nodes.server1 && delete config.nodes.server2);
-    expect(await failedUp(lab)).toContain("server2: it holds the local volumes of the claims default/photos");
-    expect(await etcdMembers(lab, "server3")).toEqual(SERVERS);
-  });
-
-  test("a node that was refused its leave stays installed, even with --continue-on-error", async () => {
-    expect(await failedUp(lab, "--continue-on-error")).toContain("it has not left the cluster, so it stays installed");
-    for (const server of SERVERS) expect(await etcdMembers(lab, server)).toEqual(SERVERS);
-  });
-
   test("three servers shrink to one, without the founder, and their machines are as before", async () => {
-    await lab.configure((config) => (config.removal = { discardVolumes: "server2" }));
+    await lab.configure((config) => {
+      delete config.nodes.server1;
+      delete config.nodes.server2;
+      config.removal = { discardVolumes: "server2" };
+    });
     await lab.up();
     expect(await etcdMembers(lab, "server3")).toEqual(["server3"]);
     expect(await readyNodes(lab)).toEqual(["agent1", "server3"]);
