@@ -9,7 +9,6 @@ import { type Fault, faults, type Strike, type Watched, watchedRun } from "./fau
 export const jobs = ["install", "upgrade", "removal", "destroy"] as const;
 export type Job = (typeof jobs)[number];
 
-const [OLD, NEW] = ["v1.34.0+k3s1", "v1.34.3+k3s1"];
 const SOON = { timeout: 30_000 };
 
 /** What a failure may ask of the operator. They do nothing else, but bring a node back and make room on its disk. */
@@ -138,7 +137,8 @@ export class Life {
     const leaving = job === "removal" ? dispensable[leaver % dispensable.length] : undefined;
     this.#roles = Object.fromEntries(all.filter((node) => node !== leaving));
     await this.stack.list(this.#roles);
-    await this.stack.configure((config) => (config.version = job === "install" ? OLD : NEW));
+    const { olderPatch, current } = this.stack.lab.versions;
+    await this.stack.configure((config) => (config.version = job === "install" ? olderPatch : current));
     return ["up", ...UNATTENDED];
   }
 

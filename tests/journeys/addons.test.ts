@@ -80,7 +80,7 @@ journey("addons", { servers: 1 }, (lab) => {
     const pod = object("v1", "Pod", "probe", "default", { spec: workload("Deployment", "probe").spec.template.spec });
 
     await lab.configure(async (config) => {
-      config.version = "v1.34.0+k3s1";
+      config.version = lab.versions.olderPatch;
       config.nodes.server1.staticPods = { probe: pod };
       config.network = {
         vip: { address: VIP, image: PLACEHOLDER, timeout },
@@ -140,9 +140,9 @@ journey("addons", { servers: 1 }, (lab) => {
   });
 
   test("a new k3s version previews no change to an addon", async () => {
-    await lab.configure((config) => (config.version = "v1.34.3+k3s1"));
+    await lab.configure((config) => (config.version = lab.versions.current));
     const changed = await previewed(lab);
-    await lab.configure((config) => (config.version = "v1.34.0+k3s1"));
+    await lab.configure((config) => (config.version = lab.versions.olderPatch));
     expect(changed).toContain("update Install k3s-server1");
     expect(changed.filter((step) => !/^update (Roster|Staging|Install) /.test(step))).toEqual([]);
   });

@@ -30,7 +30,7 @@ journey("a cluster that other installers built is adopted", { servers: 3, agents
 
   test("each node is installed by hand in another installer's layout", async () => {
     blank = await snapshots(lab);
-    const asset = (name: string) => readFile(join(lab.mirrorDir, "v1.34.0+k3s1", name));
+    const asset = (name: string) => readFile(join(lab.mirrorDir, lab.versions.olderPatch, name));
     const write = (node, path, stdin, mode = "644") =>
       lab.exec(node, `install -D -m ${mode} /dev/null ${path} && cat >${path}`, { stdin });
     const layouts = foreignLayouts(await lab.address("server1"));
@@ -61,7 +61,9 @@ journey("a cluster that other installers built is adopted", { servers: 3, agents
       expect(await kubectl("get daemonset everywhere -o jsonpath={.status.numberReady}")).toBe("6"),
     );
     original = await life();
-    await lab.configure((config) => Object.assign(config, { version: "1.34.0", serverConfig: { disable: "traefik" } }));
+    await lab.configure((config) =>
+      Object.assign(config, { version: lab.versions.olderPatch, serverConfig: { disable: "traefik" } }),
+    );
   });
 
   test("it is refused untouched without adopt, and while the stack file disagrees", async () => {
@@ -80,7 +82,7 @@ journey("a cluster that other installers built is adopted", { servers: 3, agents
 
     await lab.configure((config) => (config.network = { podCidr: "10.52.0.0/16" }));
     const report = await succeeds(cli(lab, "status"));
-    expect(report).toContain("agent2 runs k3s v1.34.0+k3s1 as the Node old-name, by k3s-node.service");
+    expect(report).toContain(`agent2 runs k3s ${lab.versions.olderPatch} as the Node old-name, by k3s-node.service`);
     expect(report).toContain("flag write-kubeconfig-mode: 644 -> unset");
     expect(report).toContain("moves aside /etc/systemd/system/k3s-node.service.d/http_proxy.conf");
     expect(report).not.toContain("fifty%off");
@@ -109,7 +111,7 @@ journey("a cluster that other installers built is adopted", { servers: 3, agents
     await lab.configure((config) => Object.assign(config, { version: "1.34.3", upgrade: { maxUnavailable: 3 } }));
     await lab.up();
     expect((await get(lab, "nodes")).items.map(({ status }) => status.nodeInfo.kubeletVersion)).toEqual(
-      ALL.map(() => "v1.34.3+k3s1"),
+      ALL.map(() => lab.versions.current),
     );
     expect((await life()).uid).toBe(original.uid);
   });

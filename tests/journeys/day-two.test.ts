@@ -145,15 +145,15 @@ journey("edits of a running cluster", { servers: 1, agents: 1, spare: 2, k3s: "i
   });
 
   test("a node that runs another version than its binary's is drift", async () => {
-    const stdin = await readFile(join(lab.mirrorDir, "v1.34.0+k3s1", "k3s"));
+    const stdin = await readFile(join(lab.mirrorDir, lab.versions.olderPatch, "k3s"));
     await lab.exec(
       "agent1",
       "cd /usr/local/bin; mv k3s kept; cat >k3s; chmod 755 k3s; systemctl restart k3s-agent; mv kept k3s",
       { stdin },
     );
-    expect((await lab.refresh("--diff")).output).toContain("the node runs v1.34.0+k3s1");
+    expect((await lab.refresh("--diff")).output).toContain(`the node runs ${lab.versions.olderPatch}`);
     await lab.up();
-    expect((await node("agent1")).status.nodeInfo.kubeletVersion).toBe("v1.34.3+k3s1");
+    expect((await node("agent1")).status.nodeInfo.kubeletVersion).toBe(lab.versions.current);
   });
 
   test("a paused node that is off blocks nothing, and catches up later", async () => {

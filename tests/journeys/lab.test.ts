@@ -33,12 +33,12 @@ journey("the lab itself", { servers: 1, spare: 1, k3s: "instant" }, (lab) => {
     let url;
     await lab.configure((config) => (url = `${config.artifacts.mirror}/${encodeURIComponent(config.version)}/k3s`));
     expect((await lab.run("curl", "--fail", "--head", url)).code).toBe(0);
-    await lab.publish("v1.34.3+k3s1", "k3s", "damaged");
+    await lab.publish(lab.versions.current, "k3s", "damaged");
     expect((await lab.run("curl", "--silent", url)).stdout).toBe("damaged");
   });
 
   test("Pulumi runs a program with a dynamic provider, and hands it the edited config", async () => {
-    await lab.configure((config) => (config.version = "v1.34.0+k3s1"));
+    await lab.configure((config) => (config.version = lab.versions.olderPatch));
     await writeFile(
       join(lab.scratch, "Pulumi.yaml"),
       "name: probe\nruntime: { name: nodejs, options: { typescript: false } }",
@@ -54,7 +54,7 @@ journey("the lab itself", { servers: 1, spare: 1, k3s: "instant" }, (lab) => {
     const there = { cwd: lab.scratch };
     expect(await lab.pulumi("stack", "init", "lab", there)).toMatchObject({ code: 0 });
     await lab.up("--config-file", lab.stackFile, there);
-    expect((await lab.pulumi("stack", "output", "id", there)).stdout).toBe("v1.34.0+k3s1\n");
+    expect((await lab.pulumi("stack", "output", "id", there)).stdout).toBe(`${lab.versions.olderPatch}\n`);
   });
 
   test("a snapshot is steady, and shows each kind of change", async () => {

@@ -36,7 +36,7 @@ for (const kind of ["instant", "stand-in"] as const) {
     }
 
     test("the first server founds a cluster", async () => {
-      const asset = (name) => readFile(join(lab.mirrorDir, "v1.34.3+k3s1", name));
+      const asset = (name) => readFile(join(lab.mirrorDir, lab.versions.current, name));
       for (const node of lab.nodes) {
         await write(node, "/usr/local/bin/k3s", await asset("k3s"));
         await write(node, `${data}/agent/images/k3s.tar.zst`, await asset("k3s-airgap-images-amd64.tar.zst"));
@@ -73,7 +73,7 @@ for (const kind of ["instant", "stand-in"] as const) {
       expect(await members()).toEqual(["server1", "server2"]);
       expect(await read("/api/v1/nodes/agent1")).toMatchObject({
         metadata: { labels: { first: "1", second: "2" } },
-        status: { nodeInfo: { kubeletVersion: "v1.34.3+k3s1" } },
+        status: { nodeInfo: { kubeletVersion: lab.versions.current } },
       });
     });
 

@@ -38,7 +38,9 @@ journey("upgrades of three servers and two agents", { servers: 3, agents: 2 }, (
   });
 
   test("preview refuses the etcd gate, and a change to what is fixed", async () => {
-    await lab.configure((config) => Object.assign(config, { version: "1.34.0", network: { podCidr: "10.50.0.0/16" } }));
+    await lab.configure((config) =>
+      Object.assign(config, { version: lab.versions.olderPatch, network: { podCidr: "10.50.0.0/16" } }),
+    );
     expect((await lab.pulumi("preview")).output).toContain("k3s:network.podCidr is fixed when the cluster is created");
     await lab.configure((config) => delete config.network);
     const { code, output } = await lab.pulumi("preview");
@@ -55,7 +57,7 @@ journey("upgrades of three servers and two agents", { servers: 3, agents: 2 }, (
     ]);
     const { output } = await lab.up();
     expect(output).toMatch(/saved the snapshot before-upgrade-server\d/);
-    expect(await versions()).toEqual(ALL.map(() => "v1.34.0+k3s1"));
+    expect(await versions()).toEqual(ALL.map(() => lab.versions.olderPatch));
   });
 
   test("the patch upgrade passes the gate for each node, and keeps the operator's cordon", async () => {
@@ -63,7 +65,7 @@ journey("upgrades of three servers and two agents", { servers: 3, agents: 2 }, (
     const gate = 'kubectl get node "$NODE_NAME" -o name >>/tmp/gated';
     await lab.configure((config) => Object.assign(config, { version: "1.34.3", upgrade: { gate } }));
     await lab.up();
-    expect(await versions()).toEqual(ALL.map(() => "v1.34.3+k3s1"));
+    expect(await versions()).toEqual(ALL.map(() => lab.versions.current));
     expect(await readyNodes(lab)).toEqual(ALL);
     expect(await cordoned()).toEqual(["server2"]);
     expect((await lab.exec("server1", "sort /tmp/gated")).trim().split("\n")).toEqual(
@@ -79,7 +81,7 @@ journey("upgrades of three servers and two agents", { servers: 3, agents: 2 }, (
     const after = await eachNode(ALL, (node) => invocation(lab, node));
     expect(ALL.filter((node) => before[node] !== after[node])).toEqual([tried]);
     expect(await eachNode(ALL, (node) => lab.exec(node, "k3s --version | grep -o 'v1.*k3s.'"))).toEqual(
-      await eachNode(ALL, async () => "v1.34.3+k3s1\n"),
+      await eachNode(ALL, async () => `${lab.versions.current}\n`),
     );
     expect(await cordoned()).toEqual([]);
 

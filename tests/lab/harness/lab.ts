@@ -9,6 +9,14 @@ export type Kind = "stand-in" | "instant" | "release";
 /** A command's words, and last, if it needs any, its options. */
 type Words = string[] | [...string[], RunOptions];
 
+/** The releases on the mirror. Of a folder in `K3S_LAB_RELEASES`, only `current` is sure to be there. */
+export interface Versions {
+  olderMinor: string;
+  olderPatch: string;
+  /** What a fresh stack names. */
+  current: string;
+}
+
 const folder = "/var/lib/k3s-pulumi-lab";
 
 /** The running lab, as a journey drives it. Everything goes through `scripts/lab`. */
@@ -22,12 +30,17 @@ export class Lab {
   /** The operator's home, where ssh also looks for its config. */
   readonly home = join(folder, "home");
   readonly stackFile = stackFile;
+  readonly versions: Versions;
 
   constructor(
     readonly kind: Kind,
     /** Every node, also those that the stack does not list. */
     readonly nodes: string[],
-  ) {}
+  ) {
+    // k3s never published the older patch that the lab's own kinds are built as.
+    const olderPatch = kind === "release" ? "v1.34.1+k3s1" : "v1.34.0+k3s1";
+    this.versions = { olderMinor: "v1.33.4+k3s1", olderPatch, current: "v1.34.3+k3s1" };
+  }
 
   /** Does not throw when Pulumi fails. */
   pulumi(...words: Words): Promise<Result> {

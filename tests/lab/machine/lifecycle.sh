@@ -29,7 +29,7 @@ lab_up() {
   mkdir -m 700 "$state"
   mkdir "$nodes"
   if $small_disks; then touch "$state/small-disks"; fi
-  ln -s "$(k3s_folder "$kind")" "$state/k3s"
+  link_k3s "$kind" "$state/k3s"
   create_network
   start_mirror
   create_operator

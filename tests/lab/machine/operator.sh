@@ -33,7 +33,7 @@ create_stack() {
     die "could not create the stack: $(<"$state/stack.log")"
   cat >>"$stack_file" <<END
 config:
-  k3s:version: ${k3s_versions[-1]}
+  k3s:version: $fresh_version
   k3s:ssh: { user: ops, privateKeyFile: $ssh_key }
   k3s:artifacts: { mirror: "$mirror_url/k3s", airgapImages: true }
   k3s:nodes:

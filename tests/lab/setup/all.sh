@@ -11,7 +11,11 @@
 
 # set_up_lab KIND...: everything that labs of these kinds of k3s need, the longest builds first and side by side.
 set_up_lab() {
-  local started=()
+  local kind started=()
+  # A mistake in the user's folder is reported before the builds, which can take half an hour.
+  for kind; do
+    if serves_own_releases "$kind"; then check_own_releases; fi
+  done
   ensure_programs curl:curl
   if [[ $* != instant ]]; then in_background ensure_kubernetes_plugin; fi
   in_background ensure_pulumi
@@ -25,7 +29,6 @@ set_up_nodes() {
   ensure_lab_programs
   ensure_container_image
   for kind; do
-    if [[ $kind == release ]]; then ensure_programs skopeo:skopeo; fi
     if [[ $kind != instant ]]; then ensure_kubectl; fi
     if [[ $kind != instant ]]; then ensure_addon_tools; fi
     ensure_k3s "$kind"
