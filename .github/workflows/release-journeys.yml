@@ -24,6 +24,8 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          # One journey builds a cluster with an earlier release, which it takes from the history.
+          fetch-depth: 0
       - uses: actions/setup-node@v5
         with:
           node-version: 24
