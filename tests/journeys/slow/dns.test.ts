@@ -1,10 +1,10 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { eventually, journey } from "../lab/harness";
-import { failedUp } from "./support/cluster";
-import { BUSYBOX, coreDnsBinary, fieldOf, GATEWAY, loadPlaceholderImage } from "./support/placeholders";
-import { object, PLACEHOLDER, saveManifest, workload } from "./support/placeholders";
+import { eventually, journey } from "../../lab/harness";
+import { failedUp } from "../support/cluster";
+import { BUSYBOX, coreDnsBinary, fieldOf, GATEWAY, loadPlaceholderImage } from "../support/placeholders";
+import { object, PLACEHOLDER, saveManifest, workload } from "../support/placeholders";
 
 const [CACHE, FIRST, SECOND, ZONE_SERVER] = ["169.254.25.10", "10.43.0.10", "10.43.0.11", "10.99.0.53"];
 const timeout = 120;

@@ -1,8 +1,8 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { eventually, journey } from "../lab/harness";
-import { deployment, eachNode, failedUp, get, invocation, previewed, readyNodes } from "./support/cluster";
+import { eventually, journey } from "../../lab/harness";
+import { deployment, eachNode, failedUp, get, invocation, previewed, readyNodes } from "../support/cluster";
 
 const SERVERS = ["server1", "server2", "server3"];
 const ALL = ["agent1", "agent2", ...SERVERS];

@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { differences, eventually, journey } from "../lab/harness";
+import { differences, eventually, journey } from "../../lab/harness";
 import {
   cli,
   deployment,
@@ -12,8 +12,8 @@ import {
   readyNodes,
   snapshots,
   succeeds,
-} from "./support/cluster";
-import { foreignLayouts } from "./support/foreign-layouts";
+} from "../support/cluster";
+import { foreignLayouts } from "../support/foreign-layouts";
 
 const ALL = ["agent1", "agent2", "agent3", "server1", "server2", "server3"];
 

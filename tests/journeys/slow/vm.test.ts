@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { FLOORS } from "../../config/sysctls";
-import { differences, eventually, journey } from "../lab/harness";
+import { FLOORS } from "../../../config/sysctls";
+import { differences, eventually, journey } from "../../lab/harness";
 
 const TUNED = "vm.max_map_count";
 

@@ -1,9 +1,9 @@
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { journey } from "../lab/harness";
+import { journey } from "../../lab/harness";
+import { checkout } from "../../lab/harness/process";
 
-const checkout = join(__dirname, "../..");
 const token = `it's a "$ecret" 0123`;
 
 journey("an imported inventory", { servers: 1, agents: 1, k3s: "instant" }, (lab) => {

@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { journey } from "../lab/harness";
+import { journey } from "../../lab/harness";
 import {
   cli,
   eachNode,
@@ -12,7 +12,7 @@ import {
   previewed,
   snapshots,
   succeeds,
-} from "./support/cluster";
+} from "../support/cluster";
 
 const ALL = ["server1", "spare1", "spare2", "agent1"];
 const AWKWARD_TOKEN = `it's "$HOME" 100% \`id\` #1: {a}`;

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { eventually, journey } from "../lab/harness";
+import { eventually, journey } from "../../lab/harness";
 import {
   cli,
   deployment,
@@ -14,7 +14,7 @@ import {
   rebuild,
   snapshots,
   succeeds,
-} from "./support/cluster";
+} from "../support/cluster";
 
 const SERVERS = ["server1", "server2", "server3"];
 

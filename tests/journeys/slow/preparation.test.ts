@@ -1,8 +1,8 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { journey } from "../lab/harness";
-import { expectRestored, failedUp, invocation, snapshots } from "./support/cluster";
+import { journey } from "../../lab/harness";
+import { expectRestored, failedUp, invocation, snapshots } from "../support/cluster";
 
 const OWN_RC_LOCAL = "#!/bin/sh -e\ntouch /run/own-rc-local\nexit 0";
 const ODD_PATH = `/etc/odd place/it's $HOME & 100%.txt`;

@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { eventually, journey } from "../lab/harness";
+import { eventually, journey } from "../../lab/harness";
 
 const data = "/var/lib/rancher/k3s";
 const token = "token: swordfish";

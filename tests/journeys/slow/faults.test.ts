@@ -1,12 +1,12 @@
 // A quick, seeded sample of what scripts/faults does at length, and the counts that speed rests on.
 import { readFile } from "node:fs/promises";
 import { expect, test } from "vitest";
-import { watchedRun } from "../faults/faults";
-import { jobs, Life, type Plan, plans } from "../faults/life";
-import { journey, type Lab } from "../lab/harness";
-import { Stack, UNATTENDED } from "../lab/watch/stack";
-import type { RoundTrip } from "../lab/watch/tap";
-import { expectRestored, snapshots } from "./support/cluster";
+import { watchedRun } from "../../faults/faults";
+import { jobs, Life, type Plan, plans } from "../../faults/life";
+import { journey, type Lab } from "../../lab/harness";
+import { Stack, UNATTENDED } from "../../lab/watch/stack";
+import type { RoundTrip } from "../../lab/watch/tap";
+import { expectRestored, snapshots } from "../support/cluster";
 
 const UP = ["up", ...UNATTENDED];
 const DESTROY = ["destroy", ...UNATTENDED];

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { deploy } from "../graph/mocks";
-import { differences, eventually, journey } from "../lab/harness";
-import { failedUp } from "./support/cluster";
-import { serveCniPlugins } from "./support/cni-plugins";
-import { cniDaemonSet, crd, fieldOf, object, saveManifest, serveChart, workload } from "./support/placeholders";
+import { deploy } from "../../graph/mocks";
+import { differences, eventually, journey } from "../../lab/harness";
+import { failedUp } from "../support/cluster";
+import { serveCniPlugins } from "../support/cni-plugins";
+import { cniDaemonSet, crd, fieldOf, object, saveManifest, serveChart, workload } from "../support/placeholders";
 
 /** A folder with the upstream CRDs of Calico, its operator, MetalLB and k3s's Helm controller. */
 const upstreamCrds = process.env.K3S_TEST_CRDS;

@@ -2,11 +2,11 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { programCommand } from "../../providers/programs/command";
-import { eventually, journey } from "../lab/harness";
-import { orThrow } from "../lab/harness/process";
-import { deployment, expectRestored, invocation, previewed, snapshots } from "./support/cluster";
-import { serveCniPlugins } from "./support/cni-plugins";
+import { programCommand } from "../../../providers/programs/command";
+import { eventually, journey } from "../../lab/harness";
+import { orThrow } from "../../lab/harness/process";
+import { deployment, expectRestored, invocation, previewed, snapshots } from "../support/cluster";
+import { serveCniPlugins } from "../support/cni-plugins";
 
 const install = (name: string) => `apt-get update && apt-get install --yes --no-install-recommends ${name}`;
 

@@ -3,9 +3,9 @@ import { cp, mkdir, readFile, rename, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { journey } from "../lab/harness";
-import { checkout } from "../lab/harness/process";
-import { eachNode, expectRestored, snapshots, succeeds } from "./support/cluster";
+import { journey } from "../../lab/harness";
+import { checkout } from "../../lab/harness/process";
+import { eachNode, expectRestored, snapshots, succeeds } from "../support/cluster";
 
 /** Outside the lab's network, since npm needs its registry. None of these knows a node's address. */
 const shell = async (cwd: string, command: string, ...args: string[]) =>
@@ -20,7 +20,7 @@ journey("the package in someone else's project", { servers: 1, spare: 4, k3s: "i
 
   async function useAsLibrary(name: string, specifier: string) {
     const [folder, moved] = [join(lab.scratch, name), join(lab.scratch, `${name} moved`)];
-    await cp(join(import.meta.dirname, "fixtures/library"), folder, { recursive: true });
+    await cp(join(import.meta.dirname, "../fixtures/library"), folder, { recursive: true });
     await writeFile(join(folder, "package.json"), JSON.stringify({ name, main: "index.js" }));
     await writeFile(
       join(folder, "Pulumi.yaml"),

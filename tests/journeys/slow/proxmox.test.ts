@@ -1,7 +1,7 @@
 import { afterAll, beforeEach, expect, test } from "vitest";
-import { eventually, journey } from "../lab/harness";
-import { Hypervisors } from "../lab/hypervisor";
-import { expectRestored, snapshots } from "./support/cluster";
+import { eventually, journey } from "../../lab/harness";
+import { Hypervisors } from "../../lab/hypervisor";
+import { expectRestored, snapshots } from "../support/cluster";
 
 const LINES = [
   "lxc.apparmor.profile: unconfined",

@@ -1,8 +1,8 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { differences, eventually, journey } from "../lab/harness";
-import { checkout } from "../lab/harness/process";
+import { differences, eventually, journey } from "../../lab/harness";
+import { checkout } from "../../lab/harness/process";
 
 async function ssh(lab, node, ...command) {
   const options = ["-i", join(lab.home, "lab-key"), "-o", "StrictHostKeyChecking=accept-new"];

@@ -1,9 +1,9 @@
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { eventually, journey } from "../lab/harness";
-import { orThrow } from "../lab/harness/process";
-import { eachNode, invocation } from "./support/cluster";
+import { eventually, journey } from "../../lab/harness";
+import { orThrow } from "../../lab/harness/process";
+import { eachNode, invocation } from "../support/cluster";
 
 const PASSWORD = `it's a "pa$$ word" %s\\`;
 const BEHIND_BASTION = ["agent4", "agent5", "agent6", "agent7"];
