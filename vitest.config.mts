@@ -1,8 +1,19 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { globSync } from "tinyglobby";
 import { defineConfig } from "vitest/config";
 
 const minutes = 60_000;
 
-const fast = { testTimeout: minutes, maxWorkers: 2, sequence: { groupOrder: 1 } };
+const unitTests = "tests/{unit,memory,contract,decisions}/**/*.test.ts";
+
+// A mock of a module or of Pulumi's engine would outlive its file, so such a file gets a process of its own.
+const withMocks = globSync(unitTests, { cwd: import.meta.dirname }).filter((path) =>
+  /vi\.(mock|doMock)\(|setMocks|graph\/mocks/.test(readFileSync(join(import.meta.dirname, path), "utf8")),
+);
+
+const fast = { testTimeout: minutes, hookTimeout: minutes, maxWorkers: 2, sequence: { groupOrder: 1 } };
+const inSharedProcess = { isolate: false, setupFiles: ["tests/between-files.ts"] };
 
 const inLab = {
   // A machine has room for one lab.
@@ -15,7 +26,8 @@ const inLab = {
 export default defineConfig({
   test: {
     projects: [
-      { test: { name: "unit", include: ["tests/{unit,memory,contract,decisions}/**/*.test.ts"], ...fast } },
+      { test: { name: "unit", include: [unitTests], exclude: withMocks, ...fast, ...inSharedProcess } },
+      { test: { name: "unit-with-mocks", include: withMocks, ...fast } },
       { test: { name: "program", include: ["tests/{graph,released}/**/*.test.ts"], ...fast } },
       { test: { name: "journeys", include: ["tests/journeys/*.test.ts"], ...inLab, sequence: { groupOrder: 2 } } },
       { test: { name: "slow", include: ["tests/journeys/slow/*.test.ts"], ...inLab, sequence: { groupOrder: 3 } } },
