@@ -12,7 +12,10 @@ import type { Credentials } from "../providers/cluster/credentials";
 import type { MembershipInputs } from "../providers/cluster/membership";
 import type { Target } from "../providers/remote/target";
 import { K3sResource, withoutCallStacks } from "../providers/resource";
-import { prepareAddons, virtualAddress } from "./addons";
+import { Addons } from "./addons";
+import type { ClusterContext } from "./addons/addon";
+import { loadAddons } from "./addons/load";
+import { virtualAddress } from "./addons/node-needs";
 import { createCredentials, protection } from "./founding";
 import { renderKubeconfig } from "./kubeconfig";
 import type { ApiAccess } from "./kubernetes-provider";
@@ -81,7 +84,7 @@ export class Cluster extends pulumi.ComponentResource {
 
   constructor(name: string, args: ClusterArgs, { secretArgs, ...opts }: ClusterOptions = {}) {
     const cluster = parseCluster(withNodesFile(args));
-    const deployAddons = prepareAddons(cluster);
+    const addons = loadAddons(cluster);
     super("k3s:index:Cluster", name, {}, opts);
 
     const spine = withoutCallStacks(() => createSpine(name, cluster, this, secretArgs));
@@ -90,13 +93,15 @@ export class Cluster extends pulumi.ComponentResource {
     const access = apiAccess(spine, admin.result("credentials"));
 
     let ready: pulumi.Resource = admin;
-    let [forAddons, forUsers]: (k8s.Provider | undefined)[] = [];
-    deployAddons({
+    const forAddons: ClusterContext = {
       ...spine,
       founding: nodes.founding,
-      provider: () => (forAddons ??= kubernetesProvider(`${name}-addons`, access, { parent: this })),
-      readyGate: (after) => (ready = createMembership(spine, nodes, [admin, ...after])),
-    });
+      protect: protection(cluster),
+      createProvider: (options) => kubernetesProvider(`${name}-addons`, access, options),
+      waitForNodes: (after) => (ready = createMembership(spine, nodes, [admin, ...after])),
+    };
+    new Addons(name, { wired: { addons, context: forAddons } }, { parent: this });
+    let forUsers: k8s.Provider | undefined;
     this.#provider = () => (forUsers ??= kubernetesProvider(name, access, { parent: this, dependsOn: [ready] }));
 
     const named = cluster.apiEndpoint ?? virtualAddress(cluster);

@@ -2,7 +2,7 @@
 import type * as pulumi from "@pulumi/pulumi";
 import type { StagingInputs } from "../providers/k3s/staging";
 import { K3sResource } from "../providers/resource";
-import { beforeInstalls } from "./addons";
+import { createCacheAhead } from "./addons/dns/node-local";
 import { createFounding } from "./founding";
 import { K3sAgent, K3sServer } from "./k3s-node";
 import type { NodePrep } from "./node-prep";
@@ -36,7 +36,7 @@ export function createNodes(spine: Spine): Nodes {
   const preps = spine.plans.map((plan) => prepOf(spine, plan));
   const ofRole = (role: string): NodePrep[] => preps.filter((prep) => prep.wiring.plan.node.role === role);
   const founding = createFounding(spine, ofRole("server"), [createStaging(spine, preps)]);
-  const first = [founding, ...beforeInstalls({ ...spine, founding })];
+  const first = [founding, ...createCacheAhead({ ...spine, founding })];
 
   const install = (
     Node: typeof K3sServer | typeof K3sAgent,

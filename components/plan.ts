@@ -4,7 +4,7 @@ import type { NodePlan } from "../config/needs/needs";
 import { mergeNeeds } from "../config/needs/needs";
 import { prepNeeds } from "../config/needs/prep";
 import { runtimeNeeds } from "../config/needs/runtime";
-import { addonNeeds, fixedByAddons } from "./addons";
+import { addonNeeds, fixedByAddons } from "./addons/node-needs";
 
 export function planNode(cluster: ClusterConfig, node: NodeConfig): NodePlan {
   const asked = [k3sNeeds, prepNeeds, runtimeNeeds, addonNeeds].map((needsOf) => needsOf(cluster, node));

@@ -14,11 +14,11 @@ export function startsWith(path: Path, prefix: Path): boolean {
   return prefix.every((step, index) => step === path[index]);
 }
 
-export function formatPath(path: Path): string {
+export function formatPath(path: Path, namespace = "k3s"): string {
   // A key outside our namespace is shown as it stands.
   if (String(path[0]).includes(":")) return String(path[0]);
   const steps = path.map((step) => (/^[a-z][\w-]*$/i.test(String(step)) ? `.${step}` : `[${JSON.stringify(step)}]`));
-  return `k3s:${steps.join("").replace(/^\./, "")}`;
+  return `${namespace}:${steps.join("").replace(/^\./, "")}`;
 }
 
 const MOST_SHOWN = 100;
@@ -27,8 +27,13 @@ export class ConfigError extends Error {
   /** Makes Pulumi print the message without a stack trace. */
   readonly __pulumiRunError = true;
 
-  constructor(readonly problems: readonly Problem[]) {
-    const lines = problems.slice(0, MOST_SHOWN).map(({ path, message }) => `  ${formatPath(path)}: ${message}`);
+  constructor(
+    readonly problems: readonly Problem[],
+    namespace?: string,
+  ) {
+    const lines = problems
+      .slice(0, MOST_SHOWN)
+      .map(({ path, message }) => `  ${formatPath(path, namespace)}: ${message}`);
     if (problems.length > MOST_SHOWN) lines.push(`  and ${problems.length - MOST_SHOWN} more`);
     const count = problems.length === 1 ? "a mistake" : `${problems.length} mistakes`;
     super([`The configuration has ${count}; no machine was touched.`, ...lines].join("\n"));

@@ -1,7 +1,8 @@
 // An addon is plain data: what it needs from k3s and the nodes, what it comes after, and what it puts in the cluster.
 import type * as pulumi from "@pulumi/pulumi";
 import type { ClusterConfig, NodeConfig } from "../../config/cluster";
-import type { Needs } from "../../config/needs/needs";
+import type { Flags } from "../../config/flags";
+import type { NeededPort, Needs } from "../../config/needs/needs";
 import type { Path } from "../../config/problems";
 import type { Mode, Values } from "../../config/sections/addon-options";
 import type { Later } from "../../config/values";
@@ -22,6 +23,10 @@ export interface Release {
   password?: Later<string>;
   values: Later<Values>;
   takeOver?: boolean;
+  /** A program that Helm passes the rendered templates through. */
+  postRenderer?: string;
+  /** It stays installed when it leaves the config. */
+  retain?: boolean;
 }
 
 export interface Objects {
@@ -47,7 +52,10 @@ export interface Condition {
 /** Registers a resource of the addon's own. */
 export type Create = (name: string, peers: Inputs<Peers>, opts: pulumi.CustomResourceOptions) => pulumi.Resource;
 
-export type Step = Objects | { release: Release } | { condition: Condition } | { create: Create };
+/** The steps that need only the Kubernetes API. The others go through a server, by SSH. */
+export type KubernetesStep = Objects | { release: Release };
+
+export type Step = KubernetesStep | { condition: Condition } | { create: Create };
 
 /** Reads manifests. A mistake is reported under `path`, together with all others. */
 export interface Reader {
@@ -57,7 +65,7 @@ export interface Reader {
   chart(path: Path, reference: string): string;
 }
 
-export interface Addon {
+export interface Addon<S extends Step = Step> {
   name: string;
   /** Its place in the config. */
   path: Path;
@@ -72,15 +80,45 @@ export interface Addon {
   /** Applies in every mode. */
   needs?(node: NodeConfig): Partial<Needs>;
   /** One after another. Not asked for when the addon is external. */
-  steps?(read: Reader): Step[];
+  steps?(read: Reader): S[];
 }
 
 export type AddonsOf = (cluster: ClusterConfig) => Addon[];
 
+/** What the addons get from the `Cluster` that they belong to. */
+export interface ClusterContext {
+  name: string;
+  cluster: ClusterConfig;
+  parent: pulumi.Resource;
+  /** The provider talks to a server itself, never to the VIP. It works once every node has joined, Ready or not. */
+  createProvider: (opts: pulumi.ResourceOptions) => pulumi.ProviderResource;
+  founding: pulumi.Resource;
+  peers: Inputs<Peers>;
+  conceal: (value: unknown, configKey: string) => unknown;
+  /** Call once, with what must exist before nodes can be Ready. Gives the resource that waits until they are. */
+  waitForNodes: (after: pulumi.Resource[]) => pulumi.Resource;
+  /** Whether Pulumi must refuse to destroy the cluster. */
+  protect: true | undefined;
+}
+
+export interface AddonWiring extends ClusterContext {
+  /** The options that make a resource a child of the `Addons` component. */
+  asChild: pulumi.ResourceOptions;
+}
+
 /** An adopted cluster has its addons from someone else, until the config says otherwise. */
+export function defaultMode({ adopt }: ClusterConfig): Mode {
+  return adopt ? "external" : "managed";
+}
+
 export function lifecycleOf(
-  { adopt }: ClusterConfig,
+  cluster: ClusterConfig,
   { mode, timeout }: { mode?: Mode; timeout: number },
 ): { mode: Mode; timeout: number } {
-  return { mode: mode ?? (adopt ? "external" : "managed"), timeout };
+  return { mode: mode ?? defaultMode(cluster), timeout };
 }
+
+export const udp = (...ports: number[]): NeededPort[] => ports.map((port) => ({ port: String(port), protocol: "udp" }));
+export const tcp = (...ports: number[]): NeededPort[] => ports.map((port) => ({ port: String(port), protocol: "tcp" }));
+
+export const onServers = ({ role }: NodeConfig, flags: Flags): Flags => (role === "server" ? flags : {});

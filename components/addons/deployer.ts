@@ -1,86 +1,82 @@
-// Turns addons' steps into resources, each after what it needs.
+// Turns addons' manifests and charts into Kubernetes resources, each after what it needs.
 import type * as pulumi from "@pulumi/pulumi";
-import type { ChartDataInputs } from "../../providers/addons/chart-data";
-import type { ConditionInputs } from "../../providers/addons/condition";
-import { K3sResource } from "../../providers/resource";
-import type { Objects, Step } from "./addon";
-import type { AddonWiring } from "./index";
+import type { Objects, Release, Step } from "./addon";
 import type { LoadedAddon } from "./load";
 import type { KubeObject } from "./objects/object";
-import { foundationName, foundationsOf, identityOf, isFoundation, isSupport } from "./objects/object";
-import type { Manner } from "./objects/resources";
+import { identityOf, isPodDependency, isPrerequisite, prerequisiteName, prerequisitesOf } from "./objects/object";
+import type { ApplySettings, CreatedRelease } from "./objects/resources";
 import { createObject, createRelease } from "./objects/resources";
 
 type Resources = pulumi.Resource[];
 
-const USUAL_SECONDS = 600;
+const DEFAULT_TIMEOUT_SECONDS = 600;
+
+export interface DeployerSettings {
+  /** What the resources' names start with. */
+  name: string;
+  /** Not called when there is nothing to apply. */
+  provider: () => pulumi.ProviderResource;
+  /** For every object and release. */
+  options: pulumi.CustomResourceOptions;
+  /** Makes a value secret if the config key that it comes from holds a secure value. */
+  conceal?: (value: unknown, configKey: string) => unknown;
+}
 
 export class Deployer {
-  readonly #finished = new Map<string, Resources>();
+  readonly #lastResources = new Map<string, Resources>();
   readonly #objects = new Map<string, pulumi.Resource>();
-  readonly #foundations = new Map<string, pulumi.Resource>();
+  readonly #prerequisites = new Map<string, pulumi.Resource>();
 
-  constructor(
-    private readonly wiring: AddonWiring,
-    private readonly custody: pulumi.Resource,
-  ) {}
+  constructor(private readonly settings: DeployerSettings) {}
 
-  /** Registers the addons of one phase, and gives the resources whose end is the phase's. */
-  phase(addons: LoadedAddon[], after: Resources): Resources {
-    // Namespaces and CRDs go first whichever addon has them, so that sharing one needs no `dependsOn`.
-    for (const addon of addons) {
-      for (const step of addon.steps.filter((step) => "objects" in step)) {
-        for (const object of step.objects.filter(isFoundation)) {
-          this.#foundations.set(foundationName(object), this.#object(addon, step, object, after));
-        }
-      }
-    }
-    const finish = (name: string): Resources => {
+  /** Registers addons in the order of their `dependsOn`, and gives the resources that finish last. */
+  inOrder<S extends Step>(
+    addons: LoadedAddon<S>[],
+    after: Resources,
+    createStep: (addon: LoadedAddon<S>, step: S, after: Resources) => Resources,
+  ): Resources {
+    for (const addon of addons) this.#createPrerequisites(addon, after);
+    const deploy = (name: string): Resources => {
       const addon = addons.find((candidate) => candidate.name === name);
-      if (addon && !this.#finished.has(name)) {
-        const start = [...after, ...(addon.dependsOn ?? []).flatMap(finish)];
-        this.#finished.set(
-          name,
-          addon.steps.reduce((earlier, step) => this.#step(addon, step, earlier), start),
-        );
+      if (addon && !this.#lastResources.has(name)) {
+        let earlier = [...after, ...(addon.dependsOn ?? []).flatMap(deploy)];
+        for (const step of addon.steps) earlier = createStep(addon, step, earlier);
+        this.#lastResources.set(name, earlier);
       }
-      return this.#finished.get(name) ?? [];
+      return this.#lastResources.get(name) ?? [];
     };
-    return [...new Set([...after, ...addons.flatMap(({ name }) => finish(name))])];
+    return [...new Set([...after, ...addons.flatMap(({ name }) => deploy(name))])];
   }
 
-  #step(addon: LoadedAddon, step: Step, after: Resources): Resources {
-    const { name, parent, peers, provider } = this.wiring;
-    if ("objects" in step) {
-      const wave = (objects: KubeObject[], earlier: Resources): Resources =>
-        objects.length > 0 ? objects.map((object) => this.#object(addon, step, object, earlier)) : earlier;
-      const rest = step.objects.filter((object) => !isFoundation(object));
-      const founded = [...after, ...wave(step.objects.filter(isFoundation), [])];
-      return wave(
-        rest.filter((object) => !isSupport(object)),
-        wave(rest.filter(isSupport), founded),
-      );
+  /** Registers namespaces and CRDs, then what pods need in order to start, then the rest. */
+  objects(addon: LoadedAddon, step: Objects, after: Resources): Resources {
+    const create = (objects: KubeObject[], earlier: Resources): Resources =>
+      objects.length > 0 ? objects.map((object) => this.#object(addon, step, object, earlier)) : earlier;
+    const others = step.objects.filter((object) => !isPrerequisite(object));
+    const prerequisites = create(step.objects.filter(isPrerequisite), []);
+    const podDependencies = create(others.filter(isPodDependency), [...after, ...prerequisites]);
+    const rest = others.filter((object) => !isPodDependency(object));
+    return create(rest, podDependencies);
+  }
+
+  release(addon: LoadedAddon, release: Release, after: Resources): CreatedRelease {
+    const namespace = this.#prerequisitesNamed([`core/Namespace/${release.namespace}`]);
+    const opts = this.#options(addon, [...after, ...namespace], release.retain);
+    if (release.takeOver) opts.import = `${release.namespace}/${release.name}`;
+    return createRelease(this.settings.name, release, this.#applySettings(addon, true), opts);
+  }
+
+  /** Namespaces and CRDs go first whichever addon has them, so that sharing one needs no `dependsOn`. */
+  #createPrerequisites(addon: LoadedAddon, after: Resources): void {
+    for (const step of addon.steps.filter((step) => "objects" in step)) {
+      for (const object of step.objects.filter(isPrerequisite)) {
+        this.#prerequisites.set(prerequisiteName(object), this.#object(addon, step, object, after));
+      }
     }
-    if ("release" in step) {
-      const { namespace, name: release } = step.release;
-      const opts = this.#options(addon, [...after, ...this.#founded([`core/Namespace/${namespace}`])]);
-      if (step.release.takeOver) opts.import = `${namespace}/${release}`;
-      const { resource, revision } = createRelease(name, step.release, this.#manner(addon, true), opts);
-      if (!addon.guard) return [resource];
-      const inputs = { cluster: peers.cluster, release: addon.guard, revision, __peers: peers };
-      return [
-        new K3sResource<ChartDataInputs>("ChartData", `${name}:${addon.guard}`, inputs, {
-          parent,
-          dependsOn: [resource],
-        }),
-      ];
-    }
-    const opts = { parent, dependsOn: [provider(), ...after] };
-    if ("create" in step) return [step.create(name, peers, opts)];
-    const inputs = { cluster: peers.cluster, ...step.condition, __seconds: addon.timeout, __peers: peers };
-    const title = `${name}-${step.condition.what.toLowerCase().replace(/\W+/g, "-")}`;
-    const ignoreChanges = addon.mode === "once" ? ["after", "input"] : undefined;
-    return [new K3sResource<ConditionInputs>("Condition", title, inputs, { ...opts, ignoreChanges })];
+  }
+
+  #prerequisitesNamed(names: string[]): Resources {
+    return names.flatMap((name) => this.#prerequisites.get(name) ?? []);
   }
 
   #object(addon: LoadedAddon, step: Objects, object: KubeObject, after: Resources): pulumi.Resource {
@@ -88,29 +84,28 @@ export class Deployer {
     const resource =
       this.#objects.get(key) ??
       createObject(
-        this.wiring.name,
+        this.settings.name,
         object,
-        { ...this.#manner(addon, step.inline?.includes(object) ?? false), shared: step.shared },
-        this.#options(addon, [...after, ...this.#founded(foundationsOf(object))], step.retain),
+        { ...this.#applySettings(addon, step.inline?.includes(object) ?? false), shared: step.shared },
+        this.#options(addon, [...after, ...this.#prerequisitesNamed(prerequisitesOf(object))], step.retain),
       );
     this.#objects.set(key, resource);
     return resource;
   }
 
-  #founded(names: string[]): Resources {
-    return names.flatMap((name) => this.#foundations.get(name) ?? []);
-  }
-
-  #manner({ path, wait = true, timeout = USUAL_SECONDS }: LoadedAddon, fromConfig: boolean): Manner {
-    return { wait, timeout, conceal: (value) => (fromConfig ? this.wiring.conceal(value, String(path[0])) : value) };
+  #applySettings(
+    { path, wait = true, timeout = DEFAULT_TIMEOUT_SECONDS }: LoadedAddon,
+    fromConfig: boolean,
+  ): ApplySettings {
+    const { conceal } = this.settings;
+    return { wait, timeout, conceal: (value) => (fromConfig && conceal ? conceal(value, String(path[0])) : value) };
   }
 
   #options({ mode }: LoadedAddon, dependsOn: Resources, retain = false): pulumi.CustomResourceOptions {
     return {
-      parent: this.wiring.parent,
-      provider: this.wiring.provider(),
+      ...this.settings.options,
+      provider: this.settings.provider(),
       dependsOn,
-      deletedWith: this.custody,
       retainOnDelete: retain || mode === "once" || undefined,
       ignoreChanges: mode === "once" ? ["*"] : undefined,
     };

@@ -1,7 +1,7 @@
 // Reads what the addons name, and finds the mistakes that only show then.
 import { isDeepStrictEqual } from "node:util";
 import type { ClusterConfig } from "../../config/cluster";
-import type { Problem } from "../../config/problems";
+import type { Path, Problem } from "../../config/problems";
 import { ConfigError } from "../../config/problems";
 import { didYouMean } from "../../config/values";
 import type { Addon, Step } from "./addon";
@@ -9,10 +9,16 @@ import { addonsOf } from "./catalog";
 import type { KubeObject } from "./objects/object";
 import { holdsData, identityOf, titleOf } from "./objects/object";
 import { readerInto } from "./objects/reader";
-import { staticPodsOf } from "./static-pods";
+import { staticPodsOf } from "./node-needs";
 
-export interface LoadedAddon extends Omit<Addon, "steps"> {
-  steps: Step[];
+export interface LoadedAddon<S extends Step = Step> extends Omit<Addon, "steps"> {
+  steps: S[];
+}
+
+/** The objects that the user agrees to delete, and where the config lists them. */
+interface DeleteList {
+  path: Path;
+  names: string[];
 }
 
 export const objectsOf = ({ steps }: LoadedAddon): KubeObject[] =>
@@ -35,7 +41,7 @@ function checkNames(addons: LoadedAddon[]): Problem[] {
   ]);
 }
 
-function checkObjects(addons: LoadedAddon[], consents: string[]): Problem[] {
+function checkObjects(addons: LoadedAddon[], toDelete: DeleteList): Problem[] {
   const problems: Problem[] = [];
   const seen = new Map<string, { owner: string; object: KubeObject }>();
   for (const addon of addons) {
@@ -47,32 +53,42 @@ function checkObjects(addons: LoadedAddon[], consents: string[]): Problem[] {
         const where = earlier.owner === addon.name ? "twice" : `here and in ${earlier.owner}`;
         problems.push({ path: addon.path, message: `${title} is defined ${where}; keep one` });
       }
-      const doomed = consents.find(
+      const needed = toDelete.names.find(
         (name) => (name === title && holdsData(object)) || name === `Namespace/${object.metadata.namespace}`,
       );
-      if (doomed)
-        problems.push({ path: ["addons", "delete"], message: `${doomed} is still needed: ${addon.name} has ${title}` });
+      if (needed)
+        problems.push({ path: toDelete.path, message: `${needed} is still needed: ${addon.name} has ${title}` });
     }
     for (const step of addon.steps) {
-      if ("release" in step && consents.includes(`Namespace/${step.release.namespace}`)) {
+      if ("release" in step && toDelete.names.includes(`Namespace/${step.release.namespace}`)) {
         const message = `Namespace/${step.release.namespace} is still needed: ${addon.name} is installed in it`;
-        problems.push({ path: ["addons", "delete"], message });
+        problems.push({ path: toDelete.path, message });
       }
     }
   }
   return problems;
 }
 
-/** Throws one `ConfigError` that holds every mistake. */
-export function loadAddons(cluster: ClusterConfig): LoadedAddon[] {
-  const problems: Problem[] = [];
+/** Reads the addons' files, and adds every mistake to `problems`. */
+export function readAddons<S extends Step>(
+  addons: Addon<S>[],
+  toDelete: DeleteList,
+  problems: Problem[],
+): LoadedAddon<S>[] {
   const read = readerInto(problems);
-  const addons = addonsOf(cluster).map((addon) => ({
+  const loaded = addons.map((addon) => ({
     ...addon,
     steps: addon.mode === "external" ? [] : (addon.steps?.(read) ?? []),
   }));
+  problems.push(...checkNames(loaded), ...checkObjects(loaded, toDelete));
+  return loaded;
+}
+
+/** A cluster's addons. Throws one `ConfigError` that holds every mistake. */
+export function loadAddons(cluster: ClusterConfig): LoadedAddon[] {
+  const problems: Problem[] = [];
+  const addons = readAddons(addonsOf(cluster), { path: ["addons", "delete"], names: cluster.addons.delete }, problems);
   for (const node of cluster.nodes) staticPodsOf(node, problems);
-  problems.push(...checkNames(addons), ...checkObjects(addons, cluster.addons.delete));
   if (problems.length > 0) throw new ConfigError(problems);
   return addons;
 }

@@ -2,7 +2,7 @@
 import type { Values } from "../../config/sections/addon-options";
 import type { AddonsOf } from "./addon";
 import type { KubeObject } from "./objects/object";
-import { toYaml } from "./objects/yaml";
+import { toYaml } from "./objects/resources";
 
 function traefikConfig(values: Values): KubeObject {
   return {

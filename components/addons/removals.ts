@@ -1,11 +1,11 @@
-// The resources that decide what leaving the config does to an addon.
+// The resources that decide what happens to an addon that is removed from the config.
 import * as pulumi from "@pulumi/pulumi";
 import type { RecordInputs, RecordResults } from "../../providers/addons/record";
 import type { RemovalsInputs } from "../../providers/addons/removals";
 import { fingerprint } from "../../providers/fingerprint";
 import { K3sResource } from "../../providers/resource";
 import type { Mode } from "../../config/sections/addon-options";
-import type { AddonWiring } from "./index";
+import type { AddonWiring } from "./addon";
 import type { LoadedAddon } from "./load";
 
 type AddonRecord = K3sResource<RecordInputs, RecordResults>;
@@ -17,21 +17,21 @@ const namesIn = (addons: LoadedAddon[], mode: Mode): string[] =>
  * What everything in the cluster is `deletedWith`, so that Pulumi forgets it instead of deleting it. That is right on
  * destroy, which then needs no API, and when an addon becomes external, which gives this resource another name.
  */
-export function createCustody({ name, parent, founding }: AddonWiring, addons: LoadedAddon[]): pulumi.Resource {
+export function createOwner({ name, asChild, founding }: AddonWiring, addons: LoadedAddon[]): pulumi.Resource {
   const external = namesIn(addons, "external");
   const title = external.length > 0 ? `${name}-${fingerprint(external).slice(0, 8)}` : name;
-  return new pulumi.ComponentResource("k3s:index:Custody", title, {}, { parent, dependsOn: [founding] });
+  return new pulumi.ComponentResource("k3s:index:Custody", title, {}, { ...asChild, dependsOn: [founding] });
 }
 
-export function createRecord({ name, parent, founding }: AddonWiring, addons: LoadedAddon[]): AddonRecord {
+export function createRecord({ name, asChild, founding }: AddonWiring, addons: LoadedAddon[]): AddonRecord {
   const guardsOf = (managed: boolean): string[] =>
     addons.flatMap(({ guard, mode }) => (guard && (mode === "managed") === managed ? [guard] : [])).sort();
   const inputs = { guarded: guardsOf(true), unguarded: guardsOf(false) };
-  return new K3sResource("AddonRecord", name, inputs, { parent, dependsOn: [founding] }, ["departures"]);
+  return new K3sResource("AddonRecord", name, inputs, { ...asChild, dependsOn: [founding] }, ["departures"]);
 }
 
 export function createRemovals(
-  { name, cluster, parent, peers }: AddonWiring,
+  { name, cluster, asChild, peers, protect }: AddonWiring,
   addons: LoadedAddon[],
   record: AddonRecord,
   after: pulumi.Resource[],
@@ -45,5 +45,6 @@ export function createRemovals(
     __on: addons.map((addon) => addon.name),
     __peers: peers,
   };
-  return new K3sResource<RemovalsInputs>("AddonRemovals", name, inputs, { parent, dependsOn: after });
+  // Without a preview, Pulumi checks `protect` only when it gets to the resource, and a destroy starts with this one.
+  return new K3sResource<RemovalsInputs>("AddonRemovals", name, inputs, { ...asChild, dependsOn: after, protect });
 }

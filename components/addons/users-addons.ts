@@ -1,18 +1,22 @@
 // `addons.manifests` and `addons.charts`.
 import type { ClusterConfig } from "../../config/cluster";
-import type { Addon } from "./addon";
-import { lifecycleOf } from "./addon";
+import type { Path } from "../../config/problems";
+import type { Mode } from "../../config/sections/addon-options";
+import type { AddonList } from "../../config/sections/addons";
+import type { Addon, KubernetesStep } from "./addon";
+import { defaultMode } from "./addon";
 
-type Unplaced = Omit<Addon, "phase"> & { providesCni: boolean };
+/** An addon whose phase is not decided yet. */
+type UsersAddon = Omit<Addon<KubernetesStep>, "phase"> & { providesCni: boolean };
 
-function manifests(cluster: ClusterConfig): Unplaced[] {
-  return Object.entries(cluster.addons.manifests).map(([name, { files, objects, ...settings }]) => {
-    const path = ["addons", "manifests", name];
+export function manifestAddons({ manifests }: AddonList, root: Path, usualMode: Mode): UsersAddon[] {
+  return Object.entries(manifests).map(([name, { files, objects, ...settings }]) => {
+    const path = [...root, "manifests", name];
     return {
       name,
       path,
       ...settings,
-      ...lifecycleOf(cluster, settings),
+      mode: settings.mode ?? usualMode,
       steps(read) {
         const inline = read.objects([...path, "objects"], objects);
         return [{ objects: [...read.files(path, files), ...inline], inline }];
@@ -21,10 +25,10 @@ function manifests(cluster: ClusterConfig): Unplaced[] {
   });
 }
 
-function charts(cluster: ClusterConfig): Unplaced[] {
-  return Object.entries(cluster.addons.charts).map(([name, given]) => {
+export function chartAddons({ charts }: AddonList, root: Path, usualMode: Mode): UsersAddon[] {
+  return Object.entries(charts).map(([name, given]) => {
     const { dependsOn, providesCni, wait, mode, timeout, release = name, chart, ...source } = given;
-    const path = ["addons", "charts", name];
+    const path = [...root, "charts", name];
     return {
       name,
       path,
@@ -32,7 +36,8 @@ function charts(cluster: ClusterConfig): Unplaced[] {
       providesCni,
       wait,
       guard: `${source.namespace}/${release}`,
-      ...lifecycleOf(cluster, given),
+      mode: mode ?? usualMode,
+      timeout,
       steps: (read) => [
         { release: { ...source, name: release, chart: source.repository ? chart : read.chart(path, chart) } },
       ],
@@ -41,7 +46,7 @@ function charts(cluster: ClusterConfig): Unplaced[] {
 }
 
 /** The addons that start before nodes are Ready, since they may be what makes them so. */
-function earlyNames(addons: Unplaced[], builtIn: Addon[]): Set<string> {
+function earlyNames(addons: UsersAddon[], builtIn: Addon[]): Set<string> {
   const reach = (name: string): string[] => [
     name,
     ...(addons.find((addon) => addon.name === name)?.dependsOn ?? []).flatMap(reach),
@@ -53,7 +58,7 @@ function earlyNames(addons: Unplaced[], builtIn: Addon[]): Set<string> {
 }
 
 export function usersAddons(cluster: ClusterConfig, builtIn: Addon[]): Addon[] {
-  const addons = [...manifests(cluster), ...charts(cluster)];
+  const addons = [manifestAddons, chartAddons].flatMap((of) => of(cluster.addons, ["addons"], defaultMode(cluster)));
   const early =
     cluster.network.cni === "none" || addons.some((addon) => addon.providesCni)
       ? earlyNames(addons, builtIn)

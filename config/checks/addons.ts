@@ -1,5 +1,6 @@
 import type { ClusterConfig } from "../cluster";
-import type { Problem } from "../problems";
+import type { Path, Problem } from "../problems";
+import type { AddonList } from "../sections/addons";
 import { checkDns } from "./dns";
 import { checkLoadBalancing } from "./load-balancing";
 import { checkNetwork } from "./network";
@@ -7,17 +8,17 @@ import { when } from "./when";
 
 interface Entry {
   name: string;
-  path: string[];
+  path: Path;
   dependsOn: string[];
   providesCni: boolean;
 }
 
-function entriesOf({ addons }: ClusterConfig): Entry[] {
+function entriesOf(addons: AddonList, root: Path): Entry[] {
   return (["manifests", "charts"] as const).flatMap((kind) =>
     Object.entries<Omit<Entry, "name" | "path">>(addons[kind]).map(([name, entry]) => ({
       ...entry,
       name,
-      path: ["addons", kind, name],
+      path: [...root, kind, name],
     })),
   );
 }
@@ -38,18 +39,18 @@ function checkCycles(entries: Entry[]): Problem[] {
   return problems;
 }
 
-function checkSources({ addons }: ClusterConfig): Problem[] {
+function checkSources(addons: AddonList, root: Path): Problem[] {
   const manifests = Object.entries(addons.manifests).flatMap(([name, { files, objects, mode }]) =>
     when(
       files.length + objects.length === 0 && mode !== "external",
-      ["addons", "manifests", name],
+      [...root, "manifests", name],
       "needs files or objects",
     ),
   );
   const seen = new Set<string>();
   const charts = Object.entries(addons.charts).flatMap(
     ([name, { chart, repository, version, namespace, release = name }]) => {
-      const path = ["addons", "charts", name];
+      const path = [...root, "charts", name];
       const isRepeated = seen.size === seen.add(`${namespace}/${release}`).size;
       return [
         ...when(Object.hasOwn(addons.manifests, name), path, "has the name of a manifest; rename one"),
@@ -70,29 +71,30 @@ function checkSources({ addons }: ClusterConfig): Problem[] {
   return [...manifests, ...charts];
 }
 
+/** The checks that need no cluster. `root` is where the config has the list. */
+export function checkAddonList(addons: AddonList, root: Path): Problem[] {
+  const builtIn = addons.delete.filter((title) => /^Namespace\/(default|kube-(system|public|node-lease))$/.test(title));
+  return [
+    ...checkSources(addons, root),
+    ...checkCycles(entriesOf(addons, root)),
+    ...builtIn.map((title) => ({ path: [...root, "delete"], message: `${title} belongs to Kubernetes` })),
+  ];
+}
+
 export function checkAddons(cluster: ClusterConfig): Problem[] {
   const { addons, network, serverConfig } = cluster;
-  const entries = entriesOf(cluster);
   const takesCni = network.cni === "none" || (network.cni !== "flannel" && network[network.cni].mode === "external");
   const disabled = [serverConfig.disable ?? []].flat();
   return [
     ...checkNetwork(cluster),
     ...checkLoadBalancing(cluster),
     ...checkDns(cluster),
-    ...checkSources(cluster),
-    ...checkCycles(entries),
-    ...entries.flatMap(({ path, providesCni }) =>
+    ...checkAddonList(addons, ["addons"]),
+    ...entriesOf(addons, ["addons"]).flatMap(({ path, providesCni }) =>
       when(
         providesCni && !takesCni,
         [...path, "providesCni"],
         "needs k3s:network.cni: none, or a CNI with mode: external",
-      ),
-    ),
-    ...addons.delete.flatMap((title) =>
-      when(
-        /^Namespace\/(default|kube-(system|public|node-lease))$/.test(title),
-        ["addons", "delete"],
-        `${title} belongs to Kubernetes`,
       ),
     ),
     ...when(

@@ -64,7 +64,7 @@ export const sources = listOf(line);
 /** A section that is off when absent or `false`, and on with its defaults when `true`. */
 export function switchable<S extends z.ZodType>(
   settings: S,
-): z.ZodType<z.output<S> | undefined, z.input<S> | boolean | undefined> {
+): z.ZodOptional<z.ZodType<z.output<S> | undefined, z.input<S> | boolean>> {
   const expand = (value: unknown): unknown => {
     const on = bool.safeParse(value).data;
     return on === undefined ? value : on ? {} : undefined;

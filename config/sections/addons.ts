@@ -52,7 +52,8 @@ const consent = matching(
   "Namespace/NAME, PersistentVolumeClaim/NAMESPACE/NAME, PersistentVolume/NAME or CustomResourceDefinition/NAME",
 );
 
-const addons = optionalSection({
+/** The keys that `Addons` also takes without a `Cluster`. */
+export const addonList = {
   manifests: option(
     mapOf(addonName, abbreviated("files", manifest)).default({}),
     "free",
@@ -64,6 +65,12 @@ const addons = optionalSection({
     "free",
     "Namespaces, volumes, claims and CRDs to delete, such as `Namespace/shop`. Otherwise they outlive their addon.",
   ),
+};
+
+export type AddonList = z.output<z.ZodObject<typeof addonList>>;
+
+const addons = optionalSection({
+  ...addonList,
   olm: option(switchable(olm), "free", "The Operator Lifecycle Manager. `true` takes the defaults."),
   traefik: option(switchable(traefik).prefault(true), "restarts", "k3s's ingress controller. `false` removes it."),
   servicelb: option(bool.optional(), "restarts", "k3s's load balancer. On unless MetalLB is."),

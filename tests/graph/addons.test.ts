@@ -18,10 +18,45 @@ const manifests = (entries, more = {}, options = {}) => deploy({ addons: { manif
 const chart = { chart: "web", repository: "https://charts.example.com", version: "1.0.0" };
 const inCluster = (graph) => graph.resources.filter(({ type }) => type.startsWith("kubernetes:"));
 
-test("a cluster without addons has no Kubernetes provider, and one Ready gate", async () => {
+test("a cluster without addons has no Kubernetes provider, and waits once for Ready nodes", async () => {
   const graph = await deploy();
   expect(graph.resources.filter(({ type }) => type.includes("kubernetes"))).toEqual([]);
   expect(graph.all("Membership")).toHaveLength(1);
+});
+
+describe("the Addons component of a cluster", () => {
+  const everything = {
+    network: { encryption: true, vip: "192.0.2.10" },
+    dns: { redirects: { "example.test": "192.0.2.80" } },
+    addons: { manifests: { a: { objects: configMap("a") } }, charts: { web: chart } },
+  };
+  const childrenIn = (graph) => graph.resources.filter(({ options }) => options.parent === graph.one("Addons").urn);
+
+  test("is the parent of every object, and of what applies and checks them", async () => {
+    const graph = await deploy(everything);
+    expect(graph.one("Addons").options.parent).toBe(graph.one("Cluster").urn);
+    expect(childrenIn(graph)).toEqual(expect.arrayContaining(inCluster(graph)));
+    const others = childrenIn(graph).filter((child) => !inCluster(graph).includes(child));
+    expect(others.map(({ kind }) => kind).sort()).toEqual(
+      "AddonRecord AddonRemovals ApiRoute ChartData ClusterDns Condition Custody Encryption kubernetes".split(" "),
+    );
+  });
+
+  test("gives each child an alias for its place directly under the Cluster", async () => {
+    const graph = await deploy(everything);
+    for (const { urn, options } of childrenIn(graph)) {
+      const parents = options.aliasesList.map(({ spec }) => spec.parenturn);
+      expect(parents, urn).toEqual([graph.one("Cluster").urn]);
+    }
+  });
+
+  test("with protect, a destroy stops at a resource that comes after every object", async () => {
+    const graph = await deploy({ ...everything, protect: true });
+    const last = graph.one("AddonRemovals");
+    expect(last.options.protect).toBe(true);
+    expect(inCluster(graph).filter((resource) => !graph.waitsFor(last, resource))).toEqual([]);
+    expect(inCluster(graph).filter(({ options }) => options.protect)).toEqual([]);
+  });
 });
 
 describe("manifests", () => {
@@ -115,7 +150,7 @@ test("dependsOn orders manifests and charts, whatever their order in the file", 
 describe("without a CNI of ours", () => {
   const none = { network: { cni: "none" } };
 
-  test("the user's addons come before the Ready gate", async () => {
+  test("the user's addons come before the wait for Ready nodes", async () => {
     const graph = await manifests({ cni: { objects: configMap("cni") } }, none);
     expect(graph.waitsFor(graph.one("Membership"), graph.one("ConfigMap"))).toBe(true);
   });
@@ -143,10 +178,10 @@ describe("modes", () => {
     expect(once.options).toMatchObject({ retainondelete: true, ignorechangesList: ["*"] });
   });
 
-  test("external ends the custody that the objects are deleted with, and removal does not", async () => {
-    const custody = (await inMode("managed")).one("Custody").urn;
-    expect((await inMode("external")).one("Custody").urn).not.toBe(custody);
-    expect((await deploy()).one("Custody").urn).toBe(custody);
+  test("external replaces the resource that the objects are deleted with, and removal does not", async () => {
+    const owner = (await inMode("managed")).one("Custody").urn;
+    expect((await inMode("external")).one("Custody").urn).not.toBe(owner);
+    expect((await deploy()).one("Custody").urn).toBe(owner);
   });
 
   test("an adopted cluster gets its flags and nothing else, until a mode is named", async () => {

@@ -5,9 +5,8 @@ import { clusterResolvers } from "../../../config/resolvers";
 import type { CacheAheadInputs } from "../../../providers/addons/cache-ahead";
 import { sha256 } from "../../../providers/fingerprint";
 import { K3sResource } from "../../../providers/resource";
-import type { AddonsOf } from "../addon";
+import type { AddonsOf, ClusterContext } from "../addon";
 import { lifecycleOf } from "../addon";
-import type { AddonWiring } from "../index";
 import type { KubeObject } from "../objects/object";
 import { inKubeSystem, TOLERATE_ALL, workload } from "../objects/system";
 import { customServers, renderCorefile, server, upstreamsOf } from "./corefile";
@@ -93,7 +92,7 @@ export const nodeLocalDns: AddonsOf = (cluster) => {
 
 /** Starts the cache in a live cluster before any kubelet is pointed at it. The addon then takes its objects over. */
 export function createCacheAhead(
-  wiring: Pick<AddonWiring, "name" | "cluster" | "parent" | "founding" | "peers">,
+  wiring: Pick<ClusterContext, "name" | "cluster" | "parent" | "founding" | "peers">,
 ): pulumi.Resource[] {
   const { name, cluster, parent, founding, peers } = wiring;
   const settings = cluster.dns.nodeLocal;

@@ -7,8 +7,7 @@ import type { ClusterDnsInputs } from "../../../providers/addons/cluster-dns";
 import { ZONES_KEY } from "../../../providers/addons/cluster-dns";
 import { fingerprint } from "../../../providers/fingerprint";
 import { K3sResource } from "../../../providers/resource";
-import type { AddonsOf } from "../addon";
-import type { AddonWiring } from "../index";
+import type { AddonsOf, AddonWiring } from "../addon";
 import { inKubeSystem } from "../objects/system";
 import { customServers, renderCorefile } from "./corefile";
 
@@ -42,7 +41,7 @@ export const customZones: AddonsOf = (cluster) => {
 
 /** Brings what already runs, CoreDNS and pods, in line with the DNS settings. */
 export function createClusterDns(wiring: AddonWiring, after: pulumi.Resource[]): pulumi.Resource {
-  const { name, cluster, parent, peers } = wiring;
+  const { name, cluster, asChild, peers } = wiring;
   const { upstreams, redirects, zones } = cluster.dns;
   const hasZones = customZones(cluster).length > 0;
   const isCustom = hasZones || (upstreams.length > 0 && runsCoreDns(cluster));
@@ -53,5 +52,5 @@ export function createClusterDns(wiring: AddonWiring, after: pulumi.Resource[]):
     zones: hasZones || undefined,
     __peers: peers,
   };
-  return new K3sResource<ClusterDnsInputs>("ClusterDns", name, inputs, { parent, dependsOn: after });
+  return new K3sResource<ClusterDnsInputs>("ClusterDns", name, inputs, { ...asChild, dependsOn: after });
 }

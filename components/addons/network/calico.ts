@@ -6,11 +6,10 @@ import type { Values } from "../../../config/sections/addon-options";
 import type { CalicoInputs, CalicoResults } from "../../../providers/addons/calico";
 import { K3sResource } from "../../../providers/resource";
 import type { AddonsOf, Create, Reader, Step } from "../addon";
-import { lifecycleOf } from "../addon";
+import { lifecycleOf, tcp, udp } from "../addon";
 import type { KubeObject } from "../objects/object";
 import { mergeValues, upstreamRelease } from "../upstream-chart";
 import { fitManifest } from "./calico-manifest";
-import { tcp, udp } from "./needs";
 
 const PATH = ["network", "calico"];
 const CHART = {

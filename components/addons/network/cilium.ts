@@ -4,9 +4,8 @@ import { serversOf } from "../../../config/cluster";
 import { argumentOf } from "../../../config/flags";
 import type { Values } from "../../../config/sections/addon-options";
 import type { AddonsOf } from "../addon";
-import { lifecycleOf } from "../addon";
+import { lifecycleOf, onServers, tcp, udp } from "../addon";
 import { upstreamRelease } from "../upstream-chart";
-import { onServers, tcp, udp } from "./needs";
 
 function addressValues({ network, serverConfig }: ClusterConfig): Values {
   const setting = (name: string): string | undefined => argumentOf(serverConfig["kube-controller-manager-arg"], name);

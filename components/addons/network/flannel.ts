@@ -3,7 +3,12 @@ import { familyOf } from "../../../config/addresses";
 import type { ClusterConfig, NodeConfig } from "../../../config/cluster";
 import type { Needs } from "../../../config/needs/needs";
 import type { AddonsOf } from "../addon";
-import { CNI_DIRECTORIES, onServers, udp, WITHOUT_FLANNEL } from "./needs";
+import { onServers, udp } from "../addon";
+
+const WITHOUT_FLANNEL = { "flannel-backend": "none", "disable-network-policy": true };
+
+/** Where a CNI other than k3s's own puts its plugins and their configuration. */
+const CNI_DIRECTORIES = ["/etc/cni/net.d", "/opt/cni/bin"];
 
 export function flannelBackend({ network }: ClusterConfig): string {
   return network.flannel.backend ?? (network.encryption ? "wireguard-native" : "vxlan");

@@ -1,10 +1,9 @@
 import type { ClusterConfig } from "../../../config/cluster";
 import { argumentOf } from "../../../config/flags";
 import type { AddonsOf, Step } from "../addon";
-import { lifecycleOf } from "../addon";
+import { lifecycleOf, tcp, udp } from "../addon";
 import type { KubeObject } from "../objects/object";
 import { upstreamRelease } from "../upstream-chart";
-import { tcp, udp } from "./needs";
 
 type Settings = NonNullable<ClusterConfig["network"]["metallb"]>;
 

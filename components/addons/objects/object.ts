@@ -33,13 +33,18 @@ export function holdsData(object: KubeObject): boolean {
   return isOneOf(object, /^(Namespace|PersistentVolume(Claim)?|CustomResourceDefinition)$/);
 }
 
-/** What other objects live in, or are of. */
-export function isFoundation(object: KubeObject): boolean {
+/** Whether YAML text names a kind that holds data, which is far quicker than parsing it. */
+export function mayHoldData(text: string): boolean {
+  return /\bkind["']?\s*:\s*["']?(Namespace|PersistentVolume|CustomResourceDefinition)/.test(text);
+}
+
+/** What must exist before the objects in it, or of its kind. */
+export function isPrerequisite(object: KubeObject): boolean {
   return isOneOf(object, /^(Namespace|CustomResourceDefinition)$/);
 }
 
 /** What pods need in order to start. */
-export function isSupport(object: KubeObject): boolean {
+export function isPodDependency(object: KubeObject): boolean {
   return isOneOf(
     object,
     /^(ServiceAccount|Secret|ConfigMap|Service|(Cluster)?Role(Binding)?|PersistentVolume(Claim)?|LimitRange|ResourceQuota|\w+Class)$/,
@@ -56,12 +61,12 @@ export function isSecret(object: KubeObject): boolean {
 }
 
 /** The identities of the namespace and the CRD that an object needs. */
-export function foundationsOf(object: KubeObject): string[] {
+export function prerequisitesOf(object: KubeObject): string[] {
   return [`core/Namespace/${namespaceOf(object)}`, `${groupOf(object)}/${object.kind}`];
 }
 
-/** The name under which `foundationsOf` asks for this namespace or CRD. */
-export function foundationName(object: KubeObject): string {
+/** The name under which `prerequisitesOf` asks for this namespace or CRD. */
+export function prerequisiteName(object: KubeObject): string {
   const spec = object.spec as { group?: string; names?: { kind?: string } } | undefined;
   return object.kind === "Namespace" ? identityOf(object) : `${spec?.group}/${spec?.names?.kind}`;
 }

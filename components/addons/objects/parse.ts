@@ -1,6 +1,6 @@
 // From a manifest's bytes to objects, with the values that kubectl would read.
-import type { ScalarTag } from "yaml";
-import { parseAllDocuments } from "yaml";
+import type { ScalarTag, Tags } from "yaml";
+import { parse, parseAllDocuments } from "yaml";
 import { isMap } from "../../../config/values";
 import type { KubeObject } from "./object";
 
@@ -16,6 +16,12 @@ const KUBERNETES_SCALARS: ScalarTag[] = [
     resolve: (word) => /^(y|on)/i.test(word),
   },
 ];
+
+const AS_KUBERNETES = {
+  merge: true,
+  customTags: (tags: Tags): Tags => [...KUBERNETES_SCALARS, ...tags],
+  logLevel: "error",
+} as const;
 
 const isName = (value: unknown): value is string => typeof value === "string" && /^\S+$/.test(value);
 
@@ -47,15 +53,20 @@ function decode(bytes: Uint8Array, where: string): string {
 }
 
 export function parseManifest(bytes: Uint8Array, where: string): KubeObject[] {
-  const documents = parseAllDocuments(decode(bytes, where), {
-    merge: true,
-    customTags: (tags) => [...KUBERNETES_SCALARS, ...tags],
-    logLevel: "error",
-  });
+  const documents = parseAllDocuments(decode(bytes, where), AS_KUBERNETES);
   return documents.flatMap((document, index) => {
     // The rest of a message quotes the file, which may hold a Secret.
     const [mistake] = document.errors.map(({ message }) => message.replace(/:?\n[^]*/, ""));
     if (mistake) throw new ManifestError(`${where}: ${mistake}`);
     return objectsIn(document.toJS(), `${where}, document ${index + 1}`);
   });
+}
+
+/** The objects in one document that Helm rendered. Like Helm, it allows a key twice and leaves checks to the server. */
+export function parseRendered(document: string): KubeObject[] {
+  const flatten = (value: unknown): KubeObject[] => {
+    if (!isMap(value)) return [];
+    return Array.isArray(value.items) ? value.items.flatMap(flatten) : [{ apiVersion: "", ...value } as KubeObject];
+  };
+  return flatten(parse(document, { ...AS_KUBERNETES, uniqueKeys: false }));
 }

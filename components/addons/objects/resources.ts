@@ -1,17 +1,28 @@
 // Resources of the Kubernetes provider, registered by their type: loading its SDK's classes would take seconds.
 import * as pulumi from "@pulumi/pulumi";
+import { stringify } from "yaml";
 import { isMap } from "../../../config/values";
 import type { Release } from "../addon";
 import { asSecret } from "../../wiring";
 import type { KubeObject } from "./object";
 import { groupOf, holdsData, isSecret, namespaceOf, readyOnlyWithOthers } from "./object";
 
-export interface Manner {
+export interface ApplySettings {
   wait: boolean;
   timeout: number;
   /** Makes a value secret if the config that it came from is. */
   conceal: (value: unknown) => unknown;
   shared?: boolean;
+}
+
+export interface CreatedRelease {
+  resource: pulumi.Resource;
+  revision: pulumi.Output<number>;
+}
+
+/** YAML that Kubernetes and Helm read back as the same value, once the Outputs in it are known. */
+export function toYaml(value: object): pulumi.Output<string> {
+  return pulumi.output(value).apply((known) => stringify(known, { version: "1.1" }));
 }
 
 class KubernetesResource extends pulumi.CustomResource {
@@ -24,7 +35,7 @@ const concealEach = (fields: object, conceal: (value: unknown) => unknown): obje
 export function createObject(
   prefix: string,
   object: KubeObject,
-  { wait, timeout, conceal, shared }: Manner,
+  { wait, timeout, conceal, shared }: ApplySettings,
   opts: pulumi.CustomResourceOptions,
 ): pulumi.Resource {
   const { apiVersion, kind, metadata, ...fields } = object;
@@ -55,6 +66,8 @@ export function createObject(
   return new KubernetesResource(type, `${prefix}:${place}${name.replaceAll("::", "%3A%3A")}`, inputs, {
     ...opts,
     retainOnDelete: opts.retainOnDelete || holdsData(object) || undefined,
+    // With `--replace`, a create would take over the live object, and the delete after it would remove that.
+    deleteBeforeReplace: true,
     additionalSecretOutputs: isSecret(object) ? ["data", "stringData"] : undefined,
     customTimeouts: { create: `${timeout}s`, update: `${timeout}s`, delete: `${timeout}s` },
   });
@@ -62,10 +75,10 @@ export function createObject(
 
 export function createRelease(
   prefix: string,
-  { name, namespace, chart, repository, version, username, password, values }: Release,
-  { wait, timeout, conceal }: Manner,
+  { name, namespace, chart, repository, version, username, password, values, postRenderer }: Release,
+  { wait, timeout, conceal }: ApplySettings,
   opts: pulumi.CustomResourceOptions,
-): { resource: pulumi.Resource; revision: pulumi.Output<number> } {
+): CreatedRelease {
   const login = { repo: repository, username, password: asSecret(password) };
   const inputs = {
     name,
@@ -74,6 +87,7 @@ export function createRelease(
     version,
     repositoryOpts: repository || username ? login : undefined,
     values: conceal(values),
+    postrender: postRenderer,
     createNamespace: true,
     skipAwait: !wait,
     timeout,

@@ -87,10 +87,10 @@ test("every mistake is reported at once, without quoting a file", () => {
       /nameless.yaml, document 2 \(Pod\) needs a metadata.name/,
       /huge.yaml is larger than 32 MB/,
       /charts.local: .* does not exist/,
-      /staticPods.probe: must be exactly one Pod/,
       /two.dependsOn: no addon called onee is on; did you mean "one"/,
       /ConfigMap\/default\/twin is defined here and in one/,
       /Namespace\/shop is still needed/,
+      /staticPods.probe: must be exactly one Pod/,
     ].map((pattern) => expect.stringMatching(pattern)),
   );
   expect(report).not.toContain("hunter2");
