@@ -1,0 +1,35 @@
+// What a run would have to itself as a process: its environment and its output.
+import { createRequire } from "node:module";
+import { format } from "node:util";
+
+const sdk = createRequire(__filename);
+
+/** Changes properties of an object, and gives the function that puts them back. */
+function override(object: object, values: object) {
+  const before = Object.keys(values).map((key) => [key, object[key]]);
+  Object.assign(object, values);
+  return () => {
+    for (const [key, value] of before) {
+      if (value === undefined) delete object[key];
+      else object[key] = value;
+    }
+  };
+}
+
+/** Gives what `work` printed. */
+export async function asOwnProcess(env: Record<string, string>, work: () => Promise<void>) {
+  const lines: string[] = [];
+  const restorers = [
+    override(process.env, env),
+    override(console, { log: (...parts) => lines.push(format(...parts)) }),
+    // The SDK takes a call stack for each promise and each resource, which would be much of a run's time.
+    override(sdk("@pulumi/pulumi/runtime/debuggable"), { debuggablePromise: (promise) => promise }),
+    override(sdk("@pulumi/pulumi/runtime/stackTrace"), { getStackTrace: () => [] }),
+  ];
+  try {
+    await work();
+  } finally {
+    for (const restore of restorers) restore();
+  }
+  return lines.join("\n");
+}

@@ -1,0 +1,70 @@
+// Runs a program in the real SDK, and hands each resource that it registers to the model.
+import * as pulumi from "@pulumi/pulumi";
+import { RegisterResourceResponse, Result } from "@pulumi/pulumi/proto/resource_pb.js";
+import { withLocalStorage } from "@pulumi/pulumi/runtime/state.js";
+import type { Goal, Properties } from "./state";
+
+export type Program = () => object | void;
+
+export interface Answer {
+  result: "SUCCESS" | "FAIL" | "SKIP";
+  id?: string;
+  /** Its create was left out, so its outputs are unknown. */
+  unknown?: boolean;
+  outputs?: Properties;
+}
+
+function withoutSecrets(value) {
+  if (typeof value !== "object" || value === null) return value;
+  if (pulumi.runtime.isRpcSecret(value)) return withoutSecrets(value.value);
+  if (Array.isArray(value)) return value.map(withoutSecrets);
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, withoutSecrets(item)]));
+}
+
+function goalOf(request): Goal {
+  const [type, name, parent] = [request.getType(), request.getName(), request.getParent()];
+  const qualifiedType = parent ? `${parent.split("::")[2]}$${type}` : type;
+  const provider = request.getProvider().replace(/::[^:]*$/, "");
+  return {
+    urn: `urn:pulumi:${pulumi.getStack()}::${pulumi.getProject()}::${qualifiedType}::${name}`,
+    type,
+    label: `${type.split(":").at(-1)} ${name}`,
+    custom: request.getCustom(),
+    inputs: withoutSecrets(request.getObject().toJavaScript()),
+    dependencies: [parent, provider, request.getDeletedwith(), ...request.getDependenciesList()].filter(Boolean),
+    protect: request.getProtect(),
+    retainOnDelete: request.getRetainondelete(),
+    deletedWith: request.getDeletedwith() || undefined,
+  };
+}
+
+function responseOf(request, urn: string, { result, id = "", unknown = false, outputs = {} }: Answer) {
+  const Struct = request.getObject().constructor;
+  return new RegisterResourceResponse()
+    .setUrn(urn)
+    .setId(id)
+    .setUnknown(unknown)
+    .setResult(Result[result])
+    .setObject(Struct.fromJavaScript(outputs));
+}
+
+/** Gives the program's outputs. It never ends if a registration is left unanswered, as in a run that has failed. */
+export function runProgram(program: Program, preview: boolean, register: (goal: Goal) => Promise<Answer>) {
+  return withLocalStorage(async (): Promise<Properties> => {
+    const refuse = () => {
+      throw new Error("The engine model has no invokes, and reads no existing resource");
+    };
+    await pulumi.runtime.setMocks({ newResource: refuse, call: refuse }, "project", "dev", preview);
+    // `newResource` is told neither a resource's options nor its dependencies.
+    Object.assign(pulumi.runtime.getMonitor(), {
+      registerResource(request, respond) {
+        const goal = goalOf(request);
+        void register(goal).then((answer) => respond(null, responseOf(request, goal.urn, answer)));
+      },
+      registerResourceOutputs: (_request, respond) => respond(null, {}),
+    });
+    const outputs = await pulumi.runtime.serializeProperties("outputs", program() ?? {});
+    await pulumi.runtime.waitForRPCs();
+    return withoutSecrets(outputs);
+  });
+}
