@@ -1,4 +1,4 @@
-# One server and one agent. Copy this next to Pulumi.yaml, then: pulumi stack init dev && pulumi up
+# One server and one agent. Copy this file next to Pulumi.yaml, then run: pulumi stack init dev && pulumi up
 config:
   k3s:version: v1.34.3+k3s1
   k3s:ssh:

@@ -1,9 +1,9 @@
-# Three servers and three agents. Copy this next to Pulumi.yaml, then: pulumi stack init prod && pulumi up
+# Three servers and three agents. Copy this file next to Pulumi.yaml, then run: pulumi stack init prod && pulumi up
 config:
   k3s:version: v1.34.3+k3s1
-  # Pulumi refuses to destroy the cluster until this is removed.
+  # Pulumi refuses to destroy the cluster until you remove this setting and run `pulumi up`.
   k3s:protect: true
-  # A name or load balancer that leads to the servers.
+  # A DNS name or a load balancer that points to the servers.
   k3s:apiEndpoint: k3s.example.com
   k3s:ssh:
     user: ops

@@ -1,5 +1,5 @@
 # Three servers and two agents in new containers on two Proxmox hosts, and one container that already exists.
-# First: pulumi config set --secret --path k3s:proxmox.apiToken 'k3s@pve!pulumi=…'
+# Set the API token first: pulumi config set --secret --path k3s:proxmox.apiToken 'k3s@pve!pulumi=…'
 config:
   k3s:version: v1.34.3+k3s1
   k3s:proxmox:

@@ -1,5 +1,5 @@
-# Three servers and a GPU agent in new VMs, beside one bare-metal agent. VMs need no SSH to the hypervisors.
-# First: pulumi config set --secret --path k3s:proxmox.apiToken 'k3s@pve!pulumi=…'
+# Three servers and a GPU agent in new VMs, and one bare-metal agent. VMs need no SSH access to the hypervisors.
+# Set the API token first: pulumi config set --secret --path k3s:proxmox.apiToken 'k3s@pve!pulumi=…'
 config:
   k3s:version: v1.34.3+k3s1
   k3s:ssh: { user: ops }
