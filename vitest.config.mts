@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { globSync } from "tinyglobby";
 import { defineConfig } from "vitest/config";
+import { FileTimes } from "./tests/file-times.mts";
 
 const minutes = 60_000;
 
@@ -25,6 +26,7 @@ const inLab = {
 
 export default defineConfig({
   test: {
+    reporters: [new FileTimes(), "default"],
     projects: [
       { test: { name: "unit", include: [unitTests], exclude: withMocks, ...fast, ...inSharedProcess } },
       { test: { name: "unit-with-mocks", include: withMocks, ...fast } },
