@@ -2,23 +2,17 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { eventually, journey } from "../lab/harness";
-import {
-  deployment,
-  eachNode,
-  expectRestored,
-  failedUp,
-  get,
-  invocation,
-  previewed,
-  readyNodes,
-  snapshots,
-} from "./support/cluster";
+import { cli, deployment, eachNode, etcdMembers, expectRestored, failedUp, get } from "./support/cluster";
+import { invocation, previewed, readyNodes, rebuild, snapshots, succeeds } from "./support/cluster";
+import { bindLocalVolume, budget, cordoned, identity, startProbe } from "./support/workloads";
 
-const ALL = ["agent1", "agent2", "server1", "server2", "server3"];
+const SERVERS = ["server1", "server2", "server3"];
+const ALL = ["agent1", "agent2", ...SERVERS];
 const RC_LOCAL = "#!/bin/sh -e\n# the owner's own\ntouch /run/own-line\nexit 0\n";
 
-journey("three servers and two agents, from blank machines and back", { servers: 3, agents: 2 }, (lab) => {
-  let before;
+journey("the whole life of three servers and two agents", { servers: 3, agents: 2 }, (lab) => {
+  const { olderMinor, olderPatch, current, broken } = lab.versions;
+  let [before, listed, original, stopProbe] = [];
 
   test("bad input is reported whole, before any connection", async () => {
     await lab.exec("agent1", "cat >/etc/rc.local; chmod 755 /etc/rc.local", { stdin: RC_LOCAL });
@@ -34,9 +28,11 @@ journey("three servers and two agents, from blank machines and back", { servers:
 
   test("up ends with five Ready nodes and a running workload", async () => {
     await lab.configure((config) => {
-      config.addons = { manifests: { web: { objects: [deployment("web", 2)] } } };
+      config.version = olderMinor ?? olderPatch;
+      config.addons = { manifests: { web: { objects: [deployment("web", 2), budget(1)] } } };
       config.nodes.agent1.labels = { tier: "front", "node-role.kubernetes.io/worker": "true" };
       config.nodes.server3.taints = ["dedicated=control:NoSchedule"];
+      listed = structuredClone(config.nodes);
     });
     const { output } = await lab.up();
     expect(output).toMatch(/\[server2\] joining through server\d/);
@@ -58,6 +54,7 @@ journey("three servers and two agents, from blank machines and back", { servers:
       ),
     ).toBe("700\n600\nk3s\n");
     expect(await lab.exec("server1", "grep -r cluster-init /etc/rancher/k3s || :")).toBe("");
+    original = await identity(lab);
   });
 
   test("an unchanged up changes nothing and opens no connection", async () => {
@@ -105,6 +102,69 @@ journey("three servers and two agents, from blank machines and back", { servers:
     expect(Math.max(...stubs.map((stub) => stub.length))).toBeLessThan(200);
   });
 
+  test("preview refuses a change to what is fixed", async () => {
+    await lab.configure((config) => Object.assign(config, { version: current, network: { podCidr: "10.50.0.0/16" } }));
+    expect((await lab.pulumi("preview")).output).toContain("k3s:network.podCidr is fixed when the cluster is created");
+    await lab.configure((config) => delete config.network);
+  });
+
+  test.runIf(olderMinor)("preview refuses a minor upgrade that is unsafe for etcd, until that is waived", async () => {
+    const { code, output } = await lab.pulumi("preview");
+    expect(code).not.toBe(0);
+    expect(output).toContain("safe to reach only from v1.33.7+k3s3");
+    await lab.configure((config) => (config.upgrade = { waive: "etcd-patch" }));
+  });
+
+  test("an upgrade takes a snapshot, passes the gate for each node, and keeps a cordon that it found", async () => {
+    expect(await previewed(lab)).toEqual([
+      ...ALL.map((node) => `update Install k3s-${node}`),
+      "update Roster k3s",
+      "update Staging k3s",
+    ]);
+    stopProbe = await startProbe(lab, SERVERS);
+    await lab.kubectl("cordon", "server2");
+    const gate = 'kubectl --cache-dir /tmp/kubectl get node "$NODE_NAME" -o name >>/tmp/gated';
+    await lab.configure((config) => (config.upgrade = { ...config.upgrade, gate }));
+
+    expect((await lab.up()).output).toMatch(/saved the snapshot before-upgrade-server\d/);
+    const versions = (await get(lab, "nodes")).items.map(({ status }) => status.nodeInfo.kubeletVersion);
+    expect(versions).toEqual(ALL.map(() => current));
+    expect(await readyNodes(lab)).toEqual(ALL);
+    expect(await cordoned(lab)).toEqual(["server2"]);
+    expect(await lab.exec("server1", "sort /tmp/gated")).toBe(ALL.map((node) => `node/${node}\n`).join(""));
+    await lab.kubectl("uncordon", "server2");
+    await lab.configure((config) => delete config.upgrade);
+  });
+
+  test.runIf(broken)(
+    "a release that fails to start is rolled back on the first server and reaches no other",
+    async () => {
+      const before = await eachNode(ALL, (node) => invocation(lab, node));
+      await lab.configure((config) => (config.version = broken));
+      const [, tried] = /(server\d) was rolled back and runs as before, on v1.34.3\+k3s1/.exec(await failedUp(lab));
+      const after = await eachNode(ALL, (node) => invocation(lab, node));
+      expect(ALL.filter((node) => before[node] !== after[node])).toEqual([tried]);
+      expect(await eachNode(ALL, (node) => lab.exec(node, "k3s --version | grep -o 'v1.*k3s.'"))).toEqual(
+        await eachNode(ALL, async () => `${current}\n`),
+      );
+      expect(await cordoned(lab)).toEqual([]);
+
+      await lab.configure((config) => (config.version = "1.34.3"));
+      await lab.up();
+      expect(await eachNode(ALL, (node) => invocation(lab, node))).toEqual(after);
+    },
+  );
+
+  test("all the while two servers answered, a replica was available and no write was lost", async () => {
+    const rounds = await stopProbe();
+    expect(Math.min(...rounds.map(({ answering }) => answering))).toBe(2);
+    expect(Math.min(...rounds.map(({ available }) => available))).toBe(1);
+    const stored = (await get(lab, "configmaps")).items.map(({ metadata }) => metadata.name);
+    const acknowledged = rounds.flatMap(({ written }) => written ?? []);
+    expect(acknowledged.length).toBeGreaterThan(20);
+    expect(acknowledged.filter((name) => !stored.includes(name))).toEqual([]);
+  });
+
   test("a rebooted node is Ready again", async () => {
     const bootId = async () => (await get(lab, "node", "agent1")).status.nodeInfo.bootID;
     const earlier = await bootId();
@@ -118,18 +178,52 @@ journey("three servers and two agents, from blank machines and back", { servers:
     await lab.exec("agent1", "test -e /run/own-line");
   });
 
+  test("three servers shrink to one, without the founder, and their machines are as before", async () => {
+    await bindLocalVolume(lab, "server2");
+    await lab.configure((config) => {
+      delete config.nodes.server1;
+      delete config.nodes.server2;
+      config.removal = { discardVolumes: "server2" };
+    });
+    await lab.up();
+    expect(await etcdMembers(lab, "server3")).toEqual(["server3"]);
+    expect(await readyNodes(lab)).toEqual(["agent1", "agent2", "server3"]);
+    expect(await identity(lab)).toEqual(original);
+    expect(await lab.exec("agent1", "cat /etc/rancher/k3s/config.yaml.d/10-join.yaml")).toContain(
+      await lab.address("server3"),
+    );
+    await expectRestored(lab, before, ["server1", "server2"]);
+  });
+
+  test("one grows back to three, and no running node restarts", async () => {
+    const running = await eachNode(["server3", "agent1"], (node) => invocation(lab, node));
+    await lab.configure((config) => Object.assign(config.nodes, { server1: listed.server1, server2: listed.server2 }));
+    await lab.up();
+    expect(await etcdMembers(lab, "server1")).toEqual(SERVERS);
+    expect(await eachNode(["server3", "agent1"], (node) => invocation(lab, node))).toEqual(running);
+  });
+
+  test("three blank machines are not founded anew, and restore brings the data back", async () => {
+    const file = join(lab.scratch, "backup.age");
+    await lab.kubectl("create", "configmap", "precious", "--from-literal=answer=42");
+    await succeeds(cli(lab, "snapshot", file));
+    await rebuild(lab, ...SERVERS);
+    Object.assign(before, await snapshots(lab, SERVERS));
+    expect(await failedUp(lab)).toContain("Bring it back from a snapshot with `k3s-pulumi restore`");
+
+    expect((await cli(lab, "restore", file)).output).toContain("Nothing was changed");
+    await succeeds(cli(lab, "restore", file, "--yes"));
+    expect((await get(lab, "configmap", "precious")).data).toEqual({ answer: "42" });
+    expect(await identity(lab)).toEqual(original);
+    expect(await etcdMembers(lab, "server3")).toEqual(SERVERS);
+    expect(await readyNodes(lab)).toEqual(ALL);
+  });
+
   test("destroy leaves no difference", async () => {
     await lab.destroy();
     await expectRestored(lab, before);
     expect(await eachNode(ALL, (node) => lab.exec(node, "pgrep -c 'k3s|kube|containerd|etcd|pause' || :"))).toEqual(
       await eachNode(ALL, async () => "0\n"),
     );
-  });
-
-  test("a join that cannot succeed names its cause, and destroy still leaves no difference", async () => {
-    await lab.configure((config) => (config.nodes.agent2.config = { "kubelet-arg": ["no-such-flag=1"] }));
-    expect(await failedUp(lab)).toMatch(/agent2: k3s fails to start:[^]*no-such-flag/);
-    await lab.destroy();
-    await expectRestored(lab, before);
   });
 });

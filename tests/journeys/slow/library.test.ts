@@ -12,14 +12,25 @@ const shell = async (cwd: string, command: string, ...args: string[]) =>
   (await promisify(execFile)(command, args, { cwd })).stdout;
 const QUIETLY = ["--no-audit", "--no-fund", "--prefer-offline"];
 
+/** Makes a repository of the checkout as it is now, with what is not committed. */
+async function copyCheckout(repository: string) {
+  const paths = await shell(checkout, "git", "ls-files", "-z", "--cached", "--others", "--exclude-standard");
+  for (const path of paths.split("\0").filter(Boolean)) await cp(join(checkout, path), join(repository, path));
+  const author = ["-c", "user.name=test", "-c", "user.email=test@example.com"];
+  await shell(repository, "git", "init", "-q");
+  await shell(repository, "git", "add", ".");
+  await shell(repository, "git", ...author, "commit", "-qm", "test");
+}
+
 journey("the package in someone else's project", { servers: 1, spare: 4, k3s: "instant" }, (lab) => {
   const repository = join(lab.scratch, "repository");
+  const fromTemplate = join(lab.scratch, "mine");
   const pulumi = (cwd: string, ...args: string[]) => succeeds(lab.pulumi(...args, { cwd }));
   const change = (cwd: string, ...args: string[]) => pulumi(cwd, ...args, "--yes", "--skip-preview");
   let [blank, settings] = [];
 
-  async function useAsLibrary(name: string, specifier: string) {
-    const [folder, moved] = [join(lab.scratch, name), join(lab.scratch, `${name} moved`)];
+  async function createProject(name: string, specifier: string) {
+    const folder = join(lab.scratch, name);
     await cp(join(import.meta.dirname, "../fixtures/library"), folder, { recursive: true });
     await writeFile(join(folder, "package.json"), JSON.stringify({ name, main: "index.js" }));
     await writeFile(
@@ -27,6 +38,17 @@ journey("the package in someone else's project", { servers: 1, spare: 4, k3s: "i
       `name: ${name}\nruntime: { name: nodejs, options: { typescript: false } }\n`,
     );
     await shell(folder, "npm", "install", ...QUIETLY, specifier);
+  }
+
+  async function createFromTemplate() {
+    await mkdir(fromTemplate);
+    const words = ["pulumi", "new", repository, "--name", "mine", "--generate-only", "--yes"];
+    await succeeds(lab.run(...words, { cwd: fromTemplate }));
+    await shell(fromTemplate, "npm", "ci", ...QUIETLY);
+  }
+
+  async function useAsLibrary(name: string) {
+    const [folder, moved] = [join(lab.scratch, name), join(lab.scratch, `${name} moved`)];
     await pulumi(folder, "stack", "init", "lab");
     await pulumi(folder, "config", "set", "lab", "--plaintext", JSON.stringify(settings));
 
@@ -45,48 +67,26 @@ journey("the package in someone else's project", { servers: 1, spare: 4, k3s: "i
     await expectRestored(lab, blank);
   }
 
-  test("from the tarball of npm pack", async () => {
+  // Side by side, because these installs take most of the journey's time.
+  test("npm installs it as a tarball, from a git URL, and after pulumi new", async () => {
     blank = await snapshots(lab);
     const hosts = await eachNode(lab.nodes, (node) => lab.address(node));
     await lab.configure(({ version, ssh, artifacts }) => (settings = { version, ssh, artifacts, hosts }));
-    const packed = await shell(
-      checkout,
-      "npm",
-      "pack",
-      "--ignore-scripts",
-      "--silent",
-      "--pack-destination",
-      lab.scratch,
-    );
-    await useAsLibrary("packed", join(lab.scratch, packed.trim()));
+    const pack = ["pack", "--ignore-scripts", "--silent", "--pack-destination", lab.scratch];
+    const [tarball] = await Promise.all([shell(checkout, "npm", ...pack), copyCheckout(repository)]);
+    await Promise.all([
+      createProject("packed", join(lab.scratch, tarball.trim())),
+      createProject("cloned", `git+file://${repository}`),
+      createFromTemplate(),
+    ]);
   });
 
-  test("from a git URL", async () => {
-    const tracked = (
-      await shell(checkout, "git", "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    ).split("\0");
-    for (const path of tracked.filter(Boolean)) await cp(join(checkout, path), join(repository, path));
-    await shell(repository, "git", "init", "-q");
-    await shell(repository, "git", "add", ".");
-    await shell(
-      repository,
-      "git",
-      "-c",
-      "user.name=test",
-      "-c",
-      "user.email=test@example.com",
-      "commit",
-      "-qm",
-      "test",
-    );
-    await useAsLibrary("cloned", `git+file://${repository}`);
-  });
+  test("from the tarball of npm pack, it builds clusters", () => useAsLibrary("packed"));
+
+  test("from a git URL, it builds clusters", () => useAsLibrary("cloned"));
 
   test("pulumi new on the repository gives a working project", async () => {
-    const cwd = join(lab.scratch, "mine");
-    await mkdir(cwd);
-    await succeeds(lab.run("pulumi", "new", repository, "--name", "mine", "--generate-only", "--yes", { cwd }));
-    await shell(cwd, "npm", "ci", ...QUIETLY);
+    const cwd = fromTemplate;
     await pulumi(cwd, "stack", "init", "lab");
     await writeFile(join(cwd, "Pulumi.lab.yaml"), await readFile(lab.stackFile));
     await change(cwd, "up");

@@ -1,70 +1,12 @@
-import { join } from "node:path";
 import { expect, test } from "vitest";
 import { eventually, journey } from "../../lab/harness";
-import {
-  cli,
-  deployment,
-  eachNode,
-  etcdMembers,
-  expectRestored,
-  failedUp,
-  get,
-  invocation,
-  readyNodes,
-  rebuild,
-  snapshots,
-  succeeds,
-} from "../support/cluster";
+import { cli, deployment, eachNode, etcdMembers, expectRestored, failedUp, get } from "../support/cluster";
+import { invocation, readyNodes, snapshots, succeeds } from "../support/cluster";
+import { bindLocalVolume, budget, cordoned, identity } from "../support/workloads";
 
 const SERVERS = ["server1", "server2", "server3"];
 
-const localVolume = (node: string) => ({
-  apiVersion: "v1",
-  kind: "List",
-  items: [
-    {
-      apiVersion: "v1",
-      kind: "PersistentVolume",
-      metadata: { name: "disk" },
-      spec: {
-        capacity: { storage: "1Gi" },
-        accessModes: ["ReadWriteOnce"],
-        local: { path: "/srv" },
-        nodeAffinity: {
-          required: {
-            nodeSelectorTerms: [
-              { matchExpressions: [{ key: "kubernetes.io/hostname", operator: "In", values: [node] }] },
-            ],
-          },
-        },
-      },
-    },
-    {
-      apiVersion: "v1",
-      kind: "PersistentVolumeClaim",
-      metadata: { name: "photos" },
-      spec: {
-        volumeName: "disk",
-        storageClassName: "",
-        accessModes: ["ReadWriteOnce"],
-        resources: { requests: { storage: "1Gi" } },
-      },
-    },
-  ],
-});
-
-journey("nodes come, go, die and are restored", { servers: 3, agents: 2, spare: 1 }, (lab) => {
-  const identity = async () => ({
-    uid: (await get(lab, "namespace", "kube-system")).metadata.uid,
-    workload: (await get(lab, "deployment", "web")).metadata.uid,
-    ca: await lab.kubectl(
-      "config",
-      "view",
-      "--raw",
-      "-o",
-      "jsonpath={.clusters[0].cluster.certificate-authority-data}",
-    ),
-  });
+journey("nodes that die, or may not go", { servers: 3, agents: 2, spare: 1 }, (lab) => {
   let [blank, original, listed] = [];
 
   test("a cluster comes up", async () => {
@@ -74,8 +16,7 @@ journey("nodes come, go, die and are restored", { servers: 3, agents: 2, spare: 
   });
 
   test("a node with a local volume goes only with consent", async () => {
-    await lab.kubectl("apply", "-f", "-", { stdin: JSON.stringify(localVolume("server2")) });
-    await eventually(async () => expect((await get(lab, "pv", "disk")).status.phase).toBe("Bound"));
+    await bindLocalVolume(lab, "server2");
     await lab.configure((config) => delete config.nodes.server1 && delete config.nodes.server2);
     expect(await failedUp(lab)).toContain("server2: it holds the local volumes of the claims default/photos");
     expect(await etcdMembers(lab, "server3")).toEqual(SERVERS);
@@ -94,7 +35,27 @@ journey("nodes come, go, die and are restored", { servers: 3, agents: 2, spare: 
     });
     await lab.up();
     expect(await readyNodes(lab)).toEqual(["agent1", "agent2", ...SERVERS]);
-    original = await identity();
+    original = await identity(lab);
+    await lab.kubectl("delete", "pvc/photos", "pv/disk");
+  });
+
+  test("a drain that a budget blocks names it, and uncordons", async () => {
+    await lab.kubectl("apply", "-f", "-", { stdin: JSON.stringify(budget(1)) });
+    const nodeName = await eventually(async () => {
+      const pods = (await get(lab, "pods", "-l", "app=web")).items;
+      expect(pods.map(({ status }) => status.phase)).toEqual(["Running"]);
+      return pods[0].spec.nodeName;
+    });
+    const before = await invocation(lab, nodeName);
+    await lab.configure((config) => {
+      config.nodes[nodeName].config = { "kubelet-arg": "max-pods=100" };
+      config.upgrade = { drain: { timeout: 3 } };
+    });
+    expect(await failedUp(lab)).toContain("The PodDisruptionBudget default/keep-web allows no disruption");
+    expect(await cordoned(lab)).toEqual([]);
+    expect(await invocation(lab, nodeName)).toBe(before);
+    await lab.kubectl("delete", "pdb", "keep-web");
+    await lab.configure((config) => delete config.nodes[nodeName].config && delete config.upgrade);
   });
 
   test("an agent that is powered off goes only when it is declared lost", async () => {
@@ -104,30 +65,6 @@ journey("nodes come, go, die and are restored", { servers: 3, agents: 2, spare: 
     await lab.configure((config) => (config.removal = { lost: "agent2" }));
     await lab.up();
     expect(await lab.kubectl("get", "nodes,secrets", "-A", "-o", "name")).not.toContain("agent2");
-  });
-
-  test("three servers shrink to one, without the founder, and their machines are as before", async () => {
-    await lab.configure((config) => {
-      delete config.nodes.server1;
-      delete config.nodes.server2;
-      config.removal = { discardVolumes: "server2" };
-    });
-    await lab.up();
-    expect(await etcdMembers(lab, "server3")).toEqual(["server3"]);
-    expect(await readyNodes(lab)).toEqual(["agent1", "server3"]);
-    expect(await identity()).toEqual(original);
-    expect(await lab.exec("agent1", "cat /etc/rancher/k3s/config.yaml.d/10-join.yaml")).toContain(
-      await lab.address("server3"),
-    );
-    await expectRestored(lab, blank, ["server1", "server2"]);
-  });
-
-  test("one grows back to three, and no running node restarts", async () => {
-    const before = await eachNode(["server3", "agent1"], (node) => invocation(lab, node));
-    await lab.configure((config) => Object.assign(config.nodes, { server1: listed.server1, server2: listed.server2 }));
-    await lab.up();
-    expect(await etcdMembers(lab, "server1")).toEqual(SERVERS);
-    expect(await eachNode(["server3", "agent1"], (node) => invocation(lab, node))).toEqual(before);
   });
 
   test("three stopped servers are brought back", async () => {
@@ -149,21 +86,6 @@ journey("nodes come, go, die and are restored", { servers: 3, agents: 2, spare: 
     expect(await etcdMembers(lab, "spare1")).toEqual(["server1", "server3", "spare1"]);
   });
 
-  test("three blank machines are not founded anew, and restore brings the data back", async () => {
-    const file = join(lab.scratch, "backup.age");
-    await lab.kubectl("create", "configmap", "precious", "--from-literal=answer=42");
-    await succeeds(cli(lab, "snapshot", file));
-    await rebuild(lab, "server1", "server3", "spare1");
-    expect(await failedUp(lab)).toContain("Bring it back from a snapshot with `k3s-pulumi restore`");
-
-    expect((await cli(lab, "restore", file)).output).toContain("Nothing was changed");
-    await succeeds(cli(lab, "restore", file, "--yes"));
-    expect((await get(lab, "configmap", "precious")).data).toEqual({ answer: "42" });
-    expect(await identity()).toEqual(original);
-    expect(await etcdMembers(lab, "server3")).toEqual(["server1", "server3", "spare1"]);
-    expect(await readyNodes(lab)).toEqual(["agent1", "server1", "server3", "spare1"]);
-  });
-
   test("the founder, wiped, rejoins the same cluster once its new key is pinned", async () => {
     await lab.wipe("server1");
     const { output } = await lab.pulumi("refresh", "--yes", "--skip-preview", "--target", "**Claim::**");
@@ -171,7 +93,7 @@ journey("nodes come, go, die and are restored", { servers: 3, agents: 2, spare: 
     const hostKey = await lab.hostKey("server1");
     await lab.configure((config) => (config.nodes.server1.ssh = { hostKey }));
     await lab.up();
-    expect(await identity()).toEqual(original);
+    expect(await identity(lab)).toEqual(original);
     expect(await etcdMembers(lab, "server3")).toEqual(["server1", "server3", "spare1"]);
   });
 
@@ -191,5 +113,16 @@ journey("nodes come, go, die and are restored", { servers: 3, agents: 2, spare: 
     await lab.destroy();
     expect(await lab.exec("agent1", "cat /srv/data/file")).toBe("kept\n");
     await expectRestored(lab, blank, ["agent1"]);
+  });
+
+  test("a join that cannot succeed names its cause, and destroy still leaves no difference", async () => {
+    await lab.configure((config) => {
+      const agent1 = { ...listed.agent1, config: { "kubelet-arg": ["no-such-flag=1"] } };
+      config.nodes = { server3: listed.server3, agent1 };
+      delete config.removal;
+    });
+    expect(await failedUp(lab)).toMatch(/agent1: k3s fails to start:[^]*no-such-flag/);
+    await lab.destroy();
+    await expectRestored(lab, blank, ["server3", "agent1"]);
   });
 });

@@ -9,12 +9,22 @@ export type Kind = "stand-in" | "instant" | "release";
 /** A command's words, and last, if it needs any, its options. */
 type Words = string[] | [...string[], RunOptions];
 
-/** The releases on the mirror. Of a folder in `K3S_LAB_RELEASES`, only `current` is sure to be there. */
+/** The releases on the mirror. */
 export interface Versions {
-  olderMinor: string;
-  olderPatch: string;
   /** What a fresh stack names. */
   current: string;
+  olderPatch: string;
+  /** Not expected of a folder in `K3S_LAB_RELEASES`. */
+  olderMinor?: string;
+  /** Exits when it is started. Only the lab's own kinds have one. */
+  broken?: string;
+}
+
+function versionsOf(kind: Kind): Versions {
+  const [current, olderMinor] = ["v1.34.3+k3s1", "v1.33.4+k3s1"];
+  if (kind !== "release") return { current, olderPatch: "v1.34.0+k3s1", olderMinor, broken: "v1.34.3+k3s2" };
+  // k3s never published v1.34.0+k3s1.
+  return { current, olderPatch: "v1.34.1+k3s1", olderMinor: process.env.K3S_LAB_RELEASES ? undefined : olderMinor };
 }
 
 const folder = "/var/lib/k3s-pulumi-lab";
@@ -37,9 +47,7 @@ export class Lab {
     /** Every node, also those that the stack does not list. */
     readonly nodes: string[],
   ) {
-    // k3s never published the older patch that the lab's own kinds are built as.
-    const olderPatch = kind === "release" ? "v1.34.1+k3s1" : "v1.34.0+k3s1";
-    this.versions = { olderMinor: "v1.33.4+k3s1", olderPatch, current: "v1.34.3+k3s1" };
+    this.versions = versionsOf(kind);
   }
 
   /** Does not throw when Pulumi fails. */
