@@ -25,7 +25,7 @@ export class World {
   readonly #network = new Network();
   readonly #machines = new Map<string, MemoryMachine>();
   readonly #link = new Link(this.#machines, this.releases);
-  readonly #detach = attach(this.#link, this.releases);
+  readonly #detach = attach(this.#link);
 
   /** Adds a blank Debian machine. */
   add(address: string, hardware: Hardware = {}): MemoryMachine {
@@ -117,7 +117,7 @@ export class World {
   async endRun(): Promise<void> {
     await endProcess();
     this.#link.revive();
-    this.#link.assertNoGaps();
+    this.#network.assertNoGaps();
   }
 
   /** Gives back the real clock and login. Throws if a script asked for something that is not modelled. */
@@ -127,7 +127,7 @@ export class World {
     await endProcess();
     this.#detach();
     stopClock();
-    this.#link.assertNoGaps();
+    this.#network.assertNoGaps();
   }
 }
 

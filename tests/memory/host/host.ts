@@ -1,0 +1,60 @@
+// One machine's disk, kernel and service manager.
+import { randomBytes } from "node:crypto";
+import type { Network } from "../k3s/network";
+import type { Command } from "../shell/command";
+import { contentOf, Filesystem } from "./filesystem";
+import type { Hardware } from "./image";
+import { installImage } from "./image";
+import { Kernel } from "./kernel";
+import { Systemd } from "./systemd";
+
+export class Host {
+  readonly files = new Filesystem();
+  readonly systemd = new Systemd(this);
+  readonly hostKey = `ssh-ed25519 ${randomBytes(51).toString("base64")}`;
+  readonly hostname: string;
+  kernel!: Kernel;
+  isOn = false;
+
+  constructor(
+    readonly address: string,
+    readonly hardware: Hardware,
+    readonly network: Network,
+    private readonly commands: Map<string, Command>,
+  ) {
+    this.hostname = hardware.hostname ?? `host-${address.replace(/\W/g, "-")}`;
+    installImage(this.files, hardware);
+    this.powerOn();
+  }
+
+  command(name: string): Command | undefined {
+    return this.network.commands.get(name) ?? this.commands.get(name);
+  }
+
+  powerOn(): void {
+    if (this.isOn) return;
+    this.isOn = true;
+    this.kernel = new Kernel(this.files, this.hardware);
+    this.systemd.boot();
+  }
+
+  powerOff(): void {
+    this.isOn = false;
+    this.systemd.halt();
+  }
+
+  /** Everything that an uninstall must put back, each with a description to compare. */
+  inventory(): Map<string, string> {
+    const { sysctls, modules, swaps, links, rules } = this.kernel;
+    const all = new Map<string, string>();
+    for (const [path, inode] of this.files.walk()) {
+      if (/^\/(proc|sys)\//.test(path)) continue;
+      const content = inode.type === "file" ? contentOf(inode) : inode.type === "link" ? inode.target : "";
+      all.set(path, `${inode.type} ${inode.mode} ${inode.owner} ${content}`);
+    }
+    for (const [key, value] of sysctls) all.set(`sysctl ${key}`, value);
+    const sets = { module: modules, swap: swaps, link: links, rule: rules, service: this.systemd.activeUnits };
+    for (const [kind, names] of Object.entries(sets)) for (const name of names) all.set(`${kind} ${name}`, "");
+    return all;
+  }
+}

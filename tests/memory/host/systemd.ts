@@ -1,0 +1,137 @@
+// Units, their journals, and the restarts that systemd makes by itself.
+import { K3sProcess } from "../k3s/process";
+import { versionOfBinary } from "../releases";
+import { CommandError, NotModelled } from "../shell/command";
+import type { Host } from "./host";
+
+export interface Unit {
+  state: "inactive" | "activating" | "active" | "failed";
+  /** The starts that systemd made by itself, since the last one that was asked for or `reset-failed`. */
+  restarts: number;
+  journal: { time: number; text: string }[];
+  /** The unit file and its drop-ins as they were loaded. Edits count only after `daemon-reload`. */
+  text?: string;
+  process?: K3sProcess;
+  restartTimer?: NodeJS.Timeout;
+}
+
+const UNIT_PATH = ["/etc/systemd/system", "/run/systemd/system", "/usr/lib/systemd/system"];
+export const BOOT_LINKS = "/etc/systemd/system/multi-user.target.wants";
+const RESTART_MS = 5000;
+
+export class Systemd {
+  readonly #units = new Map<string, Unit>();
+  /** How often k3s has been started on this machine. */
+  launches = 0;
+
+  constructor(private readonly host: Host) {}
+
+  unit(name: string): Unit {
+    const unit = this.#units.get(name) ?? { state: "inactive", restarts: 0, journal: [] };
+    this.#units.set(name, unit);
+    return unit;
+  }
+
+  get activeUnits(): string[] {
+    return [...this.#units.keys()].filter((name) => this.isActive(name));
+  }
+
+  isActive(name: string): boolean {
+    return ["active", "activating"].includes(this.unit(name).state);
+  }
+
+  fileOf(name: string): string | undefined {
+    return UNIT_PATH.map((folder) => `${folder}/${name}`).find((path) => this.host.files.lstat(path));
+  }
+
+  isMasked(name: string): boolean {
+    const path = this.fileOf(name);
+    return path !== undefined && this.host.files.realPath(path) === "/dev/null";
+  }
+
+  isEnabled(name: string): boolean {
+    return this.host.files.lstat(`${BOOT_LINKS}/${name}`) !== undefined;
+  }
+
+  /** Nothing when there is no such unit. One that is not in use is read anew each time. */
+  textOf(name: string): string | undefined {
+    const unit = this.unit(name);
+    if (!this.isActive(name) && !this.isEnabled(name)) unit.text = undefined;
+    return (unit.text ??= this.#read(name));
+  }
+
+  reload(): void {
+    for (const [name, unit] of this.#units) unit.text = this.#read(name);
+  }
+
+  start(name: string): void {
+    if (this.isMasked(name)) throw new CommandError(`Failed to start ${name}: Unit ${name} is masked.`);
+    if (this.textOf(name) === undefined) throw new CommandError(`Failed to start ${name}: Unit ${name} not found.`);
+    if (this.isActive(name)) return;
+    this.unit(name).restarts = 0;
+    this.#launch(name);
+  }
+
+  stop(name: string): void {
+    const unit = this.unit(name);
+    clearTimeout(unit.restartTimer);
+    unit.process?.end();
+    unit.process = undefined;
+    if (unit.state !== "failed") unit.state = "inactive";
+  }
+
+  boot(): void {
+    this.reload();
+    for (const name of this.host.files.list(BOOT_LINKS))
+      if (this.textOf(name) && !this.isMasked(name)) this.start(name);
+  }
+
+  halt(): void {
+    for (const name of this.#units.keys()) this.stop(name);
+  }
+
+  #read(name: string): string | undefined {
+    const { files } = this.host;
+    const main = files.readIfThere(this.fileOf(name) ?? "");
+    const folders = UNIT_PATH.map((folder) => `${folder}/${name}.d`);
+    const dropIns = folders.flatMap((folder) =>
+      files.list(folder).flatMap((file) => (file.endsWith(".conf") ? files.read(`${folder}/${file}`) : [])),
+    );
+    return main === undefined ? undefined : [main, ...dropIns].join("\n");
+  }
+
+  #settings(name: string, key: string): string[] {
+    return [...(this.unit(name).text ?? "").matchAll(new RegExp(`^${key}=(.*)$`, "gm"))].map(([, value = ""]) => value);
+  }
+
+  #launch(name: string): void {
+    const unit = this.unit(name);
+    const [program = "", role, ...args] = this.#settings(name, "ExecStart").at(-1)?.trim().split(/\s+/) ?? [];
+    // Any other service simply runs.
+    if (!program.endsWith("/k3s")) return void (unit.state = "active");
+    if (role !== "server" && role !== "agent") throw new NotModelled(`a unit that runs k3s ${role}`);
+
+    const log = (text: string): void => void unit.journal.push({ time: Date.now(), text });
+    const exited = (): void => this.#exited(name);
+    const version = versionOfBinary(this.host.files.readIfThere(program) ?? "");
+    unit.state = "activating";
+    this.launches++;
+    if (!version) {
+      log(`${name}: Failed to execute ${program}`);
+      return exited();
+    }
+    const notify = (): void => void (unit.state = "active");
+    unit.process = new K3sProcess(this.host, { role, version, args }, { log, notify, exited });
+  }
+
+  #exited(name: string): void {
+    const unit = this.unit(name);
+    unit.process = undefined;
+    if (this.#settings(name, "Restart").at(-1) !== "always") return void (unit.state = "inactive");
+    unit.state = "activating";
+    unit.restartTimer = setTimeout(() => {
+      unit.restarts++;
+      this.#launch(name);
+    }, RESTART_MS);
+  }
+}
