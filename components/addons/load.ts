@@ -28,14 +28,14 @@ function checkNames(addons: LoadedAddon[]): Problem[] {
   const names = addons.map(({ name }) => name);
   return addons.flatMap(({ name, path, phase, dependsOn = [] }, index) => [
     ...(names.indexOf(name) < index
-      ? [{ path, message: "has the name of a built-in addon that is on; rename it" }]
+      ? [{ path, message: "has the name of a built-in addon that is enabled; rename it" }]
       : []),
     ...dependsOn.flatMap((wanted) => {
       const other = addons.find((addon) => addon.name === wanted);
       if (other && (phase !== "network" || other.phase === "network")) return [];
       const message = other
         ? `${wanted} needs Ready nodes, which need ${name}; that is a cycle`
-        : `no addon called ${wanted} is on${didYouMean(wanted, names)}`;
+        : `there is no addon called ${wanted}${didYouMean(wanted, names)}`;
       return [{ path: [...path, "dependsOn"], message }];
     }),
   ]);

@@ -77,7 +77,10 @@ export function checkAddonList(addons: AddonList, root: Path): Problem[] {
   return [
     ...checkSources(addons, root),
     ...checkCycles(entriesOf(addons, root)),
-    ...builtIn.map((title) => ({ path: [...root, "delete"], message: `${title} belongs to Kubernetes` })),
+    ...builtIn.map((title) => ({
+      path: [...root, "delete"],
+      message: `${title} belongs to Kubernetes and cannot be deleted; remove it from the list`,
+    })),
   ];
 }
 

@@ -27,7 +27,7 @@ function checkMode(cluster: ClusterConfig): Problem[] {
     ...when(
       mode === "none" && nodeLocal,
       ["dns", "nodeLocal"],
-      "has nothing to forward cluster names to with mode none",
+      "has nothing to forward cluster names to with k3s:dns.mode: none; remove it, or change the mode",
     ),
     ...when(mode !== "dual" && second.address, ["dns", "second"], "is only for mode dual"),
     ...when(
@@ -38,7 +38,7 @@ function checkMode(cluster: ClusterConfig): Problem[] {
     ...when(
       disabled.includes("coredns") && runsCoreDns(cluster) && (mode === "dual" || hasDomains(cluster)),
       ["serverConfig", "disable"],
-      "disables CoreDNS, which k3s:dns needs; use k3s:dns.mode: manual for your own",
+      "disables CoreDNS, which k3s:dns needs; to run your own DNS server, set k3s:dns.mode: manual",
     ),
   ];
 }
@@ -68,8 +68,16 @@ function checkForwarding(cluster: ClusterConfig): Problem[] {
   const own = [...cache, ...(runsCoreDns(cluster) ? clusterResolvers(cluster) : [])];
   const check = (path: Path, addresses: string[], looping: string[]): Problem[] =>
     addresses.flatMap((address) => [
-      ...when(within(address, LOCAL_ONLY), path, `${address} is a pod's own loopback; name the server behind the stub`),
-      ...when(within(address, looping), path, `${address} is the cluster's own DNS, which would ask itself`),
+      ...when(
+        within(address, LOCAL_ONLY),
+        path,
+        `${address} is a loopback address, which in a pod is the pod itself; use the address of the real DNS server`,
+      ),
+      ...when(
+        within(address, looping),
+        path,
+        `${address} is the cluster's own DNS server, so queries would loop; use a server outside the cluster`,
+      ),
     ]);
   return [
     ...check(["dns", "upstreams"], upstreams, own),
@@ -93,9 +101,9 @@ function checkDomains(cluster: ClusterConfig): Problem[] {
         ...when(
           !runsCoreDns(cluster) && !dns.nodeLocal,
           path,
-          `nothing would serve it with mode ${dns.mode} and no cache`,
+          `has no effect with k3s:dns.mode: ${dns.mode} unless k3s:dns.nodeLocal is on`,
         ),
-        ...when(hides, path, "would hide the cluster's own names"),
+        ...when(hides, path, "overlaps the cluster's own DNS names; choose another domain"),
         ...when(
           key === "zones" && Object.hasOwn(dns.redirects, domain),
           path,

@@ -52,7 +52,7 @@ function checkMetallb({ network: { metallb, vip }, addons }: ClusterConfig): Pro
   const peers = Object.entries(metallb.peers);
   const hasFrr = "frrk8s" in metallb.values || "speaker" in metallb.values;
   return [
-    ...when(addons.servicelb, ["addons", "servicelb"], "cannot be on beside MetalLB"),
+    ...when(addons.servicelb, ["addons", "servicelb"], "cannot be on together with MetalLB; remove it"),
     ...Object.entries(metallb.pools).flatMap(([name, { announce, interfaces, addresses }]) =>
       announce === "l2"
         ? []
@@ -74,7 +74,7 @@ function checkMetallb({ network: { metallb, vip }, addons }: ClusterConfig): Pro
       when(
         vip?.bgp?.peers.some((peer) => intersect(peer.address, address)),
         [...path, "peers", name],
-        "is also the VIP's router, which takes one session from each node; announce the VIP by ARP",
+        "is also the VIP's BGP router, which accepts only one session from each node; announce the VIP by ARP",
       ),
     ),
   ];
@@ -89,7 +89,7 @@ function checkVipBgp({ network: { vip, podCidr } }: ClusterConfig): Problem[] {
       when(
         typeof password === "string" && /[:,]/.test(password),
         [...path, "peers", index, "password"],
-        "kube-vip cannot take a colon or a comma in it",
+        "must not contain a colon or a comma, which kube-vip cannot read",
       ),
     ),
   ];

@@ -19,7 +19,11 @@ export function checkNetwork({ network, serverConfig, nodes }: ClusterConfig): P
       path: ["network", other],
       message: `has no effect without k3s:network.cni: ${other}`,
     })),
-    ...when(encryption && cni === "none", ["network", "encryption"], "is up to your own CNI; remove it here"),
+    ...when(
+      encryption && cni === "none",
+      ["network", "encryption"],
+      "has no effect with k3s:network.cni: none; remove it, and turn encryption on in your own CNI",
+    ),
     ...when(
       encryption && cni === "flannel" && flannel.backend && flannel.backend !== "wireguard-native",
       ["network", "flannel", "backend"],

@@ -27,7 +27,7 @@ export const lifecycle = {
     "`managed` keeps it as configured, `once` installs it and leaves it alone, and `external` only sets up k3s and " +
       "the nodes for it. Unset, it is `managed`, or `external` with `adopt`.",
   ),
-  timeout: option(seconds.default(600), "free", "Seconds that it gets to become ready."),
+  timeout: option(seconds.default(600), "free", "Seconds to wait for it to become ready."),
 };
 
 const values = option(anyMap.default({}), "free", "Chart values, merged over the ones that k3s-pulumi sets.");

@@ -17,7 +17,7 @@ const ordering = {
 
 const manifest = section({
   files: option(sources.default([]), "free", "Files, folders, globs or URLs."),
-  objects: option(listOf(anyMap).default([]), "free", "Kubernetes objects, written in place."),
+  objects: option(listOf(anyMap).default([]), "free", "Kubernetes objects, written inline."),
   ...ordering,
 });
 
@@ -57,13 +57,13 @@ export const addonList = {
   manifests: option(
     mapOf(addonName, abbreviated("files", manifest)).default({}),
     "free",
-    "Kubernetes objects by addon name. A path, glob or URL alone stands for `files`.",
+    "Kubernetes objects by addon name. A path, glob or URL by itself is short for `files`.",
   ),
   charts: option(mapOf(addonName, chart).default({}), "free", "Helm charts by addon name."),
   delete: option(
     listOf(consent).default([]),
     "free",
-    "Namespaces, volumes, claims and CRDs to delete, such as `Namespace/shop`. Otherwise they outlive their addon.",
+    "Namespaces, volumes, claims and CRDs to delete, such as `Namespace/shop`. Otherwise they stay when their addon is removed.",
   ),
 };
 
@@ -71,7 +71,7 @@ export type AddonList = z.output<z.ZodObject<typeof addonList>>;
 
 const addons = optionalSection({
   ...addonList,
-  olm: option(switchable(olm), "free", "The Operator Lifecycle Manager. `true` takes the defaults."),
+  olm: option(switchable(olm), "free", "The Operator Lifecycle Manager. `true` installs it with the defaults."),
   traefik: option(switchable(traefik).prefault(true), "restarts", "k3s's ingress controller. `false` removes it."),
   servicelb: option(bool.optional(), "restarts", "k3s's load balancer. On unless MetalLB is."),
   localStorage: option(bool.default(true), "restarts", "k3s's local-path volumes."),
@@ -88,6 +88,6 @@ export const nodeAddonFields = {
   staticPods: option(
     mapOf(addonName, z.union([anyMap, line])).default({}),
     "free",
-    "Pods that this node's kubelet runs by itself, by name: a file, or the Pod written in place.",
+    "Pods that this node's kubelet runs by itself, by name: a file, or the Pod written inline.",
   ),
 };

@@ -22,12 +22,16 @@ export const dns = optionalSection({
   mode: option(
     choice(["coredns", "dual", "manual", "none"], { coredns_dual: "dual" }).default("coredns"),
     "restarts",
-    "Who answers for the cluster: k3s's `coredns`, that and a second one (`dual`), your `manual` servers, or `none`.",
+    "The DNS server for cluster names: k3s's `coredns`, that and a second one (`dual`), your `manual` servers, or `none`.",
   ),
   servers: option(nameservers.default([]), "restarts", "The servers of mode `manual`."),
   second: option(second, "free", "The second CoreDNS of mode `dual`."),
-  nodeLocal: option(switchable(nodeLocal), "restarts", "NodeLocal DNSCache. `true` takes the defaults."),
-  upstreams: option(nameservers.default([]), "restarts", "Who answers for other names. Unset, the node's resolvers."),
+  nodeLocal: option(switchable(nodeLocal), "restarts", "NodeLocal DNSCache. `true` installs it with the defaults."),
+  upstreams: option(
+    nameservers.default([]),
+    "restarts",
+    "The DNS servers for all other names. Unset, the node's resolvers.",
+  ),
   redirects: option(
     mapOf(domainName, someAddresses).default({}),
     "free",

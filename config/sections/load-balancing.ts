@@ -31,7 +31,7 @@ export const vip = abbreviated(
     interface: option(
       link.optional(),
       "free",
-      "Where it is put. Unset, the default route's interface, or `lo` for BGP.",
+      "The network interface for it. Unset, the default route's interface, or `lo` for BGP.",
     ),
     bgp: option(vipBgp.optional(), "free", "Announces it by BGP instead of ARP."),
     version: pinned("v1.2.3"),
@@ -71,7 +71,7 @@ export const metallb = section({
   pools: option(
     mapOf(addonName, abbreviated("addresses", pool)).default({}),
     "free",
-    "Address pools by name. A range alone stands for `addresses`.",
+    "Address pools by name. A range by itself is short for `addresses`.",
   ),
   peers: option(mapOf(addonName, peer).default({}), "free", "The routers of the `bgp` pools, by name."),
   version: pinned("0.16.1"),

@@ -15,7 +15,7 @@ const calico = optionalSection({
   install: option(
     choice(["operator", "manifest"]).default("operator"),
     "free",
-    "By Calico's `operator` or its plain `manifest`. Changing to `operator` migrates in place; there is no way back.",
+    "By Calico's `operator` or its plain `manifest`. Changing to `operator` migrates in place; it cannot be changed back.",
   ),
   encapsulation: option(
     choice(["vxlan", "vxlan-cross-subnet", "ipip", "ipip-cross-subnet", "none"]).default("vxlan"),
@@ -60,7 +60,7 @@ export const network = optionalSection({
   vip: option(
     vip.optional(),
     "restarts",
-    "An API address that kube-vip keeps on a live server. An address alone will do.",
+    "A virtual IP for the API, which kube-vip keeps on a running server. An address by itself is short for `address`.",
   ),
   metallb: option(switchable(metallb), "restarts", "MetalLB, in place of k3s's servicelb."),
 });

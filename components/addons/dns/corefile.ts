@@ -1,4 +1,4 @@
-// Corefiles as trees, and the server blocks that every one of ours has.
+// Corefiles as trees, and the server blocks that all of them have.
 import { familyOf } from "../../../config/addresses";
 import type { ClusterConfig } from "../../../config/cluster";
 

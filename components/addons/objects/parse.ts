@@ -48,7 +48,7 @@ function decode(bytes: Uint8Array, where: string): string {
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {
-    throw new ManifestError(`${where} is not UTF-8 text; save it as that`);
+    throw new ManifestError(`${where} is not UTF-8 text; save it as UTF-8`);
   }
 }
 

@@ -87,7 +87,7 @@ test("every mistake is reported at once, without quoting a file", () => {
       /nameless.yaml, document 2 \(Pod\) needs a metadata.name/,
       /huge.yaml is larger than 32 MB/,
       /charts.local: .* does not exist/,
-      /two.dependsOn: no addon called onee is on; did you mean "one"/,
+      /two.dependsOn: there is no addon called onee; did you mean "one"/,
       /ConfigMap\/default\/twin is defined here and in one/,
       /Namespace\/shop is still needed/,
       /staticPods.probe: must be exactly one Pod/,
