@@ -1,6 +1,7 @@
-import { Cluster, readStackConfig } from "./components";
+import { Cluster } from "./components";
+import { readStrictStackConfig } from "./components/stack-config";
 
-const { args, secretArgs } = readStackConfig();
+const { args, secretArgs } = readStrictStackConfig();
 const cluster = new Cluster("k3s", args, { secretArgs });
 
 // The SDK formats a call stack for each promise that it makes from here on, only to show it when debugging leaks.

@@ -2,12 +2,24 @@ import * as pulumi from "@pulumi/pulumi";
 import type { ClusterArgs } from "../config/schema";
 import { fromStackConfig } from "../config/stack";
 
-/** The current stack's `k3s:` keys, and which of them hold a secure value. `Cluster` validates them. */
-export function readStackConfig(): { args: ClusterArgs; secretArgs: string[] } {
+function read(strict: boolean): { args: ClusterArgs; secretArgs: string[] } {
   const args = fromStackConfig(pulumi.runtime.allConfig(), {
     project: pulumi.getProject(),
     file: `Pulumi.${pulumi.getStack()}.yaml`,
+    projectFile: "Pulumi.yaml",
+    strict,
+    warn: (message) => void pulumi.log.warn(message),
   });
   const { isConfigSecret } = pulumi.runtime as unknown as { isConfigSecret: (key: string) => boolean };
   return { args: args as ClusterArgs, secretArgs: Object.keys(args).filter((key) => isConfigSecret(`k3s:${key}`)) };
+}
+
+/** The current stack's `k3s:` keys, and which of them hold a secure value. `Cluster` validates them. */
+export function readStackConfig(): { args: ClusterArgs; secretArgs: string[] } {
+  return read(false);
+}
+
+/** The same for a program with no config keys of its own, where a key without the `k3s:` prefix is always an error. */
+export function readStrictStackConfig(): { args: ClusterArgs; secretArgs: string[] } {
+  return read(true);
 }

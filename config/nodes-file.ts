@@ -1,16 +1,14 @@
 // Pulumi cannot hand more than 128 KiB of config to a program, so a large fleet is listed in a file of its own.
 import { localPath } from "./local-path";
-import { MOST_NODES } from "./parse";
 import { ConfigError } from "./problems";
-import { mendNumbers, parseAsText } from "./spelling";
+import { replaceAlteredNumbers, parseAsText } from "./unquoted-numbers";
 import { isMap } from "./values";
 import { parseYaml, readText } from "./yaml-file";
 
 function readNodes(path: string): Record<string, unknown> {
   const source = readText(path);
-  // Every node may share a few anchors.
-  const read: unknown = parseYaml(source, { stringKeys: true }).toJS({ maxAliasCount: 10 * MOST_NODES });
-  const nodes = mendNumbers(read, parseAsText(source), (typed) => typed);
+  const read = parseYaml(source, { stringKeys: true });
+  const nodes = replaceAlteredNumbers(read, parseAsText(source), (typed) => typed);
   if (!isMap(nodes)) throw new Error("it must be a map of node names to nodes, as under k3s:nodes");
   return nodes;
 }

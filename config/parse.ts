@@ -10,10 +10,10 @@ import { resolveCluster } from "./cluster";
 import type { Path, Problem } from "./problems";
 import { ConfigError, parseMost, startsWith } from "./problems";
 import { schema } from "./schema";
-import { respelledIn } from "./spelling";
+import { alteredNumbersIn } from "./unquoted-numbers";
 import { isMap } from "./values";
 
-export const MOST_NODES = 5000;
+export const MAX_NODES = 5000;
 
 const CHECKS = [checkNodes, checkFlags, checkRanges, checkPrep, checkRuntime, checkAddons, checkProxmox];
 
@@ -30,15 +30,12 @@ function withStandIns(input: unknown): unknown {
 /** Validates a configuration, and throws one `ConfigError` that holds every mistake. */
 export function parseCluster(input: unknown, { whole = true } = {}): ClusterConfig {
   const listed = isMap(input) && isMap(input.nodes) ? Object.keys(input.nodes) : [];
-  if (listed.length > MOST_NODES) {
-    throw new ConfigError([{ path: ["nodes"], message: `lists ${listed.length} nodes; the limit is ${MOST_NODES}` }]);
+  if (listed.length > MAX_NODES) {
+    throw new ConfigError([{ path: ["nodes"], message: `lists ${listed.length} nodes; the limit is ${MAX_NODES}` }]);
   }
   const { value: settings, problems: found, unsound } = parseMost(schema, input, withStandIns);
-  const respelled = respelledIn(input).filter(({ path }) => path[0] !== "version");
-  const problems = [
-    ...respelled,
-    ...found.filter(({ path }) => !respelled.some((other) => startsWith(path, other.path))),
-  ];
+  const altered = alteredNumbersIn(input).filter(({ path }) => path[0] !== "version");
+  const problems = [...altered, ...found.filter(({ path }) => !altered.some((other) => startsWith(path, other.path)))];
   if (!settings) throw new ConfigError(problems);
 
   const cluster = resolveCluster(settings);

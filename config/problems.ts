@@ -21,7 +21,7 @@ export function formatPath(path: Path, namespace = "k3s"): string {
   return `${namespace}:${steps.join("").replace(/^\./, "")}`;
 }
 
-const MOST_SHOWN = 100;
+const MAX_SHOWN = 100;
 
 export class ConfigError extends Error {
   /** Makes Pulumi print the message without a stack trace. */
@@ -32,9 +32,9 @@ export class ConfigError extends Error {
     namespace?: string,
   ) {
     const lines = problems
-      .slice(0, MOST_SHOWN)
-      .map(({ path, message }) => `  ${formatPath(path, namespace)}: ${message}`);
-    if (problems.length > MOST_SHOWN) lines.push(`  and ${problems.length - MOST_SHOWN} more`);
+      .slice(0, MAX_SHOWN)
+      .map(({ path, message }) => (path.length > 0 ? `  ${formatPath(path, namespace)}: ${message}` : `  ${message}`));
+    if (problems.length > MAX_SHOWN) lines.push(`  and ${problems.length - MAX_SHOWN} more`);
     const count = problems.length === 1 ? "a mistake" : `${problems.length} mistakes`;
     super([`The configuration has ${count}; no machine was touched.`, ...lines].join("\n"));
   }
@@ -96,7 +96,7 @@ export function parseMost<T>(
     return { value: data, problems: error?.issues.flatMap((issue) => toProblems(issue)) ?? [] };
   };
   const first = attempt(input);
-  if (first.problems.length === 0 || first.problems.length > MOST_SHOWN) return { ...first, unsound: [] };
+  if (first.problems.length === 0 || first.problems.length > MAX_SHOWN) return { ...first, unsound: [] };
 
   const misspelled = first.problems.flatMap(meantBy);
   const unsound = [...misspelled, ...first.problems.map(({ path }) => path)];

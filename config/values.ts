@@ -143,11 +143,24 @@ export function dottedMapOf<S extends z.ZodType>(key: z.ZodType<string, string>,
   return loosely(mapOf(key, value), (map) => (isMap(map) ? Object.fromEntries(flatten(map)) : map));
 }
 
+export const withoutPunctuation = (name: string): string => name.toLowerCase().replace(/[-_]/g, "");
+
+/** The known word that `word` may be a misspelling of. */
+export function closestTo(word: string, known: readonly string[]): string | undefined {
+  const typed = withoutPunctuation(word);
+  const best = closest(typed, ["", ...known.map(withoutPunctuation)]);
+  const isNear = distance(typed, best) <= Math.max(2, word.length / 3);
+  return isNear ? known.find((name) => withoutPunctuation(name) === best) : undefined;
+}
+
 export function didYouMean(word: string, known: readonly string[]): string {
-  const plain = (name: string): string => name.toLowerCase().replace(/[-_]/g, "");
-  const best = closest(plain(word), ["", ...known.map(plain)]);
-  const match = known.find((name) => plain(name) === best);
-  return match && distance(plain(word), best) <= Math.max(2, word.length / 3) ? `; did you mean "${match}"?` : "";
+  const match = closestTo(word, known);
+  return match ? `; did you mean "${match}"?` : "";
+}
+
+/** The value given to a key that is in the wrong place in a stack file, so that it is reported with this advice. */
+export class MisplacedKey {
+  constructor(readonly advice: string) {}
 }
 
 /** A map with fixed keys. An empty value counts as not set. `moved` says what replaces a key that is gone. */
@@ -156,11 +169,11 @@ export function section<Shape extends z.ZodRawShape>(
   moved: Record<string, string> = {},
 ): z.ZodType<z.output<z.ZodObject<Shape>>, z.input<z.ZodObject<Shape>>> {
   const known = Object.keys(shape);
-  const explain = (key: string): string => {
+  const explain = (key: string, value: unknown): string => {
+    if (value instanceof MisplacedKey) return value.advice;
     if (Object.hasOwn(moved, key)) return `is not a key here; ${moved[key]}`;
-    const [, unprefixed] = /:(.+)/.exec(key) ?? [];
-    if (unprefixed === "k3s") return "is not a section; write each key on its own, as k3s:version";
-    if (known.includes(unprefixed ?? "")) return `is outside the k3s namespace; write k3s:${unprefixed}`;
+    const [, unprefixed = ""] = /^k3s:(.+)/.exec(key) ?? [];
+    if (known.includes(unprefixed)) return `takes no k3s: prefix here; did you mean "${unprefixed}"?`;
     const [, outer = "", inner] = /^(\w+)\.(.+)/.exec(key) ?? [];
     if (known.includes(outer))
       return `is not one key; put ${inner} under ${outer}, as \`pulumi config set --path\` does`;
@@ -168,7 +181,10 @@ export function section<Shape extends z.ZodRawShape>(
   };
   // One line for each key: `problems.ts` pairs them up again.
   const schema = z.strictObject(shape, {
-    error: (issue) => (issue.code === "unrecognized_keys" ? issue.keys.map(explain).join("\n") : undefined),
+    error: (issue) =>
+      issue.code === "unrecognized_keys"
+        ? issue.keys.map((key) => explain(key, issue.input?.[key])).join("\n")
+        : undefined,
   });
   return loosely(schema, (value) => {
     if (isBlank(value)) return {};

@@ -1,7 +1,7 @@
 import compare from "semver/functions/compare";
 import parse from "semver/functions/parse";
 import * as z from "zod";
-import { RESPELLED } from "./spelling";
+import { ALTERED_NUMBER } from "./unquoted-numbers";
 
 const EXAMPLE = "such as v1.34.3+k3s1";
 const NO_PATCH = `has no patch number, and YAML reads an unquoted 1.30 as 1.3; name a release ${EXAMPLE}`;
@@ -12,7 +12,7 @@ export const version = z
   .string({
     error: ({ input }) => {
       if (input === undefined) return `is required: a k3s release ${EXAMPLE}`;
-      return typeof input === "number" || input === RESPELLED ? NO_PATCH : undefined;
+      return typeof input === "number" || input === ALTERED_NUMBER ? NO_PATCH : undefined;
     },
   })
   .trim()

@@ -1,39 +1,97 @@
+// Reads the YAML that people write, within limits that no file can turn into a hang.
 import { isUtf8 } from "node:buffer";
 import { readFileSync, statSync } from "node:fs";
 import type { Document, DocumentOptions, ParseOptions, SchemaOptions } from "yaml";
-import { isScalar, LineCounter, parseDocument, visit } from "yaml";
+import { isAlias, isCollection, isNode, isPair, isScalar, parseDocument, visit } from "yaml";
 
-export const MOST_MEBIBYTES = 4;
+export const MAX_FILE_MIB = 4;
 
-/** A file that a person wrote. Errors say what is wrong with "it", for the caller to name the file. */
+/** Enough for each node of the largest cluster to repeat 6 KiB of shared settings. */
+export const MAX_ALIASED_MIB = 32;
+
+/** Errors call the file "it", because the caller names it. */
 export function readText(path: string): string {
   const stats = statSync(path, { throwIfNoEntry: false });
   if (!stats?.isFile()) throw new Error(stats ? "it is not a file" : "it does not exist");
-  if (stats.size > MOST_MEBIBYTES * 2 ** 20) throw new Error(`it is over the limit of ${MOST_MEBIBYTES} MiB`);
+  if (stats.size > MAX_FILE_MIB * 2 ** 20) throw new Error(`it is larger than the limit of ${MAX_FILE_MIB} MiB`);
   const bytes = readFileSync(path);
   if (!isUtf8(bytes) || bytes.includes(0)) throw new Error("it is not UTF-8 text; save it as UTF-8");
   return new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
 }
 
-/** Errors give the line's number and never its text, which may hold a secret. */
-export function parseYaml(source: string, options: ParseOptions & DocumentOptions & SchemaOptions = {}): Document {
-  const lineCounter = new LineCounter();
-  const refuse = (offset: number, why: string): never => {
-    throw new Error(`line ${lineCounter.linePos(offset).line} ${why}`);
-  };
-  // The library's own search for repeated keys takes quadratic time.
-  const document = parseDocument(source, { merge: true, uniqueKeys: false, lineCounter, ...options });
-  for (const { pos, code } of document.errors) {
-    refuse(pos[0], `is not valid YAML (${code.toLowerCase().replaceAll("_", " ")})`);
+/** Gives the line's number and never its text, which may hold a secret. */
+export class YamlError extends Error {
+  constructor(source: string, offset: number | undefined, reason: string) {
+    super(`line ${source.slice(0, offset ?? 0).split("\n").length} ${reason}`);
   }
+}
+
+interface Anchor {
+  node: unknown;
+  /** The length of its text with all aliases written out. Unset until the end of the node is reached. */
+  size?: number;
+}
+
+/**
+ * Replaces each alias in the documents of `source` by the node that it names. The library's own limit counts aliases,
+ * so it refuses a harmless file with many and misses a bomb built from empty lists. This one measures what they add.
+ */
+export function expandAliases(documents: Document[], source: string): void {
+  const anchors = new Map<string, Anchor>();
+  let added = 0;
+
+  function resolve(name: string, offset: number | undefined): unknown {
+    const refuse = (reason: string): YamlError => new YamlError(source, offset, reason);
+    const anchor = anchors.get(name);
+    if (!anchor) throw refuse("has an alias with no anchor before it; put a value that starts with * in quotes");
+    if (anchor.size === undefined) throw refuse("has an alias inside the value that it refers to");
+    added += anchor.size;
+    if (added > MAX_ALIASED_MIB * 2 ** 20) {
+      throw refuse(`has an alias that expands the file by more than the limit of ${MAX_ALIASED_MIB} MiB`);
+    }
+    return anchor.node;
+  }
+
+  function expand(node: unknown): unknown {
+    if (isAlias(node)) return resolve(node.source, node.range?.[0]);
+    if (isPair(node)) return Object.assign(node, { key: expand(node.key), value: expand(node.value) });
+    if (!isNode(node)) return node;
+    const anchor: Anchor = { node };
+    const addedBefore = added;
+    if (node.anchor) anchors.set(node.anchor, anchor);
+    if (isCollection(node)) node.items = node.items.map(expand);
+    const [start = 0, end = 0] = node.range ?? [];
+    anchor.size = end - start + added - addedBefore;
+    return node;
+  }
+
+  for (const document of documents) {
+    anchors.clear();
+    expand(document.contents);
+  }
+}
+
+/** The library's own search for repeated keys takes quadratic time. */
+function refuseRepeatedKeys(document: Document, source: string): void {
   visit(document, {
     Map(_, { items }) {
       const seen = new Set<unknown>();
       for (const key of items.map((pair) => pair.key).filter(isScalar)) {
-        if (seen.has(key.value)) refuse(key.range?.[0] ?? 0, `repeats the key ${String(key.value)}`);
+        if (seen.has(key.value)) throw new YamlError(source, key.range?.[0], `repeats the key ${String(key.value)}`);
         seen.add(key.value);
       }
     },
   });
-  return document;
+}
+
+/** The value of a file with one YAML document. */
+export function parseYaml(source: string, options: ParseOptions & DocumentOptions & SchemaOptions = {}): unknown {
+  const document = parseDocument(source, { merge: true, uniqueKeys: false, ...options });
+  const [error] = document.errors;
+  if (error) {
+    throw new YamlError(source, error.pos[0], `is not valid YAML (${error.code.toLowerCase().replaceAll("_", " ")})`);
+  }
+  refuseRepeatedKeys(document, source);
+  expandAliases([document], source);
+  return document.toJS();
 }

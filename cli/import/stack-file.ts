@@ -1,5 +1,6 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
-import { parse, stringify } from "yaml";
+import { stringify } from "yaml";
+import { parseYaml } from "../../config/yaml-file";
 import { pulumi } from "../pulumi";
 import type { Secret } from "./secrets";
 
@@ -8,10 +9,10 @@ interface StackFile {
 }
 
 /** Pulumi hands a program its config in one environment variable, which Linux caps at 128 KiB. */
-const MOST_BYTES = 120_000;
+const MAX_CONFIG_BYTES = 120_000;
 
 export function isTooLarge(config: Record<string, unknown>): boolean {
-  return Buffer.byteLength(JSON.stringify(JSON.stringify(config))) > MOST_BYTES;
+  return Buffer.byteLength(JSON.stringify(JSON.stringify(config))) > MAX_CONFIG_BYTES;
 }
 
 /** `compat` quotes whatever either version of YAML would not read as text, such as `no` and `0644`. */
@@ -26,7 +27,13 @@ export async function storeInStack(stack: string, config: Record<string, unknown
   if (!existsSync("Pulumi.yaml")) throw new Error("--stack must be run in the Pulumi project, where Pulumi.yaml is");
   const file = `Pulumi.${stack.split("/").at(-1)}.yaml`;
   const text = (): string => (existsSync(file) ? readFileSync(file, "utf8") : "");
-  const current = (): StackFile => (parse(text()) as StackFile | null) ?? {};
+  const current = (): StackFile => {
+    try {
+      return (parseYaml(text()) as StackFile | null) ?? {};
+    } catch (error) {
+      throw new Error(`cannot read ${file}: ${(error as Error).message}`, { cause: error });
+    }
+  };
   if (Object.keys(current().config ?? {}).some((key) => key.startsWith("k3s:"))) {
     throw new Error(`${file} already describes a cluster; choose another stack, or remove its k3s: keys`);
   }

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
-import { parse } from "yaml";
 import * as z from "zod";
 import { localPath } from "../local-path";
 import { absolutePath, bool, integer, isMap, option, section } from "../values";
+import { parseYaml } from "../yaml-file";
 
 const rule = z.looseObject({ level: z.enum(["None", "Metadata", "Request", "RequestResponse"]) });
 
@@ -10,9 +10,9 @@ const rule = z.looseObject({ level: z.enum(["None", "Metadata", "Request", "Requ
 const policy = z.preprocess(
   (given: string | { rules: object[] }, context): unknown => {
     try {
-      return typeof given === "string" ? parse(readFileSync(localPath(given), "utf8")) : given;
+      return typeof given === "string" ? parseYaml(readFileSync(localPath(given), "utf8"), { merge: false }) : given;
     } catch (error) {
-      context.addIssue({ code: "custom", message: `cannot be read: ${(error as Error).message.split("\n")[0]}` });
+      context.addIssue({ code: "custom", message: `cannot be read: ${(error as Error).message}` });
       return z.NEVER;
     }
   },

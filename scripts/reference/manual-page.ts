@@ -1,5 +1,5 @@
-import { MOST_NODES } from "../../config/parse";
-import { MOST_MEBIBYTES } from "../../config/yaml-file";
+import { MAX_NODES } from "../../config/parse";
+import { MAX_FILE_MIB } from "../../config/yaml-file";
 import { defaultOf, formsOf, listOptions, type Option } from "./options";
 
 const INTRODUCTION = `<!-- Generated from config/ by scripts/reference/write. Edit the descriptions there. -->
@@ -27,8 +27,8 @@ For completion in an editor that has the YAML language server, start the file wi
 
 ## Limits
 
-A cluster has up to ${MOST_NODES} nodes. On Linux, Pulumi cannot pass more than 128 KiB of config to a program, and fails with
-"argument list too long" at roughly a thousand nodes. List larger fleets in \`nodesFile\`, which may have ${MOST_MEBIBYTES} MiB.
+A cluster has up to ${MAX_NODES} nodes. On Linux, Pulumi cannot pass more than 128 KiB of config to a program, and fails with
+"argument list too long" at roughly a thousand nodes. List larger fleets in \`nodesFile\`, which may have ${MAX_FILE_MIB} MiB.
 `;
 
 const code = (value: unknown): string => `\`${typeof value === "string" ? value : JSON.stringify(value)}\``;

@@ -1,5 +1,5 @@
 import { isIP } from "node:net";
-import { MOST_NODES } from "../../../config/parse";
+import { MAX_NODES } from "../../../config/parse";
 
 const RANGE = /\[(\d*|[a-z]):(\d+|[a-z])(?::(\d+))?\]/i;
 
@@ -7,8 +7,8 @@ function steps(first: string, last: string, step: number): string[] {
   const letters = !/^\d+$/.test(last);
   const [from, to] = letters ? [first.charCodeAt(0), last.charCodeAt(0)] : [Number(first), Number(last)];
   const length = Math.floor((to - from) / step) + 1;
-  if (!(length >= 1 && length <= MOST_NODES))
-    throw new Error(`the range [${first}:${last}] must hold 1 to ${MOST_NODES} hosts`);
+  if (!(length >= 1 && length <= MAX_NODES))
+    throw new Error(`the range [${first}:${last}] must hold 1 to ${MAX_NODES} hosts`);
   const spell = (n: number): string =>
     letters ? String.fromCharCode(n) : String(n).padStart(first.startsWith("0") ? first.length : 0, "0");
   return Array.from({ length }, (_, index) => spell(from + index * step));
@@ -20,8 +20,8 @@ function expand(pattern: string): string[] {
   const start = pattern.indexOf(range);
   const heads = steps(first, last, Number(step)).map((item) => pattern.slice(0, start) + item);
   const tails = expand(pattern.slice(start + range.length));
-  if (heads.length * tails.length > MOST_NODES)
-    throw new Error(`a pattern has more hosts than the limit of ${MOST_NODES}`);
+  if (heads.length * tails.length > MAX_NODES)
+    throw new Error(`a pattern has more hosts than the limit of ${MAX_NODES}`);
   return heads.flatMap((head) => tails.map((tail) => head + tail));
 }
 

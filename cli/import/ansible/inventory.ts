@@ -1,5 +1,5 @@
 // Ansible's model of an inventory: hosts in nested groups, and variables on both.
-import { MOST_NODES } from "../../../config/parse";
+import { MAX_NODES } from "../../../config/parse";
 import { expandHosts } from "./host-patterns";
 
 export interface Variable {
@@ -65,7 +65,7 @@ export class Inventory {
       this.hosts.set(name, host);
       group.hosts.add(name);
     }
-    if (this.hosts.size > MOST_NODES) throw new Error(`it has more hosts than the limit of ${MOST_NODES}`);
+    if (this.hosts.size > MAX_NODES) throw new Error(`it has more hosts than the limit of ${MAX_NODES}`);
   }
 
   /** A group's own hosts, then those of its children. */

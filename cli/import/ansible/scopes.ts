@@ -1,5 +1,6 @@
 // What a template sees on each host: its variables, Ansible's own, and stand-ins for facts about the network.
 import { isMap } from "../../../config/values";
+import { MAX_FILE_MIB } from "../../../config/yaml-file";
 import type { Host, Inventory, Variable } from "./inventory";
 import type { Scope } from "./jinja";
 import { renderTemplate } from "./jinja";
@@ -20,9 +21,16 @@ const facts: Scope = (name) =>
 /** Connection settings are not facts, and are undefined unless the inventory sets them. */
 const CONNECTION = /^ansible_((host|port|user)$|ssh_|become|private_key|password)/;
 
+/** Variables that each repeat the one before them grow exponentially, as YAML aliases do. */
+function render(template: string, scope: Scope): unknown {
+  const value = renderTemplate(template, scope);
+  const isTooLarge = value !== template && (JSON.stringify(value) ?? "").length > MAX_FILE_MIB * 2 ** 20;
+  return isTooLarge ? unknown(`expands to more than the limit of ${MAX_FILE_MIB} MiB`) : value;
+}
+
 function expand(value: unknown, scope: Scope): unknown {
   if (value instanceof Verbatim) return value.text;
-  if (typeof value === "string") return renderTemplate(value, scope);
+  if (typeof value === "string") return render(value, scope);
   if (Array.isArray(value)) return value.map((item) => expand(item, scope));
   if (!isMap(value)) return value;
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, expand(item, scope)]));

@@ -22,6 +22,5 @@ const TAGS: ScalarTag[] = [
 ];
 
 export function parseAnsibleYaml(source: string): unknown {
-  const document = parseYaml(source, { schema: "failsafe", customTags: TAGS, stringKeys: true });
-  return document.toJS({ maxAliasCount: 50_000 });
+  return parseYaml(source, { schema: "failsafe", customTags: TAGS, stringKeys: true });
 }

@@ -1,7 +1,8 @@
 // From a manifest's bytes to objects, with the values that kubectl would read.
-import type { ScalarTag, Tags } from "yaml";
-import { parse, parseAllDocuments } from "yaml";
+import type { Document, ScalarTag, Tags } from "yaml";
+import { parseAllDocuments, parseDocument } from "yaml";
 import { isMap } from "../../../config/values";
+import { expandAliases } from "../../../config/yaml-file";
 import type { KubeObject } from "./object";
 
 export class ManifestError extends Error {}
@@ -52,14 +53,22 @@ function decode(bytes: Uint8Array, where: string): string {
   }
 }
 
-export function parseManifest(bytes: Uint8Array, where: string): KubeObject[] {
-  const documents = parseAllDocuments(decode(bytes, where), AS_KUBERNETES);
-  return documents.flatMap((document, index) => {
+function valuesOf(documents: Document[], source: string, where: string): unknown[] {
+  try {
+    const [error] = documents.flatMap(({ errors }) => errors);
+    if (error) throw error;
+    expandAliases(documents, source);
+    return documents.map((document): unknown => document.toJS());
+  } catch (error) {
     // The rest of a message quotes the file, which may hold a Secret.
-    const [mistake] = document.errors.map(({ message }) => message.replace(/:?\n[^]*/, ""));
-    if (mistake) throw new ManifestError(`${where}: ${mistake}`);
-    return objectsIn(document.toJS(), `${where}, document ${index + 1}`);
-  });
+    throw new ManifestError(`${where}: ${(error as Error).message.replace(/:?\n[^]*/, "")}`);
+  }
+}
+
+export function parseManifest(bytes: Uint8Array, where: string): KubeObject[] {
+  const source = decode(bytes, where);
+  const values = valuesOf(parseAllDocuments(source, AS_KUBERNETES), source, where);
+  return values.flatMap((value, index) => objectsIn(value, `${where}, document ${index + 1}`));
 }
 
 /** The objects in one document that Helm rendered. Like Helm, it allows a key twice and leaves checks to the server. */
@@ -68,5 +77,6 @@ export function parseRendered(document: string): KubeObject[] {
     if (!isMap(value)) return [];
     return Array.isArray(value.items) ? value.items.flatMap(flatten) : [{ apiVersion: "", ...value } as KubeObject];
   };
-  return flatten(parse(document, { ...AS_KUBERNETES, uniqueKeys: false }));
+  const parsed = parseDocument(document, { ...AS_KUBERNETES, uniqueKeys: false });
+  return valuesOf([parsed], document, "the rendered chart").flatMap(flatten);
 }

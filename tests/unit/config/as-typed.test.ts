@@ -91,13 +91,6 @@ describe("what Pulumi hands over", () => {
   test("a token that looks like JSON stays text", () => {
     expect(fromStackConfig({ "k3s:token": "[1]", "aws:region": "x" })).toEqual({ token: "[1]" });
   });
-
-  test("a key without the namespace is named", () => {
-    const config = { "k3s:nodes": JSON.stringify(minimal.nodes), "mine:version": "1.34.3", "mine:colour": "red" };
-    expect(mistakesIn(fromStackConfig(config, { project: "mine" }))).toEqual([
-      "mine:version: is outside the k3s namespace; write k3s:version",
-    ]);
-  });
 });
 
 describe("the nodes file", () => {
