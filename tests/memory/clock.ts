@@ -39,6 +39,10 @@ export function pass(milliseconds: number): void {
   vi.advanceTimersByTime(milliseconds);
 }
 
+export function skip(milliseconds: number): void {
+  vi.setSystemTime(Date.now() + milliseconds);
+}
+
 /** Makes every wait of the product, now and until this is called with nothing, throw the error. */
 export function refuseWaits(error?: Error): void {
   refusal = error;

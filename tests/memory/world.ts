@@ -1,6 +1,6 @@
 // Machines and clusters in memory, behind the product's connection. See docs/in-memory-cluster.md.
 import { onTestFinished, TestRunner } from "vitest";
-import { startClock, stopClock, wait } from "./clock";
+import { skip, startClock, stopClock, wait } from "./clock";
 import { Cluster } from "./cluster";
 import { Link } from "./connection";
 import type { Fault, Step } from "./faults";
@@ -102,6 +102,11 @@ export class World {
   /** Lets time pass on the fake clock. */
   wait(seconds: number): Promise<void> {
     return wait(seconds * 1000);
+  }
+
+  /** Sets the clock ahead with nothing happening meanwhile, as for certificates to age. */
+  skipDays(days: number): void {
+    skip(days * 86_400_000);
   }
 
   /** True from a `kill` until `endRun`. Meanwhile every step, login and wait of the product throws `Killed`. */
