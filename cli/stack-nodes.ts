@@ -2,12 +2,12 @@
 import { Command } from "commander";
 import * as z from "zod";
 import { isMap } from "../config/values";
-import type { Api } from "../providers/cluster/api";
-import { reachServer } from "../providers/cluster/api";
-import { installInputs } from "../providers/k3s/inputs";
-import { UNKNOWN } from "../providers/lifecycle";
-import { flagValues } from "../providers/k3s/host-flags";
-import { login, target } from "../providers/remote/target";
+import { flagValues } from "../providers/host/k3s/host-flags";
+import { installInputs } from "../providers/host/k3s/settings";
+import type { Api } from "../providers/kubernetes/api";
+import { reachServer } from "../providers/procedures/rollout/servers";
+import { UNKNOWN } from "../providers/pulumi/sdk-internals";
+import { login, target } from "../providers/ssh/target";
 import type { PulumiOptions } from "./pulumi";
 import { pulumi } from "./pulumi";
 

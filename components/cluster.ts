@@ -8,10 +8,11 @@ import { parseCluster } from "../config/parse";
 import type { ClusterArgs } from "../config/schema";
 import { parseDestination } from "../config/sections/ssh";
 import type { Later } from "../config/values";
-import type { Credentials } from "../providers/cluster/credentials";
-import type { MembershipInputs } from "../providers/cluster/membership";
-import type { Target } from "../providers/remote/target";
-import { K3sResource, withoutCallStacks } from "../providers/resource";
+import type { Credentials } from "../providers/host/k3s/certificates";
+import { K3sResource } from "../providers/pulumi/resource";
+import { withoutCallStacks } from "../providers/pulumi/sdk-internals";
+import type { MembershipArgs } from "../providers/resources/membership";
+import type { Target } from "../providers/ssh/target";
 import { Addons } from "./addons";
 import type { ClusterContext } from "./addons/addon";
 import { loadAddons } from "./addons/load";
@@ -66,7 +67,7 @@ function createMembership(
     __nodes: targets,
   };
   // Without a preview, Pulumi minds `protect` only when it gets to the resource, and it gets here before the nodes.
-  return new K3sResource<MembershipInputs>("Membership", name, inputs, {
+  return new K3sResource<MembershipArgs>("Membership", name, inputs, {
     parent,
     dependsOn: after,
     protect: protection(cluster),

@@ -1,8 +1,9 @@
 import type * as pulumi from "@pulumi/pulumi";
 import type { ClusterConfig } from "../config/cluster";
-import type { Credentials, CredentialsInputs } from "../providers/cluster/credentials";
-import type { FoundingInputs } from "../providers/cluster/founding";
-import { K3sResource } from "../providers/resource";
+import type { Credentials } from "../providers/host/k3s/certificates";
+import { K3sResource } from "../providers/pulumi/resource";
+import type { CredentialsArgs } from "../providers/resources/credentials";
+import type { FoundingArgs } from "../providers/resources/founding";
 import { installInputs } from "./install-inputs";
 import type { NodePrep } from "./node-prep";
 import { fixedAtCreation } from "./plan";
@@ -16,7 +17,7 @@ export function createFounding(spine: Spine, servers: NodePrep[], after: pulumi.
   const { name, parent, cluster, clusterId, token, peers } = spine;
   const active = servers.filter((server) => !server.wiring.plan.node.paused);
 
-  return new K3sResource<FoundingInputs>(
+  return new K3sResource<FoundingArgs>(
     "Founding",
     name,
     {
@@ -26,6 +27,7 @@ export function createFounding(spine: Spine, servers: NodePrep[], after: pulumi.
       adopted: cluster.adopt || undefined,
       __destroyAdopted: cluster.removal.destroyAdopted,
       __servers: active.map((server) => installInputs(server, token)),
+      __source: cluster.artifacts,
       __peers: peers,
     },
     {
@@ -39,7 +41,7 @@ export function createFounding(spine: Spine, servers: NodePrep[], after: pulumi.
 export function createCredentials(
   spine: Spine,
   after: pulumi.Resource[],
-): K3sResource<CredentialsInputs, { credentials: Credentials }> {
+): K3sResource<CredentialsArgs, { credentials: Credentials }> {
   const { name, parent, cluster, clusterId, peers } = spine;
   const inputs = { cluster: clusterId, rotateCertificates: cluster.rotateCertificates, __peers: peers };
   const opts = { parent, dependsOn: after, additionalSecretOutputs: ["credentials"] };

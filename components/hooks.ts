@@ -2,8 +2,8 @@
 import type * as command from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
 import { hooksOf } from "../config/needs/hooks";
-import { programCommand } from "../providers/programs/command";
-import type { HookName } from "../providers/runtime/hook";
+import type { HookName } from "../providers/host/runtime/hook";
+import { programCommand } from "../providers/programs/program";
 import type { NodeWiring } from "./wiring";
 
 const DEFAULT_SECONDS = 600;

@@ -2,8 +2,8 @@ import type * as pulumi from "@pulumi/pulumi";
 import type { Flags } from "../config/flags";
 import { SECRET_FLAGS } from "../config/flags";
 import type { Later } from "../config/values";
-import type { InstallInputs } from "../providers/k3s/inputs";
-import type { Inputs } from "../providers/resource";
+import type { Inputs } from "../providers/pulumi/resource";
+import type { InstallArgs } from "../providers/resources/install";
 import type { NodePrep } from "./node-prep";
 import { sharesManagedKernel } from "./proxmox";
 import type { NodeWiring } from "./wiring";
@@ -26,7 +26,7 @@ function concealedFlags({ plan: { node, needs }, conceal }: NodeWiring): Flags {
   }) as Flags;
 }
 
-export function installInputs({ wiring, prepared }: NodePrep, token: pulumi.Input<string>): Inputs<InstallInputs> {
+export function installInputs({ wiring, prepared }: NodePrep, token: pulumi.Input<string>): Inputs<InstallArgs> {
   const { cluster, node, needs } = wiring.plan;
   const { links, ruleMarks, floatingAddresses, directories } = needs;
   const placement = [node.interface, node.address].flat().filter(Boolean).join(" ");

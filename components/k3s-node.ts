@@ -6,17 +6,17 @@ import type { LoneNodeArgs } from "../config/lone-node";
 import { parseLoneNode } from "../config/lone-node";
 import type { NodePlan } from "../config/needs/needs";
 import { ConfigError } from "../config/problems";
-import type { InstallInputs } from "../providers/k3s/inputs";
-import { K3sResource } from "../providers/resource";
+import { K3sResource } from "../providers/pulumi/resource";
+import type { InstallArgs } from "../providers/resources/install";
 import { createCredentials, createFounding } from "./founding";
 import { installInputs } from "./install-inputs";
 import { renderKubeconfig } from "./kubeconfig";
 import type { NodePrep } from "./node-prep";
 import { prepOf } from "./node-prep";
+import { targetOf } from "./roster";
 import { afterInstall } from "./runtime-resources";
 import type { Spine } from "./spine";
 import { createSpine } from "./spine";
-import { targetOf } from "./roster";
 
 export interface K3sServerArgs extends LoneNodeArgs {
   /** The URL of a server to join, such as `https://192.0.2.11:6443`. Without it, this one founds a cluster. */
@@ -67,7 +67,7 @@ abstract class K3sNode extends pulumi.ComponentResource {
     this.wired = "wired" in args ? args.wired : wireAlone(name, role, args, this);
     const { prep, token, after } = this.wired;
     const dependsOn = [...prep.prepared.resources, ...after];
-    this.install = new K3sResource<InstallInputs>("Install", name, installInputs(prep, token), {
+    this.install = new K3sResource<InstallArgs>("Install", name, installInputs(prep, token), {
       parent: this,
       dependsOn,
     });

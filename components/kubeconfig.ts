@@ -1,5 +1,5 @@
 import { stringify } from "yaml";
-import type { Credentials } from "../providers/cluster/credentials";
+import type { Credentials } from "../providers/host/k3s/certificates";
 
 export function renderKubeconfig(name: string, server: string, { ca, certificate, key }: Credentials): string {
   return stringify({

@@ -1,10 +1,10 @@
 import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 import type { ClusterConfig } from "../config/cluster";
-import type { Credentials } from "../providers/cluster/credentials";
-import type { ApiRouteInputs } from "../providers/remote/api-route";
-import type { Target } from "../providers/remote/target";
-import { K3sResource } from "../providers/resource";
+import type { Credentials } from "../providers/host/k3s/certificates";
+import { K3sResource } from "../providers/pulumi/resource";
+import type { ApiRouteInputs } from "../providers/resources/api-route";
+import type { Target } from "../providers/ssh/target";
 import { renderKubeconfig } from "./kubeconfig";
 import { renderTunnelKubeconfig } from "./tunnel-kubeconfig";
 

@@ -3,8 +3,8 @@ import type { Role } from "../config/flags";
 import type { LoneNodeArgs } from "../config/lone-node";
 import { parseLoneNode } from "../config/lone-node";
 import type { NodePlan } from "../config/needs/needs";
-import type { ClaimInputs, ClaimResults } from "../providers/cluster/claim";
-import { K3sResource } from "../providers/resource";
+import { K3sResource } from "../providers/pulumi/resource";
+import type { ClaimArgs, ClaimResults } from "../providers/resources/claim";
 import { planNode } from "./plan";
 import type { Prepared } from "./prep-resources";
 import { prepareMachine } from "./prep-resources";
@@ -47,7 +47,7 @@ export class NodePrep extends pulumi.ComponentResource {
     super("k3s:index:NodePrep", name, {}, opts);
     const { wiring, after, firstSeenKey } = "wired" in args ? args.wired : wireAlone(name, args, this);
     const { target } = wiring;
-    const claim = new K3sResource<ClaimInputs, ClaimResults>(
+    const claim = new K3sResource<ClaimArgs, ClaimResults>(
       "Claim",
       name,
       {

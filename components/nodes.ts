@@ -1,7 +1,7 @@
 // The middle of the graph: preparation and staging on all machines at once, then founding, servers and agents.
 import type * as pulumi from "@pulumi/pulumi";
-import type { StagingInputs } from "../providers/k3s/staging";
-import { K3sResource } from "../providers/resource";
+import { K3sResource } from "../providers/pulumi/resource";
+import type { StagingArgs } from "../providers/resources/staging";
 import { createCacheAhead } from "./addons/dns/node-local";
 import { createFounding } from "./founding";
 import { K3sAgent, K3sServer } from "./k3s-node";
@@ -28,7 +28,7 @@ function createStaging({ name, parent, cluster }: Spine, preps: NodePrep[]): pul
   };
   // Preparation may reboot a machine, which would cut an upload short.
   const dependsOn = preps.flatMap((prep) => prep.prepared.resources);
-  return new K3sResource<StagingInputs>("Staging", name, inputs, { parent, dependsOn });
+  return new K3sResource<StagingArgs>("Staging", name, inputs, { parent, dependsOn });
 }
 
 export function createNodes(spine: Spine): Nodes {

@@ -3,7 +3,7 @@ import { argumentOf } from "../config/flags";
 import { runtimeOf } from "../config/needs/container-runtime";
 import { hooksOf } from "../config/needs/hooks";
 import type { NodePlan } from "../config/needs/needs";
-import type { PreflightInputs } from "../providers/preflight";
+import type { PreflightInputs } from "../providers/host/preflight/inputs";
 
 /** A wider range, such as that of NodePorts, is only opened in the firewall, and not listened on as a whole. */
 const WIDEST_LISTENED_RANGE = 16;

@@ -6,13 +6,13 @@ import { localPath } from "../config/local-path";
 import type { NodePlan } from "../config/needs/needs";
 import type { PrepFile } from "../config/sections/prep";
 import { isHostWide, onlyKeys, sysctlsOf } from "../config/sysctls";
-import { sha256 } from "../providers/fingerprint";
-import type { RcLocalInputs } from "../providers/prep/guest";
-import type { SwapInputs } from "../providers/prep/swap";
-import type { SysctlsInputs } from "../providers/prep/sysctls";
-import type { SystemInputs } from "../providers/prep/system/inputs";
-import type { Inputs } from "../providers/resource";
-import { K3sResource } from "../providers/resource";
+import { sha256 } from "../providers/common/fingerprint";
+import type { SysctlsInputs } from "../providers/host/prep/sysctls";
+import type { Inputs } from "../providers/pulumi/resource";
+import { K3sResource } from "../providers/pulumi/resource";
+import type { RcLocalInputs } from "../providers/resources/rc-local";
+import type { SwapInputs } from "../providers/resources/swap";
+import type { SystemArgs } from "../providers/resources/system";
 import { sharesManagedKernel } from "./proxmox";
 import type { NodeWiring } from "./wiring";
 
@@ -41,7 +41,7 @@ function load({ path, content = "", source, mode, secret, restarts }: PrepFile, 
 
 const unlessEmpty = <T>(list: T[] = []): T[] | undefined => (list.length > 0 ? list : undefined);
 
-function firewallOf({ cluster, node, needs }: NodePlan): SystemInputs["firewall"] {
+function firewallOf({ cluster, node, needs }: NodePlan): SystemArgs["firewall"] {
   if (node.prep.firewall === "keep") return undefined;
   const ports = needs.ports.map(({ port, protocol }) => `${port}/${protocol}`);
   const isApi = (port: string): boolean => node.role === "server" && port === `${apiPortOf(cluster)}/tcp`;
@@ -53,7 +53,7 @@ function firewallOf({ cluster, node, needs }: NodePlan): SystemInputs["firewall"
   };
 }
 
-function systemInputs({ plan, target, peers }: NodeWiring, files: LoadedFile[]): Inputs<SystemInputs> {
+function systemInputs({ plan, target, peers }: NodeWiring, files: LoadedFile[]): Inputs<SystemArgs> {
   const { cluster, needs } = plan;
   const { prep } = plan.node;
   const modules = sharesManagedKernel(plan) ? [] : needs.modules;
@@ -90,7 +90,7 @@ export function prepareMachine(wiring: NodeWiring, opts: pulumi.CustomResourceOp
     new K3sResource<RcLocalInputs>("RcLocal", name, { node }, opts),
     ...(prep.swap === "keep" ? [] : [new K3sResource<SwapInputs>("Swap", name, { node }, opts)]),
   ];
-  const system = new K3sResource<SystemInputs>("System", name, systemInputs(wiring, files), after(early));
+  const system = new K3sResource<SystemArgs>("System", name, systemInputs(wiring, files), after(early));
   const sysctls = new K3sResource<SysctlsInputs>("Sysctls", name, { node, ...values }, after([system]));
 
   const restartOn = Object.fromEntries(files.filter((file) => file.restarts).map(({ path, hash }) => [path, hash]));

@@ -4,18 +4,19 @@ import type { ClusterConfig } from "../config/cluster";
 import { apiPortOf } from "../config/cluster";
 import type { NodePlan } from "../config/needs/needs";
 import { batchSize } from "../config/sections/upgrade";
-import type { Naming } from "../providers/cluster/node-identity";
-import type { Peers } from "../providers/cluster/peers";
-import type { RosterInputs, RosterResults } from "../providers/cluster/roster";
-import type { Target } from "../providers/remote/target";
-import type { Inputs } from "../providers/resource";
-import { K3sResource } from "../providers/resource";
+import type { Naming } from "../providers/host/claim/claim";
+import type { RosterResults } from "../providers/procedures/cluster/roster";
+import type { Peers } from "../providers/procedures/peers";
+import type { Inputs } from "../providers/pulumi/resource";
+import { K3sResource } from "../providers/pulumi/resource";
+import type { RosterArgs } from "../providers/resources/roster";
+import type { Target } from "../providers/ssh/target";
 import { fixedAtCreation } from "./plan";
 import { preflightInputsOf } from "./preflight-inputs";
 import type { Spine } from "./spine";
 import { storedLogin } from "./wiring";
 
-export type Roster = K3sResource<RosterInputs, RosterResults & Required<Pick<RosterInputs, "endpoint">>>;
+export type Roster = K3sResource<RosterArgs, RosterResults & Required<Pick<RosterArgs, "endpoint">>>;
 
 export function targetOf(
   clusterId: pulumi.Output<string>,
@@ -71,7 +72,7 @@ export function createRoster({
 }: Omit<Spine, "roster" | "peers" | "conceal">): Roster {
   const byName = <T>(valueOf: (plan: NodePlan) => T): Record<string, T> =>
     Object.fromEntries(plans.map((plan) => [plan.node.name, valueOf(plan)]));
-  const member = ({ node }: NodePlan): Inputs<RosterInputs["members"][string]> => ({
+  const member = ({ node }: NodePlan): Inputs<RosterArgs["members"][string]> => ({
     role: node.role,
     version: node.version,
     ssh: storedLogin(node.ssh),
@@ -80,10 +81,10 @@ export function createRoster({
     address: node.address,
     interface: node.interface,
   });
-  const wish = ({ node: { role, version, address }, needs }: NodePlan): Inputs<RosterInputs["__adopt"][string]> => {
+  const wish = ({ node: { role, version, address }, needs }: NodePlan): Inputs<RosterArgs["__adopt"][string]> => {
     return { role, version, address, token, datastore: cluster.datastore.type, config: needs.flags };
   };
-  const inputs: Inputs<RosterInputs> = {
+  const inputs: Inputs<RosterArgs> = {
     cluster: clusterId,
     members: byName(member),
     fixed: fixedAtCreation(cluster),

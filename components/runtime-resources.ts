@@ -1,10 +1,11 @@
 // What a node gets besides preparation and k3s. A default node gets none of it.
 import type * as pulumi from "@pulumi/pulumi";
 import { needsCniPlugins, runtimeOf } from "../config/needs/container-runtime";
-import { K3sResource } from "../providers/resource";
-import type { CniPluginsInputs } from "../providers/runtime/cni-plugins";
-import type { RuntimeInputs, RuntimeResults } from "../providers/runtime/external-runtime";
-import type { UserKubeconfigInputs } from "../providers/runtime/user-kubeconfig";
+import type { RuntimeInputs } from "../providers/host/runtime/external-runtime";
+import { K3sResource } from "../providers/pulumi/resource";
+import type { CniPluginsArgs } from "../providers/resources/cni-plugins";
+import type { RuntimeResults } from "../providers/resources/runtime";
+import type { UserKubeconfigInputs } from "../providers/resources/user-kubeconfig";
 import { createHook } from "./hooks";
 import type { Prepared } from "./prep-resources";
 import type { NodeWiring } from "./wiring";
@@ -25,7 +26,7 @@ const createCniPlugins: Stage<pulumi.Resource[]> = ({ name, plan: { cluster, nod
     __source: { mirror, folder },
     __adopt: cluster.adopt,
   };
-  return [new K3sResource<CniPluginsInputs>("CniPlugins", name, inputs, opts)];
+  return [new K3sResource<CniPluginsArgs>("CniPlugins", name, inputs, opts)];
 };
 
 const createRuntime: Stage<Prepared> = ({ name, plan: { cluster, node }, target }, opts): Prepared => {

@@ -3,8 +3,8 @@ import * as pulumi from "@pulumi/pulumi";
 import type { ClusterConfig } from "../config/cluster";
 import { serversOf } from "../config/cluster";
 import type { NodePlan } from "../config/needs/needs";
-import type { IdentityInputs, IdentityResults } from "../providers/cluster/identity";
-import { K3sResource } from "../providers/resource";
+import { K3sResource } from "../providers/pulumi/resource";
+import type { IdentityArgs, IdentityResults } from "../providers/resources/identity";
 import { planNode } from "./plan";
 import type { Machines } from "./proxmox";
 import { provideMachines } from "./proxmox";
@@ -28,7 +28,7 @@ export function createIdentity(
   name: string,
   cluster: ClusterConfig,
   parent: pulumi.Resource,
-): K3sResource<IdentityInputs, IdentityResults> {
+): K3sResource<IdentityArgs, IdentityResults> {
   const servers = serversOf(cluster).filter((server) => !server.paused);
   const inputs = {
     name,

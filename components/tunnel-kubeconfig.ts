@@ -2,12 +2,12 @@ import { stringify } from "yaml";
 import { httpsUrl } from "../config/addresses";
 import type { ClusterConfig } from "../config/cluster";
 import { apiPortOf } from "../config/cluster";
-import type { Credentials } from "../providers/cluster/credentials";
-import { sha256 } from "../providers/fingerprint";
-import { programCommand } from "../providers/programs/command";
-import type { Target } from "../providers/remote/target";
-import type { Tunnel } from "../providers/remote/tunnel";
-import { TUNNEL_VARIABLE } from "../providers/remote/tunnel";
+import { sha256 } from "../providers/common/fingerprint";
+import type { Credentials } from "../providers/host/k3s/certificates";
+import { programCommand } from "../providers/programs/program";
+import type { Target } from "../providers/ssh/target";
+import type { Tunnel } from "../providers/ssh/tunnel";
+import { TUNNEL_VARIABLE } from "../providers/ssh/tunnel";
 
 /** Below the ports that the kernel hands out by itself. */
 const LOCAL_PORTS = { first: 20000, count: 10000 };

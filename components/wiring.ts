@@ -2,9 +2,9 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { Login } from "../config/cluster";
 import type { NodePlan } from "../config/needs/needs";
-import type { Peers } from "../providers/cluster/peers";
-import type { Login as StoredLogin, Target } from "../providers/remote/target";
-import type { Inputs } from "../providers/resource";
+import type { Peers } from "../providers/procedures/peers";
+import type { Inputs } from "../providers/pulumi/resource";
+import type { Login as StoredLogin, Target } from "../providers/ssh/target";
 
 export interface NodeWiring {
   /** What the names of the node's resources start with. */

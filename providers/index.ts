@@ -1,23 +1,78 @@
 // The entry point that stored state calls, as `k3s-pulumi/provider`. It and the type names are permanent.
-import { addonProviders } from "./addons";
-import { clusterProviders } from "./cluster";
-import { k3sProviders } from "./k3s";
-import type { Provider } from "./lifecycle";
-import { prepProviders } from "./prep";
-import { proxmoxProviders } from "./proxmox";
-import { runtimeProviders } from "./runtime";
+import { Failure } from "./common/report";
+import type { Provider } from "./pulumi/provider";
+import { endWithEngine } from "./pulumi/sdk-internals";
+import { cacheAheadProvider } from "./resources/addons/cache-ahead";
+import { calicoProvider } from "./resources/addons/calico";
+import { chartDataProvider } from "./resources/addons/chart-data";
+import { clusterDnsProvider } from "./resources/addons/cluster-dns";
+import { conditionProvider } from "./resources/addons/condition";
+import { encryptionProvider } from "./resources/addons/encryption";
+import { recordProvider } from "./resources/addons/record";
+import { removalsProvider } from "./resources/addons/removals";
+import { apiRouteProvider } from "./resources/api-route";
+import { claimProvider } from "./resources/claim";
+import { cniPluginsProvider } from "./resources/cni-plugins";
+import { credentialsProvider } from "./resources/credentials";
+import { foundingProvider } from "./resources/founding";
+import { identityProvider } from "./resources/identity";
+import { installProvider } from "./resources/install";
+import { membershipProvider } from "./resources/membership";
+import { bootProvider } from "./resources/proxmox/boot";
+import { consentProvider } from "./resources/proxmox/consent";
+import { containerProvider } from "./resources/proxmox/container";
+import { hypervisorProvider } from "./resources/proxmox/hypervisor";
+import { instanceProvider } from "./resources/proxmox/instance";
+import { retirementProvider } from "./resources/proxmox/retirement";
+import { rcLocalProvider } from "./resources/rc-local";
+import { rosterProvider } from "./resources/roster";
+import { externalRuntimeProvider } from "./resources/runtime";
+import { stagingProvider } from "./resources/staging";
+import { swapProvider } from "./resources/swap";
+import { sysctlsProvider } from "./resources/sysctls";
+import { systemProvider } from "./resources/system";
+import { userKubeconfigProvider } from "./resources/user-kubeconfig";
 
 const PROVIDERS = {
-  ...clusterProviders,
-  ...prepProviders,
-  ...runtimeProviders,
-  ...k3sProviders,
-  ...addonProviders,
-  ...proxmoxProviders,
-} as Record<string, Provider>;
+  Identity: identityProvider,
+  Roster: rosterProvider,
+  Claim: claimProvider,
+  RcLocal: rcLocalProvider,
+  Swap: swapProvider,
+  System: systemProvider,
+  Sysctls: sysctlsProvider,
+  CniPlugins: cniPluginsProvider,
+  Runtime: externalRuntimeProvider,
+  Staging: stagingProvider,
+  Founding: foundingProvider,
+  Install: installProvider,
+  UserKubeconfig: userKubeconfigProvider,
+  Credentials: credentialsProvider,
+  Membership: membershipProvider,
+  ApiRoute: apiRouteProvider,
+
+  AddonRecord: recordProvider,
+  AddonRemovals: removalsProvider,
+  Calico: calicoProvider,
+  ChartData: chartDataProvider,
+  ClusterDns: clusterDnsProvider,
+  Condition: conditionProvider,
+  DnsCacheAhead: cacheAheadProvider,
+  Encryption: encryptionProvider,
+
+  ProxmoxBoot: bootProvider,
+  ProxmoxConsent: consentProvider,
+  ProxmoxContainer: containerProvider,
+  ProxmoxHypervisor: hypervisorProvider,
+  ProxmoxInstance: instanceProvider,
+  ProxmoxRetirement: retirementProvider,
+} satisfies Record<string, Provider>;
+
+type ResourceType = keyof typeof PROVIDERS;
+
+endWithEngine();
 
 export function provider(type: string): Provider {
-  const found = PROVIDERS[type];
-  if (!found) throw new Error(`The state holds a ${type} from a later k3s-pulumi. Use that release.`);
-  return found;
+  if (Object.hasOwn(PROVIDERS, type)) return PROVIDERS[type as ResourceType];
+  throw new Failure(`The state holds a ${type} from a later release of k3s-pulumi. Install that release.`);
 }

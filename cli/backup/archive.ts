@@ -1,12 +1,12 @@
 // A backup file: an age file with a passphrase, holding one line of JSON and then the snapshot.
+import { Decrypter, Encrypter } from "age-encryption";
 import { createHash } from "node:crypto";
 import { createReadStream, createWriteStream } from "node:fs";
 import { rm } from "node:fs/promises";
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
-import { Decrypter, Encrypter } from "age-encryption";
 import * as z from "zod";
-import { messageOf } from "../../providers/report";
+import { messageOf } from "../../providers/common/report";
 
 const header = z.object({
   format: z.literal(1),

@@ -1,11 +1,10 @@
 import { basename, posix } from "node:path";
-import { copySqlite, saveEtcdSnapshot } from "../../providers/cluster/snapshot";
-import { storedToken } from "../../providers/cluster/token";
-import { dataDirOf } from "../../providers/k3s/inputs";
-import type { Machine } from "../../providers/remote/machine";
-import { connectIfThere, disconnectAll } from "../../providers/remote/pool";
-import { sh } from "../../providers/remote/shell";
-import { withHeartbeat } from "../../providers/report";
+import { withHeartbeat } from "../../providers/common/report";
+import { copySqlite, saveEtcdSnapshot, storedToken } from "../../providers/host/k3s/datastore";
+import { dataDirOf } from "../../providers/host/k3s/settings";
+import type { Machine } from "../../providers/ssh/machine";
+import { connectIfThere, disconnectAll } from "../../providers/ssh/pool";
+import { sh } from "../../providers/ssh/shell";
 import type { StackChoice, StackNode } from "../stack-nodes";
 import { deployedNodes, readyServer, stackCommand } from "../stack-nodes";
 import { writeArchive } from "./archive";

@@ -1,9 +1,10 @@
-import { disagreements, flagChanges } from "../../providers/adoption/compare";
-import { findLiveNode } from "../../providers/adoption/live";
-import { hasJoined } from "../../providers/k3s/standing";
-import { CONFIG_FILE, unitOf } from "../../providers/k3s/layout";
-import { connect } from "../../providers/remote/pool";
-import { allReported, indent, redact } from "../../providers/report";
+import { allReported, indent, redact } from "../../providers/common/report";
+import { CONFIG_FILE, serviceOf } from "../../providers/host/k3s/paths";
+import { hasJoined } from "../../providers/host/k3s/state";
+import { UNITS } from "../../providers/host/os/systemd";
+import { disagreements, flagChanges } from "../../providers/procedures/adoption/compare";
+import { findLiveNode } from "../../providers/procedures/adoption/live";
+import { connect } from "../../providers/ssh/pool";
 import type { StackNode } from "../stack-nodes";
 import { HIDDEN } from "../stack-nodes";
 import type { Report } from "./health";
@@ -22,7 +23,7 @@ async function reportOn(entry: StackNode): Promise<Report> {
     Object.entries(entry.config).map(([flag, value]) => [flag, value === HIDDEN ? (live.flags[flag] ?? value) : value]),
   );
   const refusals = disagreements(live, { ...entry, config, token: entry.token ?? live.token ?? "" });
-  const written = [CONFIG_FILE, `/etc/systemd/system/${unitOf(entry.role)}`, ...Object.keys(entry.files)];
+  const written = [CONFIG_FILE, `${UNITS}/${serviceOf(entry.role)}`, ...Object.keys(entry.files)];
   const details = [
     ...refusals.map((refusal) => `refused: ${refusal}`),
     ...flagChanges(live.flags, config).map((change) => `flag ${change}`),

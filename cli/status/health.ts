@@ -1,11 +1,11 @@
-import { Api } from "../../providers/cluster/api";
-import { claimOf } from "../../providers/cluster/node-identity";
-import type { KubeNode, Member } from "../../providers/cluster/objects";
-import { isReady } from "../../providers/cluster/objects";
-import { expiryOf, leafCertificate } from "../../providers/k3s/certificates";
-import { dataDirOf } from "../../providers/k3s/inputs";
-import { standingOf } from "../../providers/k3s/standing";
-import { connectIfThere } from "../../providers/remote/pool";
+import { claimOf } from "../../providers/host/claim/claim";
+import { expiryOf, leafCertificate } from "../../providers/host/k3s/certificates";
+import { dataDirOf } from "../../providers/host/k3s/settings";
+import { k3sStateOf } from "../../providers/host/k3s/state";
+import { Api } from "../../providers/kubernetes/api";
+import type { KubeNode, Member } from "../../providers/kubernetes/objects";
+import { isReady } from "../../providers/kubernetes/objects";
+import { connectIfThere } from "../../providers/ssh/pool";
 import type { StackNode } from "../stack-nodes";
 import { readyServer } from "../stack-nodes";
 
@@ -40,7 +40,7 @@ async function rowOf(
   const dataDir = dataDirOf(entry);
   const [claim, { unit }, pem] = await Promise.all([
     claimOf(machine),
-    standingOf(machine, role, dataDir),
+    k3sStateOf(machine, role, dataDir),
     leafCertificate(machine, role, dataDir),
   ]);
   const live = nodes.find(({ metadata }) => metadata.name === claim.nodeName);

@@ -1,4 +1,4 @@
-import { disconnectAll } from "../../providers/remote/pool";
+import { disconnectAll } from "../../providers/ssh/pool";
 import type { StackChoice } from "../stack-nodes";
 import { deployedNodes, plannedNodes, stackCommand, withSshSecrets } from "../stack-nodes";
 import { adoptionReport } from "./adoption";

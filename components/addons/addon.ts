@@ -6,8 +6,8 @@ import type { NeededPort, Needs } from "../../config/needs/needs";
 import type { Path } from "../../config/problems";
 import type { Mode, Values } from "../../config/sections/addon-options";
 import type { Later } from "../../config/values";
-import type { Peers } from "../../providers/cluster/peers";
-import type { Inputs } from "../../providers/resource";
+import type { Peers } from "../../providers/procedures/peers";
+import type { Inputs } from "../../providers/pulumi/resource";
 import type { KubeObject } from "./objects/object";
 
 /** `network` comes before nodes are Ready, `dns` right after, and `workloads` once names resolve. */

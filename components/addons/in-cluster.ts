@@ -1,10 +1,10 @@
 // The addons of a `Cluster`, in order: the pod network, Ready nodes, DNS, the other addons, and the removal checks.
 import type * as pulumi from "@pulumi/pulumi";
 import { familyOf } from "../../config/addresses";
-import type { ChartDataInputs } from "../../providers/addons/chart-data";
-import type { ConditionInputs } from "../../providers/addons/condition";
-import type { EncryptionInputs } from "../../providers/addons/encryption";
-import { K3sResource } from "../../providers/resource";
+import { K3sResource } from "../../providers/pulumi/resource";
+import type { ChartDataArgs } from "../../providers/resources/addons/chart-data";
+import type { ConditionArgs } from "../../providers/resources/addons/condition";
+import type { EncryptionArgs } from "../../providers/resources/addons/encryption";
 import type { AddonWiring, ClusterContext, Condition, Phase, Step } from "./addon";
 import { Deployer } from "./deployer";
 import { createClusterDns } from "./dns/resolvers";
@@ -23,7 +23,7 @@ function createCondition(
   const inputs = { cluster: peers.cluster, ...condition, __seconds: addon.timeout, __peers: peers };
   const title = `${name}-${condition.what.toLowerCase().replace(/\W+/g, "-")}`;
   const ignoreChanges = addon.mode === "once" ? ["after", "input"] : undefined;
-  return new K3sResource<ConditionInputs>("Condition", title, inputs, { ...opts, ignoreChanges });
+  return new K3sResource<ConditionArgs>("Condition", title, inputs, { ...opts, ignoreChanges });
 }
 
 /** Gives what must finish before pods may send traffic: the check, or without encryption just `ready`. */
@@ -38,7 +38,7 @@ function createEncryptionCheck({ name, cluster, asChild, peers }: AddonWiring, r
     nodes: cluster.nodes.filter((node) => !node.paused).map((node) => node.name),
     __peers: peers,
   };
-  return [new K3sResource<EncryptionInputs>("Encryption", name, inputs, { ...asChild, dependsOn: [ready] })];
+  return [new K3sResource<EncryptionArgs>("Encryption", name, inputs, { ...asChild, dependsOn: [ready] })];
 }
 
 export function deployInCluster(addons: LoadedAddon[], context: ClusterContext, component: pulumi.Resource): void {
@@ -64,7 +64,7 @@ export function deployInCluster(addons: LoadedAddon[], context: ClusterContext, 
       if (!addon.guard) return [resource];
       const inputs = { cluster: peers.cluster, release: addon.guard, revision, __peers: peers };
       const opts = { ...asChild, dependsOn: [resource] };
-      return [new K3sResource<ChartDataInputs>("ChartData", `${name}:${addon.guard}`, inputs, opts)];
+      return [new K3sResource<ChartDataArgs>("ChartData", `${name}:${addon.guard}`, inputs, opts)];
     }
     const opts = { ...asChild, dependsOn: [provider(), ...after] };
     return ["create" in step ? step.create(name, peers, opts) : createCondition(wiring, addon, step.condition, opts)];

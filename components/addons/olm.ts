@@ -1,5 +1,5 @@
 // The Operator Lifecycle Manager. Its uninstall is in providers/addons/olm.ts.
-import { OLM } from "../../providers/addons/record";
+import { OLM } from "../../providers/procedures/addons/olm";
 import type { AddonsOf } from "./addon";
 import { lifecycleOf } from "./addon";
 

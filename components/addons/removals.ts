@@ -1,10 +1,10 @@
 // The resources that decide what happens to an addon that is removed from the config.
 import * as pulumi from "@pulumi/pulumi";
-import type { RecordInputs, RecordResults } from "../../providers/addons/record";
-import type { RemovalsInputs } from "../../providers/addons/removals";
-import { fingerprint } from "../../providers/fingerprint";
-import { K3sResource } from "../../providers/resource";
 import type { Mode } from "../../config/sections/addon-options";
+import { fingerprint } from "../../providers/common/fingerprint";
+import { K3sResource } from "../../providers/pulumi/resource";
+import type { RecordInputs, RecordResults } from "../../providers/resources/addons/record";
+import type { RemovalsArgs } from "../../providers/resources/addons/removals";
 import type { AddonWiring } from "./addon";
 import type { LoadedAddon } from "./load";
 
@@ -46,5 +46,5 @@ export function createRemovals(
     __peers: peers,
   };
   // Without a preview, Pulumi checks `protect` only when it gets to the resource, and a destroy starts with this one.
-  return new K3sResource<RemovalsInputs>("AddonRemovals", name, inputs, { ...asChild, dependsOn: after, protect });
+  return new K3sResource<RemovalsArgs>("AddonRemovals", name, inputs, { ...asChild, dependsOn: after, protect });
 }

@@ -4,11 +4,11 @@ import { familyOf } from "../../config/addresses";
 import { loginOf } from "../../config/cluster";
 import type { NodePlan } from "../../config/needs/needs";
 import { isHostWide, KUBELET_SYSCTLS, onlyKeys, sysctlsOf } from "../../config/sysctls";
-import type { HypervisorInputs, HypervisorResults } from "../../providers/proxmox/hypervisor";
-import type { Share } from "../../providers/proxmox/share";
-import type { Login } from "../../providers/remote/target";
-import type { Inputs } from "../../providers/resource";
-import { K3sResource } from "../../providers/resource";
+import type { Share } from "../../providers/host/proxmox/share";
+import type { Inputs } from "../../providers/pulumi/resource";
+import { K3sResource } from "../../providers/pulumi/resource";
+import type { HypervisorInputs, HypervisorResults } from "../../providers/resources/proxmox/hypervisor";
+import type { Login } from "../../providers/ssh/target";
 import { storedLogin } from "../wiring";
 import type { Scope } from "./machines";
 

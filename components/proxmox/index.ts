@@ -1,9 +1,9 @@
 // Nodes on Proxmox VE. docs/proxmox.md explains the order of these resources.
 import * as pulumi from "@pulumi/pulumi";
 import type { NodePlan } from "../../config/needs/needs";
-import type { ContainerInputs } from "../../providers/proxmox/container";
-import type { RetirementInputs, RetirementResults } from "../../providers/proxmox/retirement";
-import { K3sResource } from "../../providers/resource";
+import { K3sResource } from "../../providers/pulumi/resource";
+import type { ContainerArgs } from "../../providers/resources/proxmox/container";
+import type { RetirementArgs, RetirementResults } from "../../providers/resources/proxmox/retirement";
 import type { NodeWiring } from "../wiring";
 import type { Hypervisors } from "./containers";
 import { shareOf, trustHypervisors, warnOfWithheld } from "./containers";
@@ -47,7 +47,7 @@ function prepareNode(
   if (created) {
     const inputs = { ...common, role, machine: created.guest.resource.id };
     const options = { ...opts, additionalSecretOutputs: ["peers"] };
-    resources.push(new K3sResource<RetirementInputs, RetirementResults>("ProxmoxRetirement", name, inputs, options));
+    resources.push(new K3sResource<RetirementArgs, RetirementResults>("ProxmoxRetirement", name, inputs, options));
   }
   if (placement && sharesManagedKernel(plan)) {
     const inputs = {
@@ -57,7 +57,7 @@ function prepareNode(
       hypervisors: hypervisors.logins,
       share: shareOf(plan).share,
     };
-    resources.push(new K3sResource<ContainerInputs>("ProxmoxContainer", name, inputs, opts));
+    resources.push(new K3sResource<ContainerArgs>("ProxmoxContainer", name, inputs, opts));
   }
   return resources;
 }

@@ -4,11 +4,11 @@ import type { NodePlan } from "../../config/needs/needs";
 import type { Placement } from "../../config/sections/proxmox";
 import { DHCP } from "../../config/sections/proxmox";
 import type { ProxmoxConfig } from "../../config/sections/proxmox-pools";
-import { fingerprint } from "../../providers/fingerprint";
-import type { BootInputs } from "../../providers/proxmox/boot";
-import type { ConsentInputs } from "../../providers/proxmox/consent";
-import type { InstanceInputs, InstanceResults } from "../../providers/proxmox/instance";
-import { K3sResource } from "../../providers/resource";
+import { fingerprint } from "../../providers/common/fingerprint";
+import { K3sResource } from "../../providers/pulumi/resource";
+import type { BootInputs } from "../../providers/resources/proxmox/boot";
+import type { ConsentArgs } from "../../providers/resources/proxmox/consent";
+import type { InstanceArgs, InstanceResults } from "../../providers/resources/proxmox/instance";
 import { storedLogin } from "../wiring";
 import { imageSource } from "./images";
 import { changeOptions, machineArgs, vmDisks, withSecrets } from "./machine-args";
@@ -39,7 +39,7 @@ function settingsHash(placement: Placement, { replace }: ProxmoxConfig): pulumi.
 
 function awaitGuest({ name, config, cluster, parent }: Scope, { node }: NodePlan, guest: Guest): CreatedMachine {
   const id = `${name}-${node.name}`;
-  const identity = new K3sResource<InstanceInputs, InstanceResults>(
+  const identity = new K3sResource<InstanceArgs, InstanceResults>(
     "ProxmoxInstance",
     id,
     { node: { cluster, name: node.name }, machine: guest.resource.id, __mac: guest.mac as pulumi.Output<string> },
@@ -72,7 +72,7 @@ export function createMachines(scope: Scope, plans: NodePlan[], after: pulumi.Re
       type === "vm" ? { type, disks: vmDisks(placement) } : { type },
     ]),
   );
-  const consent = new K3sResource<ConsentInputs>(
+  const consent = new K3sResource<ConsentArgs>(
     "ProxmoxConsent",
     name,
     { cluster, machines: shapes, __replace: config.replace },

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import * as z from "zod";
-import { sh } from "../remote/shell";
+import { sh } from "../ssh/shell";
 import type { Item, Kind } from "./kind";
 import { item, UNDO_STAGE } from "./kind";
 

@@ -1,8 +1,8 @@
 // A whole file or symbolic link. What stood at its path is kept beside the ledger, with its owner and mode.
 import * as z from "zod";
-import { sha256 } from "../fingerprint";
-import type { Script } from "../remote/shell";
-import { emit, lines, sh } from "../remote/shell";
+import { sha256 } from "../common/fingerprint";
+import type { Script } from "../ssh/shell";
+import { emit, lines, sh } from "../ssh/shell";
 import { parentsOf } from "./directory";
 import type { Item, Kind } from "./kind";
 import { item } from "./kind";
@@ -11,7 +11,7 @@ import { LEDGER_DIRECTORY } from "./ledger";
 export interface FileOptions {
   /** Octal; "0644" when absent. */
   mode?: string;
-  /** A command to run after the file is written or put back, such as `systemctl daemon-reload`. */
+  /** A command to run after the file is written or put back, so that a service reads it. */
   reload?: string[];
   /** The file is ours alone, so undo removes it even after someone has edited it. */
   exclusive?: boolean;
@@ -126,3 +126,6 @@ export function copiedFile(path: string, source: { copyOf: string; sha256: strin
 export function symlink(path: string, link: string, options: FileOptions = {}): Item[] {
   return [...parentsOf(path), item(fileKind, path, { link, ...options })];
 }
+
+/** The first line of a file that is ours alone. */
+export const HEADER = "# Written by k3s-pulumi. Edit the stack file instead: `pulumi up` puts this back.\n";

@@ -1,6 +1,7 @@
 import type * as z from "zod";
-import type { Machine } from "../remote/machine";
-import type { Script } from "../remote/shell";
+import type { Facts } from "../ssh/facts";
+import type { Machine } from "../ssh/machine";
+import type { Script } from "../ssh/shell";
 
 export interface Step {
   /** What is wrong or about to be done, for the operator: "net.core.somaxconn is 128, below 32768". */
@@ -27,8 +28,8 @@ export interface Kind<Want, Found, Saved> {
   undoStage?: number;
   observe(machine: Machine, id: string, wantOrSaved: { want?: Want; saved?: Saved }): Promise<Found>;
   /** Nothing when all is well. */
-  change(id: string, want: Want, found: Found, saved: Saved | undefined): Change<Saved> | undefined;
-  undo(id: string, found: Found, saved: Saved): Step | undefined;
+  change(id: string, want: Want, found: Found, saved: Saved | undefined, facts: Facts): Change<Saved> | undefined;
+  undo(id: string, found: Found, saved: Saved, facts: Facts): Step | undefined;
 }
 
 export type AnyKind = Kind<unknown, unknown, unknown>;

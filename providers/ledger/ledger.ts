@@ -1,10 +1,10 @@
 // The record, on the machine itself, of everything that we changed there and what it was before.
 import * as z from "zod";
-import { sha256 } from "../fingerprint";
-import type { Machine } from "../remote/machine";
-import type { Script } from "../remote/shell";
-import { emit, sh } from "../remote/shell";
-import { Failure } from "../report";
+import { sha256 } from "../common/fingerprint";
+import { Failure } from "../common/report";
+import type { Machine } from "../ssh/machine";
+import type { Script } from "../ssh/shell";
+import { emit, sh } from "../ssh/shell";
 import type { Kind } from "./kind";
 
 export const LEDGER_DIRECTORY = "/var/lib/k3s-pulumi";

@@ -1,14 +1,14 @@
 // Observe, plan, apply: the one path by which anything on a machine is changed or put back.
 import type { LimitFunction } from "p-limit";
 import pLimit from "p-limit";
-import type { Machine } from "../remote/machine";
-import { lines, sh } from "../remote/shell";
-import { Failure, progress, withHeartbeat } from "../report";
+import { Failure, progress, withHeartbeat } from "../common/report";
+import type { Machine } from "../ssh/machine";
+import { lines, sh } from "../ssh/shell";
 import type { AnyKind, Item, Step } from "./kind";
 import { UNDO_STAGE } from "./kind";
-import { kindNamed } from "./kinds";
 import type { Entry, Ledger } from "./ledger";
 import { LEDGER_DIRECTORY, ledgerBecame, ledgerOf, REMOVE_UNWRITTEN_LEDGER } from "./ledger";
+import { isOwnedBy } from "./subject";
 
 const STEP_MARK = "k3s-pulumi-step";
 /** The wait for the machine's lock, and the usual time for a step. */
@@ -71,7 +71,7 @@ async function plan(machine: Machine, ledger: Ledger, owner: string, items: Item
       const entry = entries.get(key);
       const saved = entry && kind.saved.parse(entry.saved);
       const found = await kind.observe(machine, id, { want, saved });
-      return { key, kind, id, entry, change: kind.change(id, want, found, saved) };
+      return { key, kind, id, entry, change: kind.change(id, want, found, saved, machine.facts) };
     }),
   );
   for (const { key, kind, id, entry, change } of changes) {
@@ -82,16 +82,22 @@ async function plan(machine: Machine, ledger: Ledger, owner: string, items: Item
   return { steps: changes.flatMap(({ change }) => change ?? []), entries: [...entries.values()] };
 }
 
-function kindOf(machine: Machine, entry: Entry): AnyKind {
-  const kind = kindNamed(entry.kind);
+function kindOf(kinds: AnyKind[], machine: Machine, entry: Entry): AnyKind {
+  const kind = kinds.find(({ name }) => name === entry.kind);
   if (kind) return kind;
-  throw new Failure(`${machine.name}: the ledger holds a "${entry.kind}" from a later k3s-pulumi. Use that release.`);
+  throw new Failure(
+    `${machine.name}: the ledger holds a "${entry.kind}" from a later release of k3s-pulumi. Install that release.`,
+  );
 }
 
 /** Drops owners from entries, and undoes the entries that are left with none. */
-async function disown(machine: Machine, leaves: (owner: string, entry: Entry) => boolean): Promise<void> {
+async function disown(
+  kinds: AnyKind[],
+  machine: Machine,
+  leaves: (owner: string, entry: Entry) => boolean,
+): Promise<void> {
   let ledger = await ledgerOf(machine);
-  const stageOf = (entry: Entry): number => kindOf(machine, entry).undoStage ?? UNDO_STAGE.usual;
+  const stageOf = (entry: Entry): number => kindOf(kinds, machine, entry).undoStage ?? UNDO_STAGE.usual;
   const affected = ledger.entries.filter((entry) => entry.owners.some((owner) => leaves(owner, entry)));
   const stages = [...Map.groupBy(affected, stageOf)].sort(([a], [b]) => a - b);
 
@@ -101,9 +107,9 @@ async function disown(machine: Machine, leaves: (owner: string, entry: Entry) =>
     const orphans = entries.filter((entry) => remaining(entry).length === 0).reverse();
     const undos = await Promise.all(
       orphans.map(async (entry) => {
-        const kind = kindOf(machine, entry);
+        const kind = kindOf(kinds, machine, entry);
         const saved = kind.saved.parse(entry.saved);
-        return kind.undo(entry.id, await kind.observe(machine, entry.id, { saved }), saved) ?? [];
+        return kind.undo(entry.id, await kind.observe(machine, entry.id, { saved }), saved, machine.facts) ?? [];
       }),
     );
     const steps = undos.flat();
@@ -122,23 +128,6 @@ function noLongerWanted(owner: string, items: Item[]): (candidate: string, entry
   return (candidate, entry) => candidate === owner && !wanted.has(keyOf(entry.kind, entry.id));
 }
 
-/** Makes the items so, in their order, and puts back whatever else `owner` had changed. Gives what it did. */
-export function reconcile(machine: Machine, owner: string, items: Item[]): Promise<string[]> {
-  return inTurn(machine, async () => {
-    await disown(machine, noLongerWanted(owner, items));
-    const ledger = await ledgerOf(machine);
-    const { steps, entries } = await plan(machine, ledger, owner, items);
-    await apply(machine, ledger, ledger.with(entries), steps, "first");
-    return steps.filter((step) => step.script).map((step) => step.what);
-  });
-}
-
-/** What `reconcile` would change. It changes nothing. */
-export async function differences(machine: Machine, owner: string, items: Item[]): Promise<string[]> {
-  const { steps } = await plan(machine, await ledgerOf(machine), owner, items);
-  return steps.filter((step) => step.script).map((step) => step.what);
-}
-
 /** Removes the ledger's folder, unless it holds an entry of anyone but `owner`. It undoes nothing. */
 export function eraseLedger(machine: Machine, owner: string): Promise<void> {
   return inTurn(machine, async () => {
@@ -154,8 +143,35 @@ export function eraseLedger(machine: Machine, owner: string): Promise<void> {
   });
 }
 
-/** Puts back everything of these owners, and of those below them: `a/b` takes `a/b/c` along. */
-export function release(machine: Machine, ...owners: string[]): Promise<void> {
-  const leaves = (candidate: string): boolean => owners.some((owner) => `${candidate}/`.startsWith(`${owner}/`));
-  return inTurn(machine, () => disown(machine, leaves));
+export interface LedgerEngine {
+  /** Makes the items so, in their order, and puts back whatever else `owner` had changed. Gives what it did. */
+  reconcile: (machine: Machine, owner: string, items: Item[]) => Promise<string[]>;
+  /** What `reconcile` would change. It changes nothing. */
+  differences: (machine: Machine, owner: string, items: Item[]) => Promise<string[]>;
+  /** Puts back everything of these owners, and of those below them: `a/b` takes `a/b/c` along. */
+  undoChanges: (machine: Machine, ...owners: string[]) => Promise<void>;
+}
+
+export function ledgerEngine(kinds: AnyKind[]): LedgerEngine {
+  const described = (steps: Step[]): string[] => steps.filter((step) => step.script).map((step) => step.what);
+  return {
+    reconcile: (machine, owner, items) =>
+      inTurn(machine, async () => {
+        await disown(kinds, machine, noLongerWanted(owner, items));
+        const ledger = await ledgerOf(machine);
+        const { steps, entries } = await plan(machine, ledger, owner, items);
+        await apply(machine, ledger, ledger.with(entries), steps, "first");
+        return described(steps);
+      }),
+
+    async differences(machine, owner, items) {
+      const { steps } = await plan(machine, await ledgerOf(machine), owner, items);
+      return described(steps);
+    },
+
+    undoChanges(machine, ...owners) {
+      const leaves = (candidate: string): boolean => owners.some((owner) => isOwnedBy(candidate, owner));
+      return inTurn(machine, () => disown(kinds, machine, leaves));
+    },
+  };
 }

@@ -2,8 +2,8 @@
 // so the tunnel is there in any Pulumi command, whether or not that runs our program.
 import { fork } from "node:child_process";
 import { once } from "node:events";
-import { probeTunnel, serveTunnel, tunnel, TUNNEL_VARIABLE } from "../remote/tunnel";
-import { main } from "./main";
+import { probeTunnel, serveTunnel, tunnel, TUNNEL_VARIABLE } from "../ssh/tunnel";
+import { main } from "./program";
 
 const settings = tunnel.parse(JSON.parse(process.env[TUNNEL_VARIABLE] ?? ""));
 const decode = (base64: string): string => Buffer.from(base64, "base64").toString();

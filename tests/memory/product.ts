@@ -1,14 +1,14 @@
 // The one place where the model meets the product's inner files: it takes over logging in and downloading.
 import { hash } from "node:crypto";
 import { vi } from "vitest";
-import * as download from "../../providers/artifacts/download";
-import * as logIn from "../../providers/remote/log-in";
-import { HOST_KEY_MARK } from "../../providers/remote/ssh-command";
-import * as sshCommand from "../../providers/remote/ssh-command";
-import { loginError, Unreachable } from "../../providers/remote/login-errors";
-import { disconnectAll } from "../../providers/remote/pool";
-import type { Login } from "../../providers/remote/target";
-import { Failure } from "../../providers/report";
+import { Failure } from "../../providers/common/report";
+import * as download from "../../providers/host/artifacts/download";
+import * as logIn from "../../providers/ssh/log-in";
+import { loginError, Unreachable } from "../../providers/ssh/login-errors";
+import { disconnectAll } from "../../providers/ssh/pool";
+import { HOST_KEY_MARK } from "../../providers/ssh/ssh-command";
+import * as sshCommand from "../../providers/ssh/ssh-command";
+import type { Login } from "../../providers/ssh/target";
 import type { Link } from "./connection";
 
 export type Connection = object;

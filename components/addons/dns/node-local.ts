@@ -2,9 +2,9 @@ import type * as pulumi from "@pulumi/pulumi";
 import { familyOf } from "../../../config/addresses";
 import type { ClusterConfig } from "../../../config/cluster";
 import { clusterResolvers } from "../../../config/resolvers";
-import type { CacheAheadInputs } from "../../../providers/addons/cache-ahead";
-import { sha256 } from "../../../providers/fingerprint";
-import { K3sResource } from "../../../providers/resource";
+import { sha256 } from "../../../providers/common/fingerprint";
+import { K3sResource } from "../../../providers/pulumi/resource";
+import type { CacheAheadArgs } from "../../../providers/resources/addons/cache-ahead";
 import type { AddonsOf, ClusterContext } from "../addon";
 import { lifecycleOf } from "../addon";
 import type { KubeObject } from "../objects/object";
@@ -108,5 +108,5 @@ export function createCacheAhead(
     __seconds: timeout,
     __peers: peers,
   };
-  return [new K3sResource<CacheAheadInputs>("DnsCacheAhead", name, inputs, { parent, dependsOn: [founding] })];
+  return [new K3sResource<CacheAheadArgs>("DnsCacheAhead", name, inputs, { parent, dependsOn: [founding] })];
 }

@@ -3,10 +3,10 @@ import type * as pulumi from "@pulumi/pulumi";
 import type { ClusterConfig, NodeConfig } from "../../../config/cluster";
 import type { Needs } from "../../../config/needs/needs";
 import { clusterResolvers, podResolvers, runsCoreDns } from "../../../config/resolvers";
-import type { ClusterDnsInputs } from "../../../providers/addons/cluster-dns";
-import { ZONES_KEY } from "../../../providers/addons/cluster-dns";
-import { fingerprint } from "../../../providers/fingerprint";
-import { K3sResource } from "../../../providers/resource";
+import { fingerprint } from "../../../providers/common/fingerprint";
+import { K3sResource } from "../../../providers/pulumi/resource";
+import type { ClusterDnsArgs } from "../../../providers/resources/addons/cluster-dns";
+import { ZONES_KEY } from "../../../providers/resources/addons/cluster-dns";
 import type { AddonsOf, AddonWiring } from "../addon";
 import { inKubeSystem } from "../objects/system";
 import { customServers, renderCorefile } from "./corefile";
@@ -52,5 +52,5 @@ export function createClusterDns(wiring: AddonWiring, after: pulumi.Resource[]):
     zones: hasZones || undefined,
     __peers: peers,
   };
-  return new K3sResource<ClusterDnsInputs>("ClusterDns", name, inputs, { ...asChild, dependsOn: after });
+  return new K3sResource<ClusterDnsArgs>("ClusterDns", name, inputs, { ...asChild, dependsOn: after });
 }

@@ -1,6 +1,6 @@
 import type { ClusterConfig } from "../../../config/cluster";
 import { secondCoreDnsAddress } from "../../../config/resolvers";
-import { sha256 } from "../../../providers/fingerprint";
+import { sha256 } from "../../../providers/common/fingerprint";
 import type { AddonsOf } from "../addon";
 import { lifecycleOf } from "../addon";
 import type { KubeObject } from "../objects/object";

@@ -3,8 +3,8 @@ import { familyOf } from "../../../config/addresses";
 import type { ClusterConfig } from "../../../config/cluster";
 import type { Needs } from "../../../config/needs/needs";
 import type { Values } from "../../../config/sections/addon-options";
-import type { CalicoInputs, CalicoResults } from "../../../providers/addons/calico";
-import { K3sResource } from "../../../providers/resource";
+import { K3sResource } from "../../../providers/pulumi/resource";
+import type { CalicoArgs, CalicoResults } from "../../../providers/resources/addons/calico";
 import type { AddonsOf, Create, Reader, Step } from "../addon";
 import { lifecycleOf, tcp, udp } from "../addon";
 import type { KubeObject } from "../objects/object";
@@ -89,7 +89,7 @@ function stepsOf(cluster: ClusterConfig, read: Reader): Step[] {
   const [migrated, resolve] = pulumi.deferredOutput<boolean>();
   const remember: Create = (name, peers, opts) => {
     const inputs = { cluster: peers.cluster, install, encapsulation, version, __peers: peers };
-    const resource = new K3sResource<CalicoInputs, CalicoResults>("Calico", name, inputs, opts, ["migrated"]);
+    const resource = new K3sResource<CalicoArgs, CalicoResults>("Calico", name, inputs, opts, ["migrated"]);
     resolve(resource.result("migrated"));
     return resource;
   };

@@ -2,7 +2,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { familyOf, httpsUrl } from "../../../config/addresses";
 import type { ClusterConfig } from "../../../config/cluster";
 import { apiPortOf } from "../../../config/cluster";
-import { sha256 } from "../../../providers/fingerprint";
+import { sha256 } from "../../../providers/common/fingerprint";
 import type { AddonsOf } from "../addon";
 import { lifecycleOf } from "../addon";
 import type { KubeObject } from "../objects/object";

@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { sha256 } from "../../../providers/fingerprint";
+import { sha256 } from "../../../providers/common/fingerprint";
 import type { KubeObject } from "./object";
 import { ManifestError } from "./parse";
 

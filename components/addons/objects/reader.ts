@@ -4,7 +4,7 @@ import { relative } from "node:path";
 import { globSync, isDynamicPattern } from "tinyglobby";
 import { localPath } from "../../../config/local-path";
 import type { Path, Problem } from "../../../config/problems";
-import { messageOf } from "../../../providers/report";
+import { messageOf } from "../../../providers/common/report";
 import type { Reader } from "../addon";
 import { download, downloadOnce, MOST_MEGABYTES, shownUrl } from "./download";
 import type { KubeObject } from "./object";

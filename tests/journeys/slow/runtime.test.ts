@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { programCommand } from "../../../providers/programs/command";
+import { programCommand } from "../../../providers/programs/program";
 import { eventually, journey } from "../../lab/harness";
 import { orThrow } from "../../lab/harness/process";
 import { deployment, expectRestored, invocation, previewed, snapshots } from "../support/cluster";

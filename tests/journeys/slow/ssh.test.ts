@@ -35,7 +35,7 @@ journey("SSH as people have it", { servers: 1, agents: 7, spare: 1, k3s: "instan
       privateKeyFile: join(lab.home, "lab-key"),
       proxyJump: `ops@${await lab.address("spare1")}`,
     };
-    const program = `const { connect, disconnectAll } = require("./dist/providers/remote/pool");
+    const program = `const { connect, disconnectAll } = require("./dist/providers/ssh/pool");
       const { hosts, ssh } = JSON.parse(process.argv[1]);
       Promise.all(hosts.map((host) => connect({ name: host, ssh: { ...ssh, host } }))).then(disconnectAll);`;
     await run("node", "-e", program, JSON.stringify({ hosts, ssh }));

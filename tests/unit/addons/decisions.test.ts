@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { calicoRefusals } from "../../../providers/addons/calico";
-import { unencrypted } from "../../../providers/addons/encryption";
-import { departuresAfter } from "../../../providers/addons/record";
-import { removalRefusals } from "../../../providers/addons/removals";
-import { isStale } from "../../../providers/addons/stale-pods";
+import { isStale } from "../../../providers/procedures/addons/stale-pods";
+import { calicoRefusals } from "../../../providers/resources/addons/calico";
+import { unencrypted } from "../../../providers/resources/addons/encryption";
+import { departuresAfter } from "../../../providers/resources/addons/record";
+import { removalRefusals } from "../../../providers/resources/addons/removals";
 
 test.each([
   [{}, { install: "manifest" }, []],

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { disagreements, flagChanges } from "../../../providers/adoption/compare";
-import { parseForeign } from "../../../providers/adoption/foreign";
-import { renderUnit } from "../../../providers/k3s/render";
+import { parseForeign } from "../../../providers/host/adoption/foreign";
+import { renderUnit } from "../../../providers/host/os/systemd";
+import { disagreements, flagChanges } from "../../../providers/procedures/adoption/compare";
 import { foreignLayouts } from "../../journeys/support/foreign-layouts";
 
 const read = (files) => parseForeign("node", new Map(Object.entries(files)));
@@ -32,7 +32,7 @@ test("the command line beats the files, and they the environment", () => {
 });
 
 test("our own unit is not foreign, and two foreign ones are not chosen between", () => {
-  expect(read({ "/etc/systemd/system/k3s.service": renderUnit("server") })).toBeUndefined();
+  expect(read({ "/etc/systemd/system/k3s.service": renderUnit({ name: "k3s.service", role: "server", binary: "/usr/local/bin/k3s" }) })).toBeUndefined();
   expect(() => read({ ...layouts.server1.files, ...layouts.agent1.files })).toThrow(
     "k3s.service and k3s-agent.service",
   );

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { Readable } from "node:stream";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { readArchive, writeArchive } from "../../../cli/backup/archive";
-import { sha256 } from "../../../providers/fingerprint";
+import { sha256 } from "../../../providers/common/fingerprint";
 
 const folder = mkdtempSync(join(tmpdir(), "archive-"));
 const [file, restored] = [join(folder, "backup.age"), join(folder, "snapshot")];

@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { Api } from "../../../providers/cluster/api";
+import { Api } from "../../../providers/kubernetes/api";
 import { recordedMachine } from "../prep/recorded-machine";
 
 test.each([
@@ -10,7 +10,7 @@ test.each([
 ])("etcd's members are asked for on loopback when the kubeconfig names %s", async (server, instead) => {
   const members = JSON.stringify({ members: [{ name: "cp1-0123abcd" }] });
   const machine = recordedMachine({ answers: { "server:": `    server: ${server}\n`, "/db/info": members } });
-  const run = vi.spyOn(machine.session.shell, "run");
+  const run = vi.spyOn(machine.connection, "run");
   expect(await new Api(machine, {}).members()).toEqual([{ nodeName: "cp1", isLearner: false }]);
   expect(/--server=([^\s']+)/.exec(String(run.mock.lastCall[1]))?.[1]).toBe(instead);
 });

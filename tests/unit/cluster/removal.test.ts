@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { localClaims, volume } from "../../../providers/cluster/departures";
-import { chooseEndpoint } from "../../../providers/cluster/endpoint";
-import { fixedRefusals } from "../../../providers/cluster/fixed";
-import { survivesRemoval } from "../../../providers/cluster/quorum";
+import { survivesRemoval } from "../../../providers/kubernetes/quorum";
+import { localClaims, volume } from "../../../providers/procedures/cluster/departures";
+import { chooseEndpoint } from "../../../providers/resources/roster";
+import { fixedRefusals } from "../../../providers/procedures/cluster/fixed";
 
 /** Upper case is up, lower case is down. */
 const members = (letters: string) => [...letters].map((nodeName) => ({ nodeName, healthy: nodeName < "a" }));

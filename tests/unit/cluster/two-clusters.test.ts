@@ -1,12 +1,18 @@
 // One process serves every cluster of a program, and what is meant for one must not reach another.
 import { afterEach, expect, test, vi } from "vitest";
 import { nodesAmong } from "../../../cli/stack-nodes";
-import { installProvider } from "../../../providers/k3s/install";
-import { isLost } from "../../../providers/removals";
-import { isRestoring, RESTORE_VARIABLE, routeTo } from "../../../providers/restore-request";
+import { isRestoring, RESTORE_VARIABLE, routeTo } from "../../../providers/procedures/restore-request";
+import { isLost } from "../../../providers/procedures/run";
+import { installProvider } from "../../../providers/resources/install";
 
 const ours = { cluster: "a", name: "cp", ssh: { host: "192.0.2.11", proxyJump: "north" } };
 const theirs = { cluster: "b", name: "cp", ssh: { host: "192.0.2.12" } };
+
+const peersOf = (node) => ({
+  ...{ cluster: node.cluster, servers: [node], pausedNodes: [], etcd: true, bundledCni: true, singleNode: true },
+  ...{ dataDir: "/data", apiPort: 6443, batch: 1, gateTimeout: 60, startTimeout: 60 },
+  drain: { enabled: true, timeout: 60, deleteEmptyDirData: false, force: false },
+});
 
 function restoreOnto(...servers) {
   const snapshot = { path: "p", name: "n", sha256: "s", datastore: "etcd", tokenHash: "t" };
@@ -28,7 +34,7 @@ test.each([
 
 test("a restore allows a downgrade only in its own cluster, and in the preview that finds its servers", async () => {
   const downgradeRefusals = async (node) => {
-    const news = { node, version: "v1.33.5+k3s1", __peers: { servers: [node] } };
+    const news = { node, version: "v1.33.5+k3s1", __peers: peersOf(node) };
     return (await installProvider.check({ node, version: "v1.34.3+k3s1" }, news)).failures;
   };
   restoreOnto(ours);

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { kubeNode } from "../../../providers/cluster/objects";
-import { marksPatch } from "../../../providers/k3s/labels";
+import { labelsPatch } from "../../../providers/kubernetes/labels";
+import { kubeNode } from "../../../providers/kubernetes/objects";
 
 const theirs = { key: "node.kubernetes.io/unreachable", effect: "NoExecute", timeAdded: "then" };
 const node = kubeNode.parse({
@@ -10,11 +10,11 @@ const node = kubeNode.parse({
 const before = { labels: { tier: "front", zone: "a" }, taints: ["gpu=yes:NoSchedule"] };
 
 test("a Node that has its marks needs no patch", () => {
-  expect(marksPatch(node, before, before)).toBeUndefined();
+  expect(labelsPatch(node, before, before)).toBeUndefined();
 });
 
 test("only our own labels and taints are changed or taken away", () => {
-  expect(marksPatch(node, { labels: { tier: "back" }, taints: ["slow:PreferNoSchedule"] }, before)).toEqual({
+  expect(labelsPatch(node, { labels: { tier: "back" }, taints: ["slow:PreferNoSchedule"] }, before)).toEqual({
     metadata: { labels: { tier: "back", zone: null }, resourceVersion: "7" },
     spec: { taints: [theirs, { key: "slow", effect: "PreferNoSchedule" }] },
   });

@@ -1,12 +1,12 @@
 import { expect, test, vi } from "vitest";
-import { installProvider } from "../../../providers/k3s/install";
-import { awaitEtcd } from "../../../providers/k3s/join";
-import { Unreachable } from "../../../providers/remote/login-errors";
+import { awaitEtcd } from "../../../providers/procedures/node/join";
+import { installProvider } from "../../../providers/resources/install";
+import { Unreachable } from "../../../providers/ssh/login-errors";
 
 const lost = new Unreachable("cp1: the SSH connection was lost.");
 const machine = { name: "cp1", facts: {}, run: () => Promise.reject(lost), attempt: () => Promise.reject(lost) };
 
-vi.mock("../../../providers/remote/pool", () => ({ connect: async () => machine }));
+vi.mock("../../../providers/ssh/pool", () => ({ connect: async () => machine }));
 
 test("a joining server waits for etcd, but not over a link that is lost", async () => {
   const members = vi.fn().mockRejectedValueOnce(new Error("404")).mockRejectedValue(lost);

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { installProvider } from "../../../providers/k3s/install";
-import { UNKNOWN } from "../../../providers/lifecycle";
+import { UNKNOWN } from "../../../providers/pulumi/sdk-internals";
+import { installProvider } from "../../../providers/resources/install";
 
 const server = {
   node: { name: "cp1" },

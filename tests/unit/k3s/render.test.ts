@@ -1,9 +1,10 @@
-import { execFileSync } from "node:child_process";
 import * as fc from "fast-check";
+import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { kubeletMaySet, renderConfig, renderEnvironment } from "../../../providers/k3s/render";
-import { relevantLines } from "../../../providers/k3s/service";
+import { kubeletMaySet, renderConfig } from "../../../providers/host/k3s/render";
+import { renderEnvironment } from "../../../providers/host/os/systemd";
+import { relevantLines } from "../../../providers/host/k3s/service";
 
 test("every string in config.yaml is still that string under YAML 1.1", () => {
   const text = fc.oneof(

@@ -1,10 +1,10 @@
 import { expect, test, vi } from "vitest";
-import { findApi } from "../../../providers/cluster/api";
-import { rollBack } from "../../../providers/k3s/rollback";
+import { rollBack } from "../../../providers/procedures/node/rollback";
+import { findApi } from "../../../providers/procedures/rollout/servers";
 
-vi.mock("../../../providers/cluster/api");
-vi.mock("../../../providers/k3s/staging");
-vi.mock("../../../providers/k3s/installation");
+vi.mock("../../../providers/procedures/rollout/servers");
+vi.mock("../../../providers/procedures/node/staging");
+vi.mock("../../../providers/procedures/node/installation");
 
 const [OLD, PATCHED, NEXT_ETCD] = ["v1.33.7+k3s3", "v1.33.8+k3s1", "v1.34.3+k3s1"];
 
@@ -18,7 +18,7 @@ async function failedUpgrade({ version, datastore = "etcd", servers = 3, others 
   else vi.mocked(findApi).mockRejectedValue(new Error("no server answers"));
 
   const inputs = { node: { name: "cp1" }, version, datastore };
-  const machine = { name: "cp1", session: { shell: { isOpen: true } } };
+  const machine = { name: "cp1", connection: { isOpen: true } };
   const change = {
     installation: { machine, inputs, claim: { nodeName: "cp1" } },
     peers: { servers: Array(servers).fill({}) },

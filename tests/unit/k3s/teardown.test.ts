@@ -1,9 +1,10 @@
 import { execFileSync } from "node:child_process";
 import { describe, expect, test } from "vitest";
-import { markedLines, removalOf } from "../../../providers/k3s/teardown/iptables";
-import { mountsKind, mountsToRemove, parseMountInfo } from "../../../providers/k3s/teardown/mounts";
-import { matchingLinks } from "../../../providers/k3s/teardown/network";
-import { planRemoval } from "../../../providers/k3s/teardown/tree";
+import { parseMountInfo } from "../../../providers/host/os/mounts";
+import { markedLines, removalOf } from "../../../providers/host/teardown/iptables";
+import { mountsKind, mountsToRemove } from "../../../providers/host/teardown/mounts";
+import { matchingLinks } from "../../../providers/host/teardown/network";
+import { planRemoval } from "../../../providers/host/teardown/tree";
 
 describe("mounts", () => {
   test("are read with their spaces", () => {

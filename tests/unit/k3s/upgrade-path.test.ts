@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { batchSize } from "../../../config/sections/upgrade";
-import { upgradeRefusal } from "../../../providers/k3s/upgrade-path";
+import { upgradeRefusal } from "../../../providers/host/k3s/upgrade-path";
 
 test.each([
   ["v1.34.0+k3s1", "v1.34.3+k3s1"],

@@ -3,7 +3,7 @@ import { planNode } from "../../../components/plan";
 import { preflightInputsOf } from "../../../components/preflight-inputs";
 import { parseCluster } from "../../../config/parse";
 import { WAIVABLE_CHECKS } from "../../../config/sections/preflight";
-import { checkMachine } from "../../../providers/preflight/checks";
+import { checkMachine } from "../../../providers/host/preflight/checks";
 import { agent, minimal, mistakesIn, server } from "../config/mistakes";
 
 const MIB = 2 ** 20;

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { findDuplicates } from "../../../providers/preflight/duplicates";
-import { renderReport } from "../../../providers/preflight/report";
+import { findDuplicates } from "../../../providers/host/preflight/duplicates";
+import { renderReport } from "../../../providers/host/preflight/report";
 
 const member = (name, address, more = {}) => ({ name, nodeName: name, addresses: [address], machine: name, ...more });
 const brief = (findings) => findings.map(({ node, check, problem }) => `${node} ${check}: ${problem}`);

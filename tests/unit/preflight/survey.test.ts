@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { parseSurvey } from "../../../providers/preflight/survey";
+import { parseSurvey } from "../../../providers/host/preflight/survey";
 
 const NOW = 1_800_000_000_000;
 const parse = (output: string) => parseSurvey(output, NOW, NOW + 4000);

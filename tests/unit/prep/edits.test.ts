@@ -1,14 +1,24 @@
+import * as fc from "fast-check";
 import { execFileSync } from "node:child_process";
-import { chmodSync, existsSync, lstatSync, mkdtempSync, readFileSync, rmSync, statSync } from "node:fs";
-import { appendFileSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  chmodSync,
+  existsSync,
+  lstatSync,
+  mkdtempSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import * as fc from "fast-check";
 import { afterAll, describe, expect, test } from "vitest";
-import { editKind, linesOf } from "../../../providers/prep/edit";
-import { isShellScript, rcLocalBlock } from "../../../providers/prep/guest/rc-local";
-import { armbianWithoutSwap, fstabWithoutSwap } from "../../../providers/prep/swap/edits";
-import { cgroupFlags } from "../../../providers/prep/system/raspberry-pi";
+import { isShellScript, rcLocalBlock } from "../../../providers/host/prep/guest/rc-local";
+import { armbianWithoutSwap, fstabWithoutSwap } from "../../../providers/host/prep/swap/edits";
+import { cgroupFlags } from "../../../providers/host/prep/system/raspberry-pi";
+import { editKind, linesOf } from "../../../providers/host/os/edit";
 
 const seeded = { seed: 20261225, numRuns: 500 };
 const once = (edit, text) => edit.apply(text, text);

@@ -3,10 +3,10 @@ import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync,
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { packages, wantedPackages } from "../../../providers/host/prep/packages";
+import { packagesKind } from "../../../providers/host/prep/packages/installed";
+import { parseSurvey } from "../../../providers/host/prep/survey";
 import { LEDGER_DIRECTORY } from "../../../providers/ledger/ledger";
-import { packages, wantedPackages } from "../../../providers/prep/packages";
-import { packagesKind } from "../../../providers/prep/packages/installed";
-import { parseSurvey } from "../../../providers/prep/system/survey";
 import { recordedMachine } from "./recorded-machine";
 
 const SUPPORT = "conntrack ethtool ip ipset iptables socat";

@@ -1,4 +1,4 @@
-import { Machine } from "../../../providers/remote/machine";
+import { Machine } from "../../../providers/ssh/machine";
 
 const DEBIAN = {
   distributions: ["debian"],
@@ -21,7 +21,7 @@ export function recordedMachine({ survey = [], facts = {}, answers = {} }) {
       ? { status: answer, stdout: "", stderr: "" }
       : { status: 0, stdout: answer, stderr: "" };
   };
-  return new Machine("node1", { host: "192.0.2.11" }, { shell: { run } }, { ...DEBIAN, ...facts });
+  return new Machine("node1", { host: "192.0.2.11" }, { run }, { ...DEBIAN, ...facts });
 }
 
 /** Items by id, without the directories above their files. */

@@ -1,14 +1,15 @@
 import { spawnSync } from "node:child_process";
 import { expect, test } from "vitest";
+import { systemd } from "../../../providers/host/os/systemd";
+import { swapItems } from "../../../providers/host/prep/swap";
+import { parseActiveSwap, swapOffKind } from "../../../providers/host/prep/swap/active";
 import { Ledger } from "../../../providers/ledger/ledger";
-import { swapItems } from "../../../providers/prep/swap";
-import { parseActiveSwap, swapOffKind } from "../../../providers/prep/swap/active";
 import { wantsOf } from "./recorded-machine";
 
 const ALWAYS = { "/etc/fstab": null, "/etc/default/armbian-zram-config": null };
 const shown = (id, fragment, source = "") =>
   `Id=${id}\nLoadState=loaded\nFragmentPath=${fragment}\nSourcePath=${source}\n`;
-const wants = (sources, entries = []) => wantsOf(swapItems(sources, new Ledger("id", entries)));
+const wants = (sources, entries = []) => wantsOf(swapItems(sources, new Ledger("id", entries), systemd));
 const [masked, stopped] = [{ masked: true }, { enabled: false, active: false }];
 
 test.each([

@@ -1,11 +1,11 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { isHostWide } from "../../../config/sysctls";
-import { advertisedOn, wantedSysctls } from "../../../providers/prep/sysctls";
-import { bootAssignments } from "../../../providers/prep/sysctls/boot";
-import { exactSysctlKind, floorSysctlKind, parseSysctls } from "../../../providers/prep/sysctls/live";
-import { planSysctls } from "../../../providers/prep/sysctls/plan";
-import { holds, raised } from "../../../providers/prep/sysctls/values";
+import { advertisedOn, wantedSysctls } from "../../../providers/host/prep/sysctls";
+import { bootAssignments } from "../../../providers/host/prep/sysctls/boot";
+import { exactSysctlKind, floorSysctlKind, parseSysctls } from "../../../providers/host/prep/sysctls/live";
+import { planSysctls } from "../../../providers/host/prep/sysctls/plan";
+import { holds, raised } from "../../../providers/host/prep/sysctls/values";
 import { recordedMachine, wantsOf } from "./recorded-machine";
 
 const kernel = (values, writable = true) =>
@@ -176,7 +176,7 @@ test("a privileged container leaves its host's keys alone, although it could wri
 
 test("IPv6 is not switched off under an SSH connection that uses it", async () => {
   const machine = recordedMachine({});
-  machine.session.arrivedAt = "2001:db8::11";
+  machine.connection.arrivedAt = "2001:db8::11";
   const inputs = { floors: {}, exact: { "net.ipv6.conf.all.disable_ipv6": "1" } };
   await expect(wantedSysctls(machine, inputs)).rejects.toThrow("SSH arrives over IPv6");
 });

@@ -1,15 +1,15 @@
 import { describe, expect, test } from "vitest";
-import { checkSources } from "../../../providers/prep/firewall";
-import { firewalldKind, firewalldRule } from "../../../providers/prep/firewall/firewalld";
-import { rulesOf } from "../../../providers/prep/firewall/rules";
-import { rcLocalPath } from "../../../providers/prep/guest";
-import { parseMounts, sharedRootKind } from "../../../providers/prep/guest/shared-root";
-import { backendKind, iptables, parseAlternatives } from "../../../providers/prep/system/iptables";
-import { moduleItems } from "../../../providers/prep/system/modules";
-import { networkManager } from "../../../providers/prep/system/network-manager";
-import { memoryCgroupIsOff, raspberryPi } from "../../../providers/prep/system/raspberry-pi";
-import { rebootIfNeeded } from "../../../providers/prep/system/reboot";
-import { selinux } from "../../../providers/prep/system/selinux";
+import { checkSources } from "../../../providers/host/prep/firewall";
+import { firewalldKind, firewalldRule } from "../../../providers/host/prep/firewall/firewalld";
+import { rulesOf } from "../../../providers/host/prep/firewall/rules";
+import { rcLocalPath } from "../../../providers/host/os/systemd";
+import { parseMounts, sharedRootKind } from "../../../providers/host/prep/guest/shared-root";
+import { backendKind, iptables, parseAlternatives } from "../../../providers/host/prep/system/iptables";
+import { moduleItems } from "../../../providers/host/prep/system/modules";
+import { networkManager } from "../../../providers/host/prep/system/network-manager";
+import {  raspberryPi } from "../../../providers/host/prep/system/raspberry-pi";
+import { selinux } from "../../../providers/host/prep/system/selinux";
+import { rebootIfNeeded } from "../../../providers/procedures/node/reboot";
 import { recordedMachine, wantsOf } from "./recorded-machine";
 
 const wants = async (subject, machine, inputs = {}) => wantsOf(await subject.wanted(recordedMachine(machine), inputs));
@@ -118,7 +118,7 @@ describe("a Raspberry Pi", () => {
 
   test("is rebooted only while the memory cgroup is off, and never when told so", async () => {
     const reboot = (memory, policy) =>
-      rebootIfNeeded(recordedMachine(pi(memory)), { reboot: policy }, [memoryCgroupIsOff]);
+      rebootIfNeeded(recordedMachine(pi(memory)), { reboot: policy });
     await expect(reboot(false)).rejects.toThrow("systemctl reboot");
     await expect(reboot(true)).resolves.toBeUndefined();
     await expect(reboot(false, "never")).resolves.toBeUndefined();

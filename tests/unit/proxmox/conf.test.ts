@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { lockIn, missingKeys, withLines, withoutLines } from "../../../providers/proxmox/conf";
+import { lockIn, missingKeys, withLines, withoutLines } from "../../../providers/host/proxmox/conf";
 
 const OURS =
   "lxc.apparmor.profile: unconfined\nlxc.cgroup2.devices.allow: a\nlxc.cap.drop: \nlxc.mount.auto: proc:rw sys:rw\n";

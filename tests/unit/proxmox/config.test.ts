@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { parseCluster } from "../../../config/parse";
 import { parseRange } from "../../../config/sections/proxmox-range";
-import { machineDeletions } from "../../../providers/proxmox/deletion";
+import { machineDeletions } from "../../../providers/resources/roster";
 
 const api = {
   hypervisors: { pve1: { host: "192.0.2.2" }, pve2: { host: "192.0.2.3" } },
@@ -131,7 +131,7 @@ describe("mistakes", () => {
 
 describe("deleting a machine", () => {
   const reasons = (before, after, deleteMachines = []) =>
-    machineDeletions({ members: before }, { members: after, __removal: { deleteMachines } }).map(
+    machineDeletions({ members: before }, { members: after }, deleteMachines).map(
       ({ reason }) => reason,
     );
   const created = { instance: "first" };

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { containerFlags } from "../../../providers/proxmox/container-flags";
+import { containerFlags } from "../../../providers/host/prep/system/container-flags";
 
 const GATE = { "kubelet-arg": ["feature-gates=KubeletInUserNamespace=true"] };
 

@@ -1,7 +1,7 @@
-import { execFileSync } from "node:child_process";
 import * as fc from "fast-check";
+import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
-import { emit, lines, sh } from "../../../providers/remote/shell";
+import { emit, lines, sh } from "../../../providers/ssh/shell";
 
 const run = (script) => execFileSync("sh", ["-e"], { input: script.toString() });
 const awkward = fc.string({ unit: fc.constantFrom(..."'\"$`\\!%*?~#;&|<>(){} \t\n=-aé") });

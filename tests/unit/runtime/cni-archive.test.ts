@@ -3,8 +3,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createSync } from "tar";
 import { afterAll, expect, test } from "vitest";
-import { sha256 } from "../../../providers/fingerprint";
-import { cniPluginsFor } from "../../../providers/runtime/cni-archive";
+import { sha256 } from "../../../providers/common/fingerprint";
+import { cniPluginsFor } from "../../../providers/host/runtime/cni-archive";
 
 const folder = mkdtempSync(join(tmpdir(), "cni-"));
 afterAll(() => rmSync(folder, { recursive: true }));

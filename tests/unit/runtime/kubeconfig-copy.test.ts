@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { kubeconfigCopyKind as kind } from "../../../providers/runtime/kubeconfig-copy";
+import { kubeconfigCopyKind as kind } from "../../../providers/host/runtime/kubeconfig-copy";
 
 const found = { home: "/home/ops", owner: "1000:1000", hasFolder: true, source: "new" };
 const saved = { folder: "/home/ops/.kube", madeFolder: false, written: ["old"] };

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { chooseAddresses, chooseNodeName, identify, parseAddresses } from "../../../providers/cluster/node-identity";
+import { chooseAddresses, chooseNodeName, identify, parseAddresses } from "../../../providers/host/claim/claim";
 
 const LISTING = `1: lo    inet 127.0.0.1/8 scope host lo\\       valid_lft forever preferred_lft forever
 2: eth0    inet 192.0.2.11/24 brd 192.0.2.255 scope global dynamic eth0\\       valid_lft 86000sec
@@ -44,7 +44,7 @@ describe("a machine's claim", () => {
     const entries = [{ kind: "memo", id: "claim", owners: ["any"], saved: claim }];
     const ledger = claim ? JSON.stringify({ format: 1, machine: "id", entries }) : "";
     const run = async (step) => (step === "reading the ledger" ? ledger : LISTING);
-    return { name: "w1", facts: { machineId: "id", hostname }, session: { arrivedAt: "192.0.2.11" }, run };
+    return { name: "w1", facts: { machineId: "id", hostname }, connection: { arrivedAt: "192.0.2.11" }, run };
   }
 
   test("keeps its name and address when the hostname and the SSH address change", async () => {

@@ -1,12 +1,12 @@
 import { parse } from "smol-toml";
 import { describe, expect, test } from "vitest";
-import { containerdConfigKind } from "../../../providers/runtime/containerd-config";
+import { containerdConfigKind } from "../../../providers/host/runtime/containerd-config";
 import {
   containerdCgroupDriver,
   crioDropIn,
   withContainerdCni,
   withoutContainerdCni,
-} from "../../../providers/runtime/settings";
+} from "../../../providers/host/runtime/settings";
 
 const NETWORKS = `/srv/a "b" $c\\/net.d`;
 const cni = { bin_dir: "/opt/cni/bin", conf_dir: NETWORKS };

@@ -1,9 +1,9 @@
 import { expect, test, vi } from "vitest";
-import { UNKNOWN } from "../../../providers/lifecycle";
-import { chooseRoute } from "../../../providers/remote/api-route";
+import { UNKNOWN } from "../../../providers/pulumi/sdk-internals";
+import { chooseRoute } from "../../../providers/resources/api-route";
 
 const sshConfig = vi.hoisted(() => ({ proxied: false }));
-vi.mock("../../../providers/remote/ssh-command", () => ({ sshRoute: async () => sshConfig }));
+vi.mock("../../../providers/ssh/ssh-command", () => ({ sshRoute: async () => sshConfig }));
 
 const through = (more = {}) => ({ through: { cluster: "id", name: "cp1", ssh: { host: "cp", ...more } } });
 const [plain, jumping, direct] = [through(), through({ proxyJump: "bastion" }), { through: false, direct: "cp" }];

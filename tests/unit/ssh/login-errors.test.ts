@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { loginError } from "../../../providers/remote/login-errors";
+import { loginError } from "../../../providers/ssh/login-errors";
 
 const login = { host: "192.0.2.11", user: "ops" };
 const shown = "k3s-pulumi-host-key ssh-ed25519 NEW\n";

@@ -1,12 +1,12 @@
 import { expect, test, vi } from "vitest";
-import { reachHypervisor } from "../../../providers/proxmox/hypervisor";
-import { logIn } from "../../../providers/remote/log-in";
-import { connect } from "../../../providers/remote/pool";
+import { reachHypervisor } from "../../../providers/host/proxmox/hypervisor";
+import { logIn } from "../../../providers/ssh/log-in";
+import { connect } from "../../../providers/ssh/pool";
 
-vi.mock("../../../providers/remote/log-in");
+vi.mock("../../../providers/ssh/log-in");
 
 test("a hypervisor that is also a node has one connection, and the node's name whichever comes first", async () => {
-  vi.mocked(logIn).mockResolvedValue({ shell: { isOpen: true, run: async () => ({ stdout: "" }) } });
+  vi.mocked(logIn).mockResolvedValue({ isOpen: true, run: async () => ({ stdout: "" }) });
   const ssh = { host: "192.0.2.2" };
   const machine = await reachHypervisor({ name: "pve", ssh });
   expect(await connect({ name: "cp1", ssh })).toBe(machine);

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { asOperator, sshCommand } from "../../../providers/remote/ssh-command";
+import { asOperator, sshCommand } from "../../../providers/ssh/ssh-command";
 
 const host = "192.0.2.11";
 

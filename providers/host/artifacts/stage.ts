@@ -1,0 +1,62 @@
+// Large files wait beside the ledger, verified, until the moment that they are put in place.
+import pLimit from "p-limit";
+import { progress, withHeartbeat } from "../../common/report";
+import { LEDGER_DIRECTORY } from "../../ledger/ledger";
+import type { Machine } from "../../ssh/machine";
+import type { Script } from "../../ssh/shell";
+import { sh } from "../../ssh/shell";
+import { isUrl, verifiedFile } from "./download";
+
+export const STAGING_DIRECTORY = `${LEDGER_DIRECTORY}/staged`;
+
+const uploading = pLimit(8);
+
+export function stagedPath(sha256: string): string {
+  return `${STAGING_DIRECTORY}/${sha256}`;
+}
+
+function hasHash(path: string, sha256: string): Script {
+  return sh`[ -f ${path} ] && [ "$(sha256sum <${path})" = ${`${sha256}  -`} ]`;
+}
+
+export interface Delivery {
+  name: string;
+  sha256: string;
+  /** A URL or a path on the operator's machine. */
+  location: string;
+  /** Where it is going. Nothing is sent when it is there already. */
+  destination: string;
+  fetchOnNode?: boolean;
+}
+
+/** Makes sure that the file is at its destination or at `stagedPath`. Says whether it had to be sent. */
+export async function stage(machine: Machine, file: Delivery): Promise<boolean> {
+  const staged = stagedPath(file.sha256);
+  const partial = `${staged}.partial`;
+  const look = sh`{ ${hasHash(file.destination, file.sha256)}; } || { ${hasHash(staged, file.sha256)}; } || { mkdir -p ${STAGING_DIRECTORY}; echo absent; }`;
+  if ((await machine.run(`looking for ${file.name}`, look, 600)) === "") return false;
+
+  const step = `sending ${file.name}`;
+  progress(machine.name, step);
+  try {
+    if (file.fetchOnNode && isUrl(file.location)) {
+      const fetch = sh`if command -v curl >/dev/null; then curl -fsSL --retry 3 -o ${partial} -K -; else wget -q -O ${partial} -i -; fi`;
+      const request = sh`{ command -v curl >/dev/null && printf 'url = '; printf '%s\n' ${file.location}; } | ${fetch}`;
+      await withHeartbeat(
+        machine.name,
+        () => step,
+        machine.run(`fetching ${file.name} with curl or wget`, request, 3600),
+      );
+    } else {
+      const local = await verifiedFile(file.location, file.sha256);
+      await uploading(() => machine.upload(step, local, partial));
+    }
+    const accept = sh`${hasHash(partial, file.sha256)} || { echo "it arrived damaged" >&2; exit 1; }
+chmod 700 ${partial}; mv ${partial} ${staged}`;
+    await machine.run(`checking ${file.name}`, accept, 600);
+    return true;
+  } catch (error) {
+    await machine.attempt("tidying", sh`rm -f ${partial}`).catch(() => undefined);
+    throw error;
+  }
+}

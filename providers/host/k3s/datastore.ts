@@ -1,0 +1,42 @@
+// A server's datastore and token, on its machine.
+import { passwordOf } from "../../../config/k3s-conventions";
+import { conceal, Failure, indent, withHeartbeat } from "../../common/report";
+import type { Machine } from "../../ssh/machine";
+import { sh } from "../../ssh/shell";
+import { servicesOf } from "../os/services";
+import { k3s, serviceOf } from "./paths";
+
+/** The password that a server last stored; nothing when it has none. */
+export async function storedToken(machine: Machine, dataDir: string): Promise<string | undefined> {
+  const { stdout } = await machine.attempt("reading the token", sh`cat ${dataDir}/server/token`);
+  const token = passwordOf(stdout.replace(/\n$/, ""));
+  conceal(token);
+  return token || undefined;
+}
+
+/** Has a running server save an etcd snapshot, and gives the file's name. */
+export async function saveEtcdSnapshot(
+  machine: Machine,
+  peers: { dataDir: string; apiPort: number },
+  name: string,
+): Promise<string> {
+  const step = "taking an etcd snapshot";
+  const port = peers.apiPort === 6443 ? [] : [`--etcd-server=https://127.0.0.1:${peers.apiPort}`];
+  const save = sh`${k3s(machine)} etcd-snapshot save --name ${name} --data-dir ${peers.dataDir} ${port} 2>&1`;
+  const { stdout } = await withHeartbeat(machine.name, () => step, machine.attempt(step, save, 600));
+  // It can fail and still exit with 0.
+  const file = /Snapshot (\S+) saved/.exec(stdout)?.[1];
+  if (file) return file;
+  throw new Failure(`${machine.name}: ${step} failed:\n${indent(stdout.trim())}\nMend that and run the command again.`);
+}
+
+/** Copies SQLite's files while k3s is frozen, which leaves them as a crash would: consistent. Gives the copy's name. */
+export async function copySqlite(machine: Machine, dataDir: string, name: string): Promise<string> {
+  const copy = `${name}-${machine.name}-${Math.round(Date.now() / 1000)}.tar`;
+  const script = sh`cd ${dataDir}/server/db; umask 077; mkdir -p snapshots
+pid=$(${servicesOf(machine.facts).mainProcess(serviceOf("server"))})
+[ "$pid" = 0 ] || { trap 'kill -CONT "$pid"' EXIT; kill -STOP "$pid"; }
+tar -cf snapshots/${copy} state.db*`;
+  await machine.run("copying the SQLite database", script, 600);
+  return copy;
+}

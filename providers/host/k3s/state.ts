@@ -1,0 +1,50 @@
+// What a machine holds of k3s, and whether it runs.
+import * as z from "zod";
+import type { Role } from "../../../config/flags";
+import { ledgerOf } from "../../ledger/ledger";
+import { memo } from "../../ledger/memo";
+import { ownerOf } from "../../ledger/subject";
+import type { Machine } from "../../ssh/machine";
+import { sh } from "../../ssh/shell";
+import type { Target } from "../../ssh/target";
+import type { ServiceStatus } from "../os/service-manager";
+import { serviceStatus } from "../os/services";
+import { serviceOf } from "./paths";
+
+export const role = z.enum(["server", "agent"]);
+
+/** How a node gets into its cluster. It matters only without data, so changing it restarts nothing. */
+export type Join = { server: string } | { "cluster-init": true } | Record<string, never>;
+
+/** Set once k3s has come up. The stamp is that of the files it started with, and empty while they are being changed. */
+export const startedMemo = memo("started", z.object({ role, stamp: z.string() }));
+
+export const joinMemo = memo<Join>(
+  "join",
+  z.union([
+    z.object({ server: z.string() }),
+    z.object({ "cluster-init": z.literal(true) }),
+    z.record(z.string(), z.never()),
+  ]),
+);
+
+export async function hasJoined(machine: Machine): Promise<boolean> {
+  return startedMemo.read(await ledgerOf(machine)) !== undefined;
+}
+
+export interface K3sState {
+  unit: ServiceStatus;
+  data?: "etcd" | "sqlite";
+}
+
+export async function k3sStateOf(machine: Machine, as: Role, dataDir: string): Promise<K3sState> {
+  const db = `${dataDir}/server/db`;
+  const look = sh`if [ -d ${db}/etcd/member/wal ]; then printf etcd; elif [ -f ${db}/state.db ]; then printf sqlite; fi`;
+  const [unit, data] = await Promise.all([
+    serviceStatus(machine, serviceOf(as)),
+    machine.run("looking for k3s's data", look),
+  ]);
+  return { unit, data: data === "etcd" || data === "sqlite" ? data : undefined };
+}
+
+export const installOwner = (node: Target, ...part: string[]): string => ownerOf(node, "k3s", ...part);

@@ -1,0 +1,82 @@
+// All that the product asks of an init system. Each one implements this in a file of its own.
+import type { Role } from "../../../config/flags";
+import type { Item } from "../../ledger/kind";
+import type { Machine } from "../../ssh/machine";
+import type { Script } from "../../ssh/shell";
+
+export interface ServiceState {
+  masked: boolean;
+  enabled: boolean;
+  active: boolean;
+}
+
+export interface ServiceStatus extends ServiceState {
+  exists: boolean;
+  /** False for a static or generated service, which cannot be enabled or disabled. */
+  installable: boolean;
+  /** Active and past its start. */
+  running: boolean;
+  /** Times that the manager has started it again by itself. */
+  restarts: number;
+}
+
+export interface K3sService {
+  name: string;
+  role: Role;
+  binary: string;
+  env: Record<string, string | string[]>;
+}
+
+export interface ServiceManager {
+  status(machine: Machine, name: string): Promise<ServiceStatus>;
+  /** Succeeds when any of them is active. */
+  isActive(...names: string[]): Script;
+  /** Sets the given parts of a service's state, and waits for that. */
+  set(name: string, state: Partial<ServiceState>): Script;
+  /** Does not wait, since k3s's start can depend on other machines. */
+  start(name: string): Script;
+  /** Also succeeds for a service that does not exist. */
+  stop(name: string, options?: { disable: boolean }): Script;
+  /** Stops a service, and clears its count of restarts and a mask that lasts until the next boot. */
+  reset(name: string): Script;
+  /** Stops a service for good, and kills the processes of k3s and its pods. */
+  killK3s(name: string): Script;
+  /** Prints the id of the main process, or 0. */
+  mainProcess(name: string): Script;
+  /** Prints the log since a Unix time. `command` is how a person reads all of it. */
+  log(name: string, since: string): { script: Script; command: string };
+
+  /** Commands that a ledger stores, to run after a file is written or put back. */
+  commands: {
+    /** For a file that the manager itself reads. */
+    reload: string[];
+    /** The same, for any file: nothing when the manager does not read `path`. */
+    reloadFor(path: string): string[] | undefined;
+    restartIfActive(name: string): string[];
+    reloadIfActive(name: string): string[];
+  };
+
+  /** The files that define k3s's service, and those that start it at boot. */
+  k3sFiles(service: K3sService): { definition: Item[]; atBoot: Item[] };
+  /** Keeps a service that exits from being started again, until the next boot. */
+  withoutRestarts(name: string): Item[];
+
+  boot: {
+    reboot: Script;
+    /** Waits until the boot has finished, for up to two minutes. */
+    wait: Script;
+    /** The rc.local that runs at boot, if any does. */
+    rcLocalPath(machine: Machine): Promise<string | undefined>;
+    rcLocalBeforeK3s(): Item[];
+    commandsBeforeK3s(description: string, commands: string[]): Item[];
+  };
+
+  swap: {
+    /** Prints what can switch swap on, besides fstab. */
+    listSources: Script;
+    /** The state that keeps each of those from it. */
+    statesFor(sources: string): [string, Partial<ServiceState>][];
+    /** Sets up a device that `swapon` alone cannot bring back. */
+    start(path: string): Script;
+  };
+}

@@ -1,0 +1,126 @@
+// Everything that the checks look at, read by one script that changes nothing.
+import type { Machine } from "../../ssh/machine";
+import type { Script } from "../../ssh/shell";
+import { lines, sh } from "../../ssh/shell";
+import { parseAddresses } from "../claim/claim";
+import type { K3sPaths } from "../k3s/paths";
+import { pathsOf } from "../k3s/paths";
+import { isRuntimeInstalled } from "../runtime/installed";
+import type { PreflightInputs } from "./inputs";
+
+export interface Survey {
+  /** How far the machine's clock is ahead of the operator's, at least; negative when it is behind. */
+  clockSkewSeconds: number;
+  memoryBytes?: number;
+  /** What holds the data directory, or will. */
+  dataFilesystem?: { type: string; freeBytes: number; options: string[] };
+  zfsVersion?: string;
+  readOnly: string[];
+  cgroupVersion: 1 | 2;
+  controllers: string[];
+  isRaspberryPi: boolean;
+  /** As `6443/tcp`. */
+  listening: string[];
+  /** Absent on a machine without `ip`. */
+  addresses?: string[];
+  /** Units and processes of any k3s, and of any other Kubernetes. */
+  k3s: string[];
+  kubelet: string[];
+  leftovers: string[];
+  cniDirectoriesOfOthers: string[];
+  hasWireguard: boolean;
+  hasRuntime: boolean;
+}
+
+const MARK = "@@ ";
+const section = (name: string, script: Script): Script => lines(sh`echo ${MARK + name}`, script);
+
+const existing = (paths: Script): Script => sh`for path in ${paths}; do [ -e "$path" ] && echo "$path"; done`;
+
+const UNITS = existing(sh`/etc/systemd/system/k3s.service /etc/systemd/system/k3s-agent.service \
+  /usr/lib/systemd/system/k3s*.service /etc/systemd/system/*.wants/k3s.service \
+  /etc/systemd/system/*.wants/kubelet.service /etc/systemd/system/*.wants/rke2-*.service \
+  /etc/systemd/system/*.wants/k0s*.service`);
+
+// Those in another network namespace belong to a guest of this machine.
+const PROCESSES = sh`for file in $(grep -lsxE 'k3s|k3s-server|k3s-agent|kubelet|kubelite' /proc/[0-9]*/comm); do
+  [ "\${file%comm}ns/net" -ef /proc/self/ns/net ] && read -r name <"$file" && echo "a running $name"
+done`;
+
+export function surveyScript({ dataDir, cni, wireguard }: PreflightInputs, paths: K3sPaths): Script {
+  return lines(
+    sh`set +e`,
+    section("clock", sh`date +%s`),
+    section("memory", sh`read -r line </proc/meminfo; echo "$line"`),
+    section(
+      "filesystem",
+      sh`path=${`${dataDir}/agent/containerd`}; until [ -e "$path/" ]; do path=\${path%/*}; done
+findmnt -bnro FSTYPE,AVAIL,OPTIONS -T "$path/"`,
+    ),
+    section("zfs", sh`read -r line </sys/module/zfs/version && echo "$line"`),
+    section(
+      "readOnly",
+      sh`for path in /etc ${paths.prefix} /var/lib; do [ ! -e $path ] || [ -w $path ] || echo $path; done`,
+    ),
+    section("cgroup2", sh`read -r line </sys/fs/cgroup/cgroup.controllers && echo "v2 $line"`),
+    section("cgroup1", existing(sh`/sys/fs/cgroup/*/tasks`)),
+    section("model", sh`[ -e /proc/device-tree/model ] && grep -ao 'Raspberry Pi' /proc/device-tree/model`),
+    section("sockets", sh`cd /proc/net && grep -sE ':0000 (0A|07) ' tcp tcp6 udp udp6`),
+    section("addresses", sh`ip -o address`),
+    section("kubernetes", lines(UNITS, PROCESSES)),
+    section("leftovers", existing(sh`${paths.binary}  ${dataDir}/server/db ${dataDir}/agent/client-kubelet.crt`)),
+    cni === "cilium" && section("cni", sh`stat -L -c '%u %n' /opt/cni/bin /etc/cni/net.d`),
+    wireguard &&
+      section("wireguard", sh`{ [ -d /sys/module/wireguard ] || modinfo wireguard >/dev/null; } && echo yes`),
+
+    sh`:`,
+  );
+}
+
+function parseFilesystem(line: string | undefined): Survey["dataFilesystem"] {
+  const [type, free, options = ""] = line?.split(" ") ?? [];
+  return type && free ? { type, freeBytes: Number(free), options: options.split(",") } : undefined;
+}
+
+function parseSocket(line: string): string[] {
+  const [, protocol, port = ""] = /^(tcp|udp)6?:\s*\d+: \w+:(\w{4}) /.exec(line) ?? [];
+  const isListening = line.includes(protocol === "tcp" ? ":0000 0A " : ":0000 07 ");
+  return protocol && isListening ? [`${Number.parseInt(port, 16)}/${protocol}`] : [];
+}
+
+/** `asked` and `answered` are the operator's clock, in milliseconds, before and after the script ran. */
+export function parseSurvey(output: string, asked: number, answered: number): Omit<Survey, "hasRuntime"> {
+  const parts = output.split(new RegExp(`^${MARK}`, "m")).map((part) => part.split("\n").filter(Boolean));
+  const of = (name: string): string[] => parts.find(([title]) => title === name)?.slice(1) ?? [];
+  const clock = Number(of("clock")[0]) * 1000;
+  const memory = /^MemTotal:\s*(\d+) kB/.exec(of("memory")[0] ?? "")?.[1];
+  const [unified] = of("cgroup2");
+  const addresses = parseAddresses(of("addresses").join("\n")).map(({ address }) => address);
+  return {
+    clockSkewSeconds: Math.round((clock - Math.min(Math.max(clock, asked), answered)) / 1000) || 0,
+    memoryBytes: memory ? Number(memory) * 1024 : undefined,
+    // Of mounts on top of each other, the last is the one in use.
+    dataFilesystem: parseFilesystem(of("filesystem").at(-1)),
+    zfsVersion: of("zfs")[0],
+    readOnly: of("readOnly"),
+    cgroupVersion: unified ? 2 : 1,
+    controllers: unified?.split(" ").slice(1) ?? of("cgroup1").flatMap((path) => path.split("/")[4]?.split(",") ?? []),
+    isRaspberryPi: of("model").length > 0,
+    listening: of("sockets").flatMap(parseSocket),
+    addresses: addresses.length > 0 ? addresses : undefined,
+    k3s: of("kubernetes").filter((sign) => sign.includes("k3s")),
+    kubelet: of("kubernetes").filter((sign) => !sign.includes("k3s")),
+    leftovers: of("leftovers"),
+    cniDirectoriesOfOthers: of("cni").flatMap((line) => /^[1-9]\d* (.+)/.exec(line)?.[1] ?? []),
+    hasWireguard: of("wireguard").length > 0,
+  };
+}
+
+export async function survey(machine: Machine, inputs: PreflightInputs): Promise<Survey> {
+  const asked = Date.now();
+  const [output, hasRuntime] = await Promise.all([
+    machine.run("examining the machine", surveyScript(inputs, pathsOf(machine.facts))),
+    inputs.runtime ? isRuntimeInstalled(machine, inputs.runtime) : false,
+  ]);
+  return { ...parseSurvey(output, asked, Date.now()), hasRuntime };
+}

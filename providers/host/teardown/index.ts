@@ -1,0 +1,59 @@
+// What k3s makes by itself. It is recorded before the first start, and removed by the ledger's undo.
+import * as z from "zod";
+import { DEFAULT_DATA_DIRECTORY } from "../../../config/k3s-conventions";
+import { parentsOf } from "../../ledger/directory";
+import type { Item, Kind } from "../../ledger/kind";
+import { item, UNDO_STAGE } from "../../ledger/kind";
+import { CONFIG_DIRECTORY, NODE_DIRECTORY, serviceOf } from "../k3s/paths";
+import type { InstallInputs } from "../k3s/settings";
+import { dataDirOf } from "../k3s/settings";
+import { servicesOf } from "../os/services";
+import { kernelSettingsKind } from "./kernel-settings";
+import { mountsKind } from "./mounts";
+import { networkKind } from "./network";
+import { treeKind } from "./tree";
+
+const TREES = [
+  CONFIG_DIRECTORY,
+  NODE_DIRECTORY,
+  "/var/lib/kubelet",
+  "/var/lib/cni",
+  "/var/log/pods",
+  "/var/log/containers",
+  "/usr/libexec/kubernetes",
+  "/run/k3s",
+  "/run/flannel",
+];
+
+/** On an `adopted` node, what k3s has made already counts as made for us. */
+export function traces(inputs: InstallInputs, adopted: boolean): Item[] {
+  const { directories, keepData, sharedKernel, ...network } = inputs.teardown;
+  const dataDir = dataDirOf(inputs);
+  // Someone may have put images or manifests there beforehand, which must not shelter what k3s adds beside them.
+  const data = [dataDir, `${dataDir}/agent`, `${dataDir}/server`];
+  const trees = [...new Set([...data, DEFAULT_DATA_DIRECTORY, ...TREES, ...directories])];
+  return [
+    ...trees.flatMap((path) => [
+      ...parentsOf(path),
+      item(treeKind, path, { keep: keepData && data.includes(path), adopted: adopted && !directories.includes(path) }),
+    ]),
+    item(kernelSettingsKind, "k3s", { hostWide: !sharedKernel }),
+    item(networkKind, dataDir, { ...network, adopted }),
+    item(mountsKind, "k3s", { adopted, under: directories.filter((path) => /^(\/var)?\/run\//.test(path)) }),
+    item(processesKind, serviceOf(inputs.role), null),
+  ];
+}
+
+/** The k3s service, named by the id, and every container that it started. */
+export const processesKind: Kind<null, null, null> = {
+  name: "k3s-processes",
+  saved: z.null(),
+  undoStage: UNDO_STAGE.services,
+  observe: () => Promise.resolve(null),
+  change: (service, _want, _found, saved) => (saved === undefined ? { what: service, saved: null } : undefined),
+  undo: (service, _found, _saved, facts) => ({
+    what: "stopping k3s and its containers",
+    seconds: 120,
+    script: servicesOf(facts).killK3s(service),
+  }),
+};

@@ -1,0 +1,63 @@
+import * as z from "zod";
+import type { Kind } from "../../ledger/kind";
+import { UNDO_STAGE } from "../../ledger/kind";
+import type { Script } from "../../ssh/shell";
+import { lines, sh } from "../../ssh/shell";
+import { mountPoints } from "../os/mounts";
+
+const UNMOUNT_SECONDS = 10;
+
+const saved = z.object({ under: z.array(z.string()), before: z.array(z.string()) });
+
+/** The mounts that k3s and its pods made, the newest first. */
+export function mountsToRemove(mounts: string[], { under, before }: z.output<typeof saved>): string[] {
+  const roots = [
+    "/run/k3s/",
+    "/var/lib/kubelet",
+    "/run/netns",
+    ...under.map((path) => `${path.replace(/^\/var/, "")}/`),
+  ];
+  const ours = (path: string): boolean =>
+    roots.some((root) => path.startsWith(root)) &&
+    (!path.startsWith("/run/netns/") || path.startsWith("/run/netns/cni-"));
+  const foreignNamespace = mounts.some((path) => path.startsWith("/run/netns/") && !ours(path));
+  const earlier = [...before];
+  const isNew = (path: string): boolean =>
+    !earlier.includes(path) || earlier.splice(earlier.indexOf(path), 1).length === 0;
+  return mounts
+    .filter((path) => ours(path) && isNew(path) && !(path === "/run/netns" && foreignNamespace))
+    .filter((path) => /^\/var\/lib\/kubelet(\/|$)/.test(path) || !path.startsWith("/var/lib/kubelet"))
+    .reverse();
+}
+
+/** A lazy unmount detaches what a dead server will not let go of. Whatever still stays is reported by its tree. */
+function unmount(path: string): Script {
+  const umount = sh`timeout -s KILL ${UNMOUNT_SECONDS} umount -c -i`;
+  const namespaceFile = path.startsWith("/run/netns/") ? sh`; rm -f ${path} || :` : sh``;
+  return sh`${umount} ${path} || ${umount} -l ${path} || :${namespaceFile}`;
+}
+
+export const mountsKind: Kind<{ under: string[]; adopted: boolean }, string[], z.output<typeof saved>> = {
+  name: "k3s-mounts",
+  saved,
+  undoStage: UNDO_STAGE.mounts,
+  observe: mountPoints,
+
+  change(id, { under, adopted }, mounts, earlier) {
+    if (earlier && under.every((path) => earlier.under.includes(path))) return undefined;
+    const before =
+      earlier?.before ??
+      mountsToRemove(mounts, { under, before: [] }).filter((path) => !adopted || path === "/var/lib/kubelet");
+    return { what: id, saved: { under: [...new Set([...(earlier?.under ?? []), ...under])], before } };
+  },
+
+  undo(_id, mounts, earlier) {
+    const paths = mountsToRemove(mounts, earlier);
+    if (paths.length === 0) return undefined;
+    return {
+      what: "unmounting the pods' volumes",
+      seconds: paths.length * 2 * UNMOUNT_SECONDS,
+      script: lines(...paths.map(unmount)),
+    };
+  },
+};

@@ -1,0 +1,123 @@
+// The cluster's API, reached by k3s's own kubectl on a server, so that SSH is all that the operator needs.
+import type * as z from "zod";
+import { waitUntil } from "../common/wait";
+import type { Claim } from "../host/claim/claim";
+import { ADMIN_KUBECONFIG, k3s } from "../host/k3s/paths";
+import type { Result } from "../ssh/connection";
+import type { Machine } from "../ssh/machine";
+import type { Script } from "../ssh/shell";
+import { emit, sh } from "../ssh/shell";
+import type { KubeNode, Member } from "./objects";
+import { kubeNode, listOf, memberList } from "./objects";
+
+/** kubectl keeps a cache in its home, so it gets one that cannot exist. */
+export function kubectl(machine: Machine, args: string[], kubeconfig = ADMIN_KUBECONFIG): Script {
+  return sh`HOME=/proc/none ${k3s(machine)} kubectl ${`--kubeconfig=${kubeconfig}`} ${args}`;
+}
+
+export const kubeletKubeconfig = (dataDir: string): string => `${dataDir}/agent/kubelet.kubeconfig`;
+
+/** A Node as its own kubelet sees it; nothing while the API is away. */
+export async function askOwnNode(machine: Machine, nodeName: string, dataDir: string): Promise<KubeNode | undefined> {
+  const get = kubectl(
+    machine,
+    ["get", "--raw", `/api/v1/nodes/${nodeName}`, "--request-timeout=5s"],
+    kubeletKubeconfig(dataDir),
+  );
+  const { status, stdout } = await machine.attempt("asking for the Node", get);
+  return status === 0 ? kubeNode.parse(JSON.parse(stdout)) : undefined;
+}
+
+export const lastLine = ({ stderr, status }: Result): string =>
+  stderr.trim().split("\n").at(-1) || `exit status ${status}`;
+
+/** What the API says while etcd elects a leader or a server restarts. */
+const PASSING =
+  /etcdserver|connection refused|was refused|EOF|timeout|deadline|unable to handle|ServiceUnavailable|InternalError|not ready/i;
+const PATIENCE_SECONDS = 60;
+
+interface CallOptions {
+  input?: string;
+  /** For a command that waits by itself, and so gets no request timeout. */
+  seconds?: number;
+}
+
+export class Api {
+  constructor(
+    readonly machine: Machine,
+    readonly claim: Claim,
+    private readonly kubeconfig?: string,
+  ) {}
+
+  /** One try, with its result whatever the status. */
+  attempt(step: string, args: string[], { input, seconds }: CallOptions = {}): Promise<Result> {
+    const command = kubectl(this.machine, seconds ? args : ["--request-timeout=10s", ...args], this.kubeconfig);
+    return this.machine.attempt(
+      step,
+      input === undefined ? command : sh`${emit(input)} | ${command}`,
+      (seconds ?? 0) + 120,
+    );
+  }
+
+  /** Gives the output, trying again through errors that pass. */
+  async kubectl(step: string, args: string[], options?: CallOptions): Promise<string> {
+    return this.machine.outputOf(step, await this.#patiently(step, args, options));
+  }
+
+  async get<T>(path: string, schema: z.ZodType<T>): Promise<T> {
+    return schema.parse(JSON.parse(await this.kubectl(`reading ${path}`, ["get", "--raw", path])));
+  }
+
+  nodes(): Promise<KubeNode[]> {
+    return this.get("/api/v1/nodes", listOf(kubeNode));
+  }
+
+  async node(name: string): Promise<KubeNode | undefined> {
+    const step = `reading the Node ${name}`;
+    const result = await this.#patiently(step, ["get", "--raw", `/api/v1/nodes/${name}`]);
+    return /NotFound|not found/.test(result.stderr)
+      ? undefined
+      : kubeNode.parse(JSON.parse(this.machine.outputOf(step, result)));
+  }
+
+  /** k3s gives the list to a certificate only on loopback, where its kubeconfig does not point under `bind-address`. */
+  async members(): Promise<Member[]> {
+    const server = await this.machine.run("reading the kubeconfig", sh`grep -m 1 'server:' ${ADMIN_KUBECONFIG}`);
+    const [, host, port] = /https:\/\/(.+):(\d+)/.exec(server) ?? [];
+    const loopback = host === "127.0.0.1" || host === "[::1]" ? [] : [`--server=https://localhost:${port}`];
+    return memberList.parse(
+      JSON.parse(await this.kubectl("listing etcd's members", ["get", "--raw", "/db/info", ...loopback])),
+    );
+  }
+
+  async patchNode(name: string, patch: object): Promise<void> {
+    await this.kubectl(`updating the Node ${name}`, patchArguments(name, patch));
+  }
+
+  /** Gives the reason when it fails. */
+  async tryPatchNode(name: string, patch: object): Promise<string | undefined> {
+    const result = await this.attempt(`updating the Node ${name}`, patchArguments(name, patch));
+    return result.status === 0 ? undefined : lastLine(result);
+  }
+
+  /** Why this server's API is not ready, which takes in its etcd member having a leader. */
+  async obstacle(): Promise<string | undefined> {
+    const result = await this.attempt("asking the API", ["get", "--raw", "/readyz"]);
+    return result.status === 0
+      ? undefined
+      : `${this.machine.name}'s API is not ready (${lastLine(result).slice(0, 200)})`;
+  }
+
+  async #patiently(step: string, args: string[], options?: CallOptions): Promise<Result> {
+    let result!: Result;
+    await waitUntil({ node: this.machine.name, what: `the API (${step})`, seconds: PATIENCE_SECONDS }, async () => {
+      result = await this.attempt(step, args, options);
+      return result.status !== 0 && !options?.seconds && PASSING.test(result.stderr) ? lastLine(result) : undefined;
+    });
+    return result;
+  }
+}
+
+function patchArguments(name: string, patch: object): string[] {
+  return ["patch", "node", name, "--type", "merge", "-p", JSON.stringify(patch)];
+}

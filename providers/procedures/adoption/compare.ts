@@ -1,0 +1,102 @@
+// A stack file against the k3s that it is to take over.
+import * as z from "zod";
+import { mustBeEqualOnAllServers, SECRET_FLAGS } from "../../../config/flags";
+import { DEFAULT_DATA_DIRECTORY } from "../../../config/k3s-conventions";
+import type { FlagLists } from "../../host/adoption/foreign";
+import type { FlagValues } from "../../host/k3s/host-flags";
+import { flagValues } from "../../host/k3s/host-flags";
+import { role } from "../../host/k3s/state";
+import type { LiveNode } from "./live";
+
+export const wantedNode = z.object({
+  role,
+  version: z.string(),
+  token: z.string(),
+  datastore: z.string().optional(),
+  address: z.array(z.string()).optional(),
+  config: flagValues,
+});
+
+const FIXED: Record<string, { key: string; usual: string }> = {
+  "data-dir": { key: "dataDir", usual: DEFAULT_DATA_DIRECTORY },
+  "cluster-cidr": { key: "network.podCidr", usual: "10.42.0.0/16" },
+  "service-cidr": { key: "network.serviceCidr", usual: "10.43.0.0/16" },
+  "cluster-domain": { key: "network.domain", usual: "cluster.local" },
+  "datastore-endpoint": { key: "datastore.endpoint", usual: "" },
+  docker: { key: "runtime", usual: "" },
+  "container-runtime-endpoint": { key: "runtime", usual: "" },
+  snapshotter: { key: "serverConfig or agentConfig's snapshotter", usual: "overlayfs" },
+  "flannel-backend": { key: "network.cni or network.flannel.backend", usual: "vxlan" },
+};
+
+/** These say how a node got in, and follow from the stack file's own keys. */
+const PLUMBING = [
+  "server",
+  "cluster-init",
+  "token",
+  "token-file",
+  "config",
+  "node-name",
+  "with-node-id",
+  "node-ip",
+  "node-label",
+  "node-taint",
+];
+
+interface Difference {
+  flag: string;
+  live: string;
+  wanted: string;
+}
+
+function differences(live: FlagLists, wanted: FlagValues): Difference[] {
+  const spell = (flag: string, value: FlagValues[string] | undefined): string => {
+    const items = [value ?? FIXED[flag]?.usual ?? []]
+      .flat()
+      .map((item) => String(item).replace(/^unix:\/\//, ""))
+      .filter((item) => item !== "false");
+    return (flag === "disable" || flag === "tls-san" ? items.flatMap((item) => item.split(",")).sort() : items).join(
+      ",",
+    );
+  };
+  return [...new Set([...Object.keys(live), ...Object.keys(wanted)])]
+    .filter((flag) => !PLUMBING.includes(flag))
+    .sort()
+    .map((flag) => ({ flag, live: spell(flag, live[flag]), wanted: spell(flag, wanted[flag]) }))
+    .filter((difference) => difference.live !== difference.wanted);
+}
+
+const shown = (flag: string, value: string): string =>
+  value === "" ? "unset" : SECRET_FLAGS.has(flag) ? "a secret" : value;
+
+/** What adoption would do to the node's flags, one sentence each. */
+export function flagChanges(live: FlagLists, wanted: FlagValues): string[] {
+  return differences(live, wanted).map(
+    ({ flag, ...is }) => `${flag}: ${shown(flag, is.live)} -> ${shown(flag, is.wanted)}`,
+  );
+}
+
+/** Where the stack file must first be made to agree with the cluster, each with the live value. */
+export function disagreements(live: LiveNode, wanted: z.output<typeof wantedNode>): string[] {
+  const facts: [key: string, live: string | undefined, wanted: string | undefined][] = [
+    ["the node's role", live.role, wanted.role],
+    ["k3s:version", live.version, wanted.version],
+    ["k3s:datastore", live.datastore, wanted.datastore],
+    ["the node's address", live.addresses.join(","), wanted.address?.join(",")],
+    ...differences(live.flags, wanted.config)
+      .filter(({ flag }) => flag in FIXED || (mustBeEqualOnAllServers(flag) && flag !== "disable"))
+      .map(({ flag, ...is }): [string, string, string] => [
+        `k3s:${FIXED[flag]?.key ?? `serverConfig.${flag}`}`,
+        shown(flag, is.live),
+        SECRET_FLAGS.has(flag) && is.wanted ? "another" : shown(flag, is.wanted),
+      ]),
+  ];
+  return [
+    ...facts
+      .filter(([, is, should]) => is && should && is !== should)
+      .map(([key, is, should]) => `${key} is ${should}, but the live value is ${is}`),
+    ...(live.token && live.token !== wanted.token
+      ? ["k3s:token is not the live token; remove it, and the live one is kept"]
+      : []),
+  ];
+}

@@ -1,0 +1,137 @@
+// Whether the nodes that were taken off the list may go. It is decided before anything changes.
+import * as z from "zod";
+import { allReported, Failure, note } from "../../common/report";
+import { hasJoined } from "../../host/k3s/state";
+import type { Api } from "../../kubernetes/api";
+import { listOf } from "../../kubernetes/objects";
+import { survivesRemoval } from "../../kubernetes/quorum";
+import { LEDGER_DIRECTORY } from "../../ledger/ledger";
+import { eraseLedger } from "../../ledger/reconcile";
+import { ownerOf } from "../../ledger/subject";
+import type { Machine } from "../../ssh/machine";
+import { connect, connectIfThere } from "../../ssh/pool";
+import type { Target } from "../../ssh/target";
+import type { Peers } from "../peers";
+import { isRestoring } from "../restore-request";
+import { memberHealth } from "../rollout/health";
+import type { Leaver } from "../rollout/leave";
+import { isInCluster, leaveCluster } from "../rollout/leave";
+import { findApi } from "../rollout/servers";
+import { isLost } from "../run";
+
+const term = z.object({ matchExpressions: z.array(z.object({ values: z.array(z.string()).default([]) })).default([]) });
+
+export const volume = z.object({
+  spec: z.object({
+    claimRef: z.object({ namespace: z.string(), name: z.string() }).optional(),
+    nodeAffinity: z.object({ required: z.object({ nodeSelectorTerms: z.array(term) }) }).optional(),
+  }),
+  status: z.object({ phase: z.string().optional() }).prefault({}),
+});
+
+/** The claims whose volumes can be used on this node and no other. */
+export function localClaims(volumes: z.output<typeof volume>[], nodeName: string): string[] {
+  return volumes.flatMap(({ spec: { claimRef, nodeAffinity }, status }) => {
+    const terms = nodeAffinity?.required.nodeSelectorTerms ?? [];
+    const tied = terms.every((each) => each.matchExpressions.some(({ values }) => values.join() === nodeName));
+    return claimRef && status.phase === "Bound" && terms.length > 0 && tied
+      ? [`${claimRef.namespace}/${claimRef.name}`]
+      : [];
+  });
+}
+
+/** A node that is declared lost but answers is removed like any other. */
+export function reachLeaver({ node }: Leaver): Promise<Machine | undefined> {
+  return isLost(node) ? connectIfThere(node) : connect(node);
+}
+
+async function volumeRefusals(api: Api, leaving: Leaver[]): Promise<string[]> {
+  if (leaving.length === 0) return [];
+  const listing = await api.kubectl("listing volumes", ["get", "pv", "-o", "json"]);
+  const volumes = listOf(volume).parse(JSON.parse(listing));
+  return leaving.flatMap(({ node: { name }, nodeName }) => {
+    const claims = localClaims(volumes, nodeName).join(", ");
+    const consent = `Move that data, or agree to lose it by listing ${name} in k3s:removal.discardVolumes.`;
+    return claims ? [`${name}: it holds the local volumes of the claims ${claims}. ${consent}`] : [];
+  });
+}
+
+async function quorumRefusals(api: Api, peers: Peers, leaving: Leaver[], joining: number): Promise<string[]> {
+  const servers = leaving.filter(({ role }) => role === "server");
+  if (servers.length === 0) return [];
+  const names = servers.map(({ node }) => node.name).join(", ");
+  const members = peers.etcd ? await memberHealth(api, peers) : [];
+  if (
+    !peers.etcd ||
+    survivesRemoval(
+      members,
+      servers.map(({ nodeName }) => nodeName),
+      joining,
+    )
+  )
+    return [];
+  const down = members.filter((member) => !member.healthy).map((member) => member.name ?? member.nodeName);
+  return [
+    `Removing ${names} would cost etcd its quorum, with ${down.join(", ")} down. Bring those back first, or remove them too.`,
+  ];
+}
+
+export interface Unlisted {
+  now: Leaver[];
+  /** In an earlier run, which may or may not have seen them out. */
+  earlier: Leaver[];
+}
+
+/** True only when every server answers and none has started, as after a first `up` that failed early. */
+export async function isUninitialized(servers: Target[]): Promise<boolean> {
+  for (const server of servers) {
+    const machine = server.paused ? undefined : await connectIfThere(server);
+    if (machine ? await hasJoined(machine) : !isLost(server)) return false;
+  }
+  return true;
+}
+
+/** There is no API to ask during a restore, so only what is lost can go. */
+async function refuseDuringRestore(leaving: Leaver[]): Promise<Leaver[]> {
+  const machines = await allReported(leaving.map(reachLeaver));
+  const alive = leaving.find((_, index) => machines[index]);
+  if (alive) throw new Failure(`${alive.node.name}: keep it in k3s:nodes for the restore, and remove it afterwards.`);
+  return [];
+}
+
+/** Refuses what is unsafe, evicts the lost so that others can join, and gives those that have yet to leave. */
+export async function admitDepartures(
+  peers: Peers,
+  { now, earlier }: Unlisted,
+  { joining, discardVolumes }: { joining: number; discardVolumes: string[] },
+): Promise<Leaver[]> {
+  if (isRestoring(peers.servers)) return refuseDuringRestore(now);
+  if (now.length + earlier.length === 0 || (await isUninitialized(peers.servers))) return [];
+  const api = await findApi(peers);
+  const present = await Promise.all(earlier.map(({ nodeName }) => isInCluster(api, peers, nodeName)));
+  const leaving = [...now, ...earlier.filter((_, index) => present[index])];
+  const machines = await allReported(leaving.map(reachLeaver));
+  const alive = leaving.filter((_, index) => machines[index]);
+
+  const refusals = [
+    ...(await volumeRefusals(
+      api,
+      alive.filter(({ node }) => !discardVolumes.includes(node.name)),
+    )),
+    ...(await quorumRefusals(api, peers, leaving, joining)),
+  ];
+  if (refusals.length > 0) throw new Failure(`${refusals.join("\n")}\nNothing was changed.`);
+  for (const lost of leaving.filter((one) => !alive.includes(one))) await leaveCluster(api, peers, lost, undefined);
+  return alive;
+}
+
+/** A claim whose create was cut short is on the machine and not in the state, so no delete would come for it. */
+export async function dropUnsavedClaim(node: Target): Promise<void> {
+  // A machine that was created for the node is deleted with all that is on it.
+  if (node.paused || node.instance !== undefined) return;
+  // What was undone before may have been the login itself.
+  const machine = await connect(node).catch(() => undefined);
+  if (machine) return eraseLedger(machine, ownerOf(node, "claim"));
+  if (!isLost(node))
+    note(node.name, `no login for a last look; an interrupted first run may have left ${LEDGER_DIRECTORY}`);
+}

@@ -1,0 +1,85 @@
+// Bringing a node without data into the cluster. Only `found` ever starts a new one.
+import { httpsUrl } from "../../../config/addresses";
+import { Failure, indent, progress } from "../../common/report";
+import { waitUntil } from "../../common/wait";
+import { restartService } from "../../host/k3s/service";
+import type { Join } from "../../host/k3s/state";
+import type { Api } from "../../kubernetes/api";
+import { kubectl } from "../../kubernetes/api";
+import { unlessUnreachable } from "../../ssh/login-errors";
+import type { Peers } from "../peers";
+import { awaitNode, awaitOtherServers } from "../rollout/health";
+import { forgetNode } from "../rollout/leave";
+import { findApi } from "../rollout/servers";
+import { runOf } from "../run";
+import type { Installation } from "./installation";
+import { writeJoin } from "./installation";
+
+/** k3s would retry for ever, so this is the quick way to learn of a firewall. Nodes need no curl: kubectl asks. */
+async function probe({ machine }: Installation, url: string): Promise<void> {
+  const ping = [
+    "get",
+    "--raw",
+    "/ping",
+    `--server=${url}`,
+    "--insecure-skip-tls-verify",
+    "--token=none",
+    "--request-timeout=10s",
+  ];
+  const { stderr } = await machine.attempt("probing the server's port", kubectl(machine, ping, "/dev/null"));
+  if (!/Unable to connect to the server|connection to the server .* was refused/.test(stderr)) return;
+  const cause = indent(stderr.trim().split("\n").at(-1) ?? "");
+  throw new Failure(
+    `${machine.name}: cannot reach ${url} to join:\n${cause}\nOpen that port between the nodes, or set the server's address.`,
+  );
+}
+
+async function start(installation: Installation, peers: Peers, join: Join): Promise<void> {
+  const { machine, inputs } = installation;
+  await installation.write({ restarting: true });
+  await writeJoin(machine, inputs.node, join);
+  if ("server" in join) await probe(installation, join.server);
+  const { explain } = await restartService(machine, inputs.role, peers.startTimeout);
+  // An agent reports itself up only once its Node exists. Ready comes later, with the CNI.
+  if (inputs.role === "server") await awaitNode(machine, peers, { role: "server", version: inputs.version, explain });
+  await installation.markStarted();
+}
+
+export async function initializeCluster(installation: Installation, peers: Peers): Promise<void> {
+  progress(installation.machine.name, `founding the cluster on k3s ${installation.inputs.version}`);
+  await start(installation, peers, installation.inputs.datastore === "etcd" ? { "cluster-init": true } : {});
+}
+
+/** A server that is moving from SQLite to etcd in the same run cannot be joined until it has. */
+export async function awaitEtcd(api: Api, name: string, seconds: number): Promise<void> {
+  await waitUntil({ node: name, what: `${api.machine.name} to run etcd`, seconds }, () =>
+    api.members().then(() => undefined, unlessUnreachable("it has no member list")),
+  );
+}
+
+export async function joinCluster(
+  installation: Installation,
+  peers: Peers,
+  { rejoining }: { rejoining: boolean },
+): Promise<void> {
+  const { machine, inputs, claim } = installation;
+  const join = async (api: Api): Promise<void> => {
+    if (inputs.datastore === "etcd") await awaitOtherServers(peers, machine);
+    progress(
+      machine.name,
+      `joining through ${api.machine.name} as ${inputs.role === "server" ? "a server" : "an agent"}`,
+    );
+    await start(installation, peers, { server: httpsUrl(api.claim.addresses[0] ?? "", peers.apiPort) });
+  };
+  if (peers.joinUrl) return start(installation, peers, { server: peers.joinUrl });
+  if (inputs.datastore === "external")
+    return runOf(peers).inTurn(machine.name, "server", peers.batch, () => start(installation, peers, {}));
+  const api = await findApi(peers, { except: machine.name });
+  if (inputs.role === "server") await awaitEtcd(api, machine.name, peers.startTimeout);
+  // Not in turn: a rebuilt server's old member counts as down, and keeps the others from finishing theirs.
+  if (rejoining) await forgetNode(api, peers, claim.nodeName);
+  if (inputs.role === "agent") return join(api);
+  await runOf(peers).inTurn(machine.name, "server", peers.batch, async () =>
+    join(await findApi(peers, { except: machine.name })),
+  );
+}

@@ -1,0 +1,106 @@
+// A node's life, from a blank machine to one that is as it was found. Pulumi calls these in this order.
+import { Failure, note, progress } from "../../common/report";
+import type { Source } from "../../host/artifacts/release";
+import { applySubjects, reconcile, undoChanges } from "../../host/changes";
+import type { Naming } from "../../host/claim/claim";
+import { adoptedMemo, claimMemo, identify } from "../../host/claim/claim";
+import { serviceOf } from "../../host/k3s/paths";
+import type { InstallInputs, InstallResults, InstallState } from "../../host/k3s/settings";
+import { hasJoined, installOwner } from "../../host/k3s/state";
+import { serviceStatus } from "../../host/os/services";
+import { noteUnavailablePackages } from "../../host/prep/packages";
+import type { WantedSystem } from "../../host/prep/settings";
+import { SYSTEM_SUBJECTS } from "../../host/prep/system";
+import { ledgerOf } from "../../ledger/ledger";
+import { ownerOf } from "../../ledger/subject";
+import { unlessUnreachable } from "../../ssh/login-errors";
+import type { Machine } from "../../ssh/machine";
+import type { Target } from "../../ssh/target";
+import { asItIsKnown, findLiveNode } from "../adoption/live";
+import type { Peers } from "../peers";
+import { isRestoring } from "../restore-request";
+import { finishDisruption } from "../rollout/disruption";
+import { runOf } from "../run";
+import { decide } from "./decide";
+import { plannedInstallation, stageInstallation } from "./installation";
+import { joinCluster } from "./join";
+import { applyLabels, needsLabels } from "./labels";
+import { driftIn, observe } from "./observe";
+import { rebootIfNeeded } from "./reboot";
+import { recover, rollingRestart } from "./restart";
+import { takeOver } from "./take-over";
+
+/** 1. Opens the machine's ledger, and records there which node of which cluster it is. */
+export async function claimMachine(machine: Machine, node: Target, naming: Naming, mayDestroy: boolean): Promise<void> {
+  const [claim, live, ledger] = await Promise.all([
+    identify(machine, node, naming),
+    findLiveNode(machine),
+    ledgerOf(machine),
+  ]);
+  const adopted = live || adoptedMemo.read(ledger) ? [adoptedMemo.set({ mayDestroy })] : [];
+  await reconcile(machine, ownerOf(node, "claim"), [claimMemo.set(asItIsKnown(claim, live)), ...adopted]);
+}
+
+/** 2. Readies the operating system. rc.local and swap come just before, and sysctls after, by `applySubjects` alone. */
+export async function prepareSystem(machine: Machine, wanted: WantedSystem, peers: Peers): Promise<void> {
+  await applySubjects(machine, wanted, SYSTEM_SUBJECTS);
+  await noteUnavailablePackages(machine, wanted);
+  await rebootIfNeeded(machine, wanted, peers);
+}
+
+/** 3. Makes k3s what the stack file says, at the first `up` and at every later change: observe, decide, act. */
+export async function installK3s(
+  machine: Machine,
+  inputs: InstallInputs,
+  { peers, source }: { peers: Peers; source: Source },
+  previous?: InstallState,
+): Promise<InstallResults> {
+  const installation = await plannedInstallation(machine, inputs, source, previous);
+  await stageInstallation(installation, source);
+
+  const observed = await observe(installation, { isNew: !previous });
+  const restoring = isRestoring(peers.servers);
+  const action = decide(inputs, observed, { restoring });
+
+  const change = { installation, peers, source, observed, previous };
+  const rejoining = Boolean(previous?.release) || observed.joined || restoring;
+  if (action.type === "adopt") await takeOver(installation, peers, action.foreign);
+  if (action.type === "join") await joinCluster(installation, peers, { rejoining });
+  if (action.type === "start") await recover(change);
+  if (action.type === "restart") await rollingRestart(change);
+  if (action.type === "finish") {
+    await installation.write({ restarting: false });
+    await finishDisruption(peers, observed.node);
+  }
+
+  if (needsLabels(action, observed, inputs, previous ?? inputs)) await applyLabels(installation, peers, previous);
+  return { release: installation.release };
+}
+
+/** 4. At a `refresh`: says what the next `up` has to repair. */
+export async function inspectK3s(machine: Machine, state: InstallState): Promise<string[]> {
+  if (!state.release) return [];
+  const installation = await plannedInstallation(machine, state, {}, state).catch(unlessUnreachable(undefined));
+  if (!installation) return ["k3s is not installed"];
+  return driftIn(await observe(installation, { isNew: false }), state);
+}
+
+/** 5. Removes k3s and its data. In an `up`, `leaveCluster` has drained the node and taken it out of etcd by now. */
+export async function uninstallK3s(machine: Machine, { node, role, teardown }: InstallState): Promise<void> {
+  // With --continue-on-error, Pulumi gets here although the node was not let go. Leaving disables the service.
+  if (
+    runOf(node).isDeploying &&
+    (await hasJoined(machine)) &&
+    (await serviceStatus(machine, serviceOf(role))).enabled
+  ) {
+    throw new Failure(`${node.name}: it has not left the cluster, so it stays installed. Fix the errors above.`);
+  }
+  progress(node.name, "uninstalling k3s");
+  await undoChanges(machine, installOwner(node));
+  if (teardown.keepData) note(node.name, "data directories are kept, as k3s:removal.keepData asks");
+}
+
+/** 6. Undoes whatever is left, also of a create that failed, and so removes the ledger. */
+export function releaseMachine(machine: Machine, node: Target): Promise<void> {
+  return undoChanges(machine, ownerOf(node));
+}

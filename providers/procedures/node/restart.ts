@@ -1,0 +1,85 @@
+// Restarting k3s on a node that is already in the cluster.
+import { progress } from "../../common/report";
+import { k3s } from "../../host/k3s/paths";
+import { restartService } from "../../host/k3s/service";
+import { uncordon } from "../../kubernetes/drain";
+import type { Script } from "../../ssh/shell";
+import { sh } from "../../ssh/shell";
+import type { Peers } from "../peers";
+import { disrupt } from "../rollout/disruption";
+import type { Expectation } from "../rollout/health";
+import { awaitNode, startStoppedServers } from "../rollout/health";
+import { findApi } from "../rollout/servers";
+import { readyForUpgrade } from "../rollout/snapshot";
+import { runOf } from "../run";
+import type { Installation } from "./installation";
+import { writeJoin } from "./installation";
+import type { NodeChange } from "./observe";
+import { keepBinary, rollBack } from "./rollback";
+
+export async function restart(
+  installation: Installation,
+  peers: Peers,
+  expected: Partial<Expectation>,
+  whileStopped?: Script,
+): Promise<void> {
+  const { machine, inputs } = installation;
+  await installation.write({ restarting: true });
+  const started = await restartService(machine, inputs.role, peers.startTimeout, whileStopped);
+  await awaitNode(machine, peers, { ...expected, ...started, role: inputs.role, version: inputs.version });
+  await installation.markStarted();
+}
+
+async function restartOrRollBack(change: NodeChange, expected: Partial<Expectation>, snapshot?: string): Promise<void> {
+  const { installation, peers, observed, previous } = change;
+  const { machine, inputs, dataDir } = installation;
+  const { role, rotateCertificates: asked } = inputs;
+  const rotating = role === "server" && previous && asked !== undefined && asked !== previous.rotateCertificates;
+  // SQLite moves to etcd by one start with `cluster-init`.
+  if (observed.data === "sqlite" && inputs.datastore === "etcd")
+    await writeJoin(machine, inputs.node, { "cluster-init": true });
+  await keepBinary(installation, previous);
+  try {
+    await restart(
+      installation,
+      peers,
+      expected,
+      rotating ? sh`${k3s(machine)} certificate rotate --data-dir ${dataDir} >/dev/null` : undefined,
+    );
+  } catch (error) {
+    throw await rollBack(change, error, snapshot, (before) => restart(before, peers, expected));
+  }
+}
+
+/** k3s is down already, so there is nothing to drain and no turn to wait for. */
+export function recover(change: NodeChange): Promise<void> {
+  const {
+    installation: { machine, claim },
+    peers,
+    observed,
+  } = change;
+  return runOf(peers).haltOnFailure(machine.name, async () => {
+    progress(machine.name, "starting k3s");
+    if (observed.data === "etcd") await startStoppedServers(peers, machine);
+    await restartOrRollBack(change, { ready: observed.joined && peers.bundledCni });
+    await uncordon(await findApi(peers), claim.nodeName);
+  });
+}
+
+export function rollingRestart(change: NodeChange): Promise<void> {
+  const {
+    installation: { machine, inputs },
+    peers,
+    observed,
+    previous,
+  } = change;
+  const upgrading = previous?.release !== undefined && previous.version !== inputs.version;
+  let snapshot: string | undefined;
+  const prepare = async (): Promise<void> => {
+    if (upgrading && inputs.role === "server") snapshot = await readyForUpgrade(machine, peers, observed.data);
+  };
+  const why = upgrading ? `upgrading to ${inputs.version}` : "restarting k3s";
+  return disrupt({ machine, peers, role: inputs.role, why, prepare }, (expected) =>
+    restartOrRollBack(change, expected, snapshot),
+  );
+}

@@ -1,0 +1,30 @@
+import * as z from "zod";
+import { drainSettings } from "../kubernetes/drain";
+import { target } from "../ssh/target";
+
+/** What a node's resources need to know of the rest of the cluster. It is context: see `context.ts`. */
+export const peers = z.object({
+  cluster: z.string(),
+  /** The listed servers, then those that are leaving. */
+  servers: z.array(target),
+  /** The URL of a cluster that is not ours, for a node that is installed alone. */
+  joinUrl: z.string().optional(),
+  /** An agent that is installed alone has no server to ask, and asks as its own kubelet. */
+  loneAgent: target.optional(),
+  /** By their Nodes' names. */
+  pausedNodes: z.array(z.string()),
+  etcd: z.boolean(),
+  /** Whether k3s brings its own CNI, so that a node becomes Ready with no addon. */
+  bundledCni: z.boolean(),
+  singleNode: z.boolean(),
+  dataDir: z.string(),
+  apiPort: z.number(),
+  /** How many agents may be down together. */
+  batch: z.number(),
+  drain: drainSettings,
+  gate: z.string().optional(),
+  gateTimeout: z.number(),
+  startTimeout: z.number(),
+});
+
+export type Peers = z.output<typeof peers>;

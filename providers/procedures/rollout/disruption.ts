@@ -1,0 +1,88 @@
+// Taking a running node out of service for a while, safely.
+import type { Role } from "../../../config/flags";
+import { progress } from "../../common/report";
+import { claimOf } from "../../host/claim/claim";
+import { k3sStateOf, startedMemo } from "../../host/k3s/state";
+import { cordon, drain, uncordon } from "../../kubernetes/drain";
+import type { KubeNode } from "../../kubernetes/objects";
+import { conditionOf, isReady } from "../../kubernetes/objects";
+import { ledgerOf } from "../../ledger/ledger";
+import type { Machine } from "../../ssh/machine";
+import { connect } from "../../ssh/pool";
+import type { Peers } from "../peers";
+import { runOf } from "../run";
+import { awaitsGate, closeGate, passGate } from "./gate";
+import type { Expectation } from "./health";
+import { awaitNode, awaitOtherServers } from "./health";
+import { findApi } from "./servers";
+
+export interface Disruption {
+  machine: Machine;
+  peers: Peers;
+  role: Role;
+  /** For the operator, such as "rebooting". */
+  why: string;
+  /** Runs once the other servers are healthy, before the drain. */
+  prepare?: () => Promise<void>;
+}
+
+async function passEarlierGates(peers: Peers): Promise<void> {
+  const nodes = peers.gate ? await (await findApi(peers)).nodes() : [];
+  const waiting = nodes.filter(awaitsGate).map(({ metadata }) => metadata.name);
+  for (const name of waiting) if (!runOf(peers).disrupted.has(name)) await passGate(peers, name);
+}
+
+/** In turn: waits for health, drains, runs `work`, uncordons and passes the gate. `work` must see the node back. */
+export function disrupt(
+  { machine, peers, role, why, prepare }: Disruption,
+  work: (expected: Expectation) => Promise<void>,
+): Promise<void> {
+  return runOf(peers).inTurn(machine.name, role, peers.batch, async () => {
+    if (role === "server") await awaitOtherServers(peers, machine);
+    await passEarlierGates(peers);
+    await prepare?.();
+    const [api, { nodeName }] = await Promise.all([findApi(peers), claimOf(machine)]);
+    const node = await api.node(nodeName);
+    const release = async (seconds = peers.startTimeout): Promise<void> =>
+      uncordon(await findApi({ ...peers, startTimeout: seconds }), nodeName);
+    runOf(peers).disrupted.add(nodeName);
+    try {
+      if (node && peers.drain.enabled && !peers.singleNode) {
+        progress(machine.name, "draining");
+        await cordon(api, node);
+        await drain(api, machine.name, nodeName, peers.drain);
+      }
+      progress(machine.name, why);
+      if (node) await closeGate(api, peers, nodeName);
+      const latest = await api.node(nodeName);
+      await work({ role, ready: isReady(latest), oldHeartbeat: conditionOf(latest, "Ready")?.lastHeartbeatTime });
+    } catch (error) {
+      // If this fails too, the mark on the Node lets the next run do it.
+      await release(5).catch(() => undefined);
+      throw error;
+    }
+    await release();
+    await passGate(peers, nodeName);
+  });
+}
+
+/** An interrupted run may have left the Node cordoned, or before its upgrade gate. */
+export async function finishDisruption(peers: Peers, node: KubeNode | undefined): Promise<void> {
+  if (node?.spec.unschedulable) await uncordon(await findApi(peers), node.metadata.name);
+  if (node && awaitsGate(node)) await passGate(peers, node.metadata.name);
+}
+
+/** Runs `work`, which may reboot the machine: drained and in turn when its k3s runs, and otherwise at once. */
+export async function whileDrained(
+  machine: Machine,
+  peers: Peers,
+  why: string,
+  work: () => Promise<void>,
+): Promise<void> {
+  const role = startedMemo.read(await ledgerOf(machine))?.role;
+  if (!role || !(await k3sStateOf(machine, role, peers.dataDir)).unit.running) return work();
+  await disrupt({ machine, peers, role, why }, async (expected) => {
+    await work();
+    await awaitNode(await connect(machine), peers, expected);
+  });
+}

@@ -1,0 +1,151 @@
+// Named conditions of nodes and of etcd, and waiting for them.
+import type { Role } from "../../../config/flags";
+import { Failure, progress } from "../../common/report";
+import { waitUntil } from "../../common/wait";
+import { claimOf } from "../../host/claim/claim";
+import { serviceOf } from "../../host/k3s/paths";
+import { k3sStateOf } from "../../host/k3s/state";
+import { servicesOf } from "../../host/os/services";
+import { Api } from "../../kubernetes/api";
+import type { KubeNode } from "../../kubernetes/objects";
+import { conditionOf, isReady } from "../../kubernetes/objects";
+import type { Voter } from "../../kubernetes/quorum";
+import { hasQuorum } from "../../kubernetes/quorum";
+import type { Machine } from "../../ssh/machine";
+import type { Peers } from "../peers";
+import { runOf } from "../run";
+import { findApi, reachServer } from "./servers";
+
+export interface Expectation {
+  role: Role;
+  version?: string;
+  ready?: boolean;
+  /** The kubelet's last report before a restart. Until there is a newer one, Ready is old news. */
+  oldHeartbeat?: string | null;
+  /** When k3s was restarted, by the node's clock. */
+  since?: number;
+  explain?: () => Promise<string>;
+}
+
+export function nodeObstacle(
+  node: KubeNode | undefined,
+  { version, ready, oldHeartbeat }: Partial<Expectation>,
+): string | undefined {
+  if (!node) return "its Node does not exist yet";
+  const [running, report] = [node.status.nodeInfo?.kubeletVersion, conditionOf(node, "Ready")];
+  if (version && running !== version) return `it reports ${running}, not ${version}`;
+  if (oldHeartbeat && report?.lastHeartbeatTime === oldHeartbeat)
+    return "its kubelet has not reported since the restart";
+  return ready && !isReady(node) ? `it is not Ready (${report?.message ?? "no reason given"})` : undefined;
+}
+
+async function memberObstacle(api: Api): Promise<string | undefined> {
+  const member = (await api.members()).find(({ nodeName }) => nodeName === api.claim.nodeName);
+  return member && !member.isLearner ? undefined : "it is not a voting member of etcd yet";
+}
+
+/** Some kubelets send no status after a restart when nothing in it has changed, but all renew their lease. */
+async function renewedLease(api: Api, nodeName: string, since = Infinity): Promise<boolean> {
+  const path = `/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/${nodeName}`;
+  const { stdout } = await api.attempt("reading the lease", ["get", "--raw", path]);
+  return Date.parse(/"renewTime":\s*"([^"]+)"/.exec(stdout)?.[1] ?? "") > since;
+}
+
+/** Waits until a node is as expected, and a server also until its own API and etcd member are. */
+export async function awaitNode(machine: Machine, peers: Peers, expected: Expectation): Promise<void> {
+  const claim = await claimOf(machine);
+  const isServer = expected.role === "server";
+  const api = isServer ? new Api(machine, claim) : await findApi(peers);
+  const wait = {
+    node: machine.name,
+    what: "the node to be healthy",
+    seconds: peers.startTimeout,
+    explain: expected.explain,
+  };
+  await waitUntil(wait, async () => {
+    const ofServer = isServer
+      ? ((await api.obstacle()) ?? (peers.etcd ? await memberObstacle(api) : undefined))
+      : undefined;
+    if (ofServer) return ofServer;
+    const node = await api.node(claim.nodeName);
+    const onlySilent = nodeObstacle(node, expected) && !nodeObstacle(node, { ...expected, oldHeartbeat: undefined });
+    return onlySilent && (await renewedLease(api, claim.nodeName, expected.since))
+      ? undefined
+      : nodeObstacle(node, expected);
+  });
+}
+
+export async function awaitAllReady(peers: Peers, self: Machine): Promise<void> {
+  const explain = (): string =>
+    "Nothing was upgraded. Bring those nodes back on the old version, or pause or remove them.";
+  await waitUntil(
+    { node: self.name, what: "a healthy cluster", seconds: Math.min(60, peers.startTimeout), explain },
+    async () => {
+      const unready = (await (await findApi(peers)).nodes()).filter(
+        (node) => !isReady(node) && !peers.pausedNodes.includes(node.metadata.name),
+      );
+      return unready.length > 0 ? `not Ready: ${unready.map(({ metadata }) => metadata.name).join(", ")}` : undefined;
+    },
+  );
+}
+
+export interface MemberHealth extends Voter {
+  /** Absent for a member that no listed server answers for. */
+  name?: string;
+}
+
+/** etcd's members. Each is asked itself where it can be, since its Node's condition lags. */
+export async function memberHealth(api: Api, peers: Peers): Promise<MemberHealth[]> {
+  const [members, servers] = await Promise.all([api.members(), Promise.all(peers.servers.map(reachServer))]);
+  return Promise.all(
+    members
+      .filter((member) => !member.isLearner)
+      .map(async ({ nodeName }) => {
+        const server = servers.find((candidate) => candidate?.claim.nodeName === nodeName);
+        if (server) return { nodeName, name: server.machine.name, healthy: !(await server.obstacle()) };
+        const node = await api.node(nodeName);
+        const isPaused = peers.servers.some(({ paused }) => paused);
+        return { nodeName, healthy: isPaused && isReady(node) && conditionOf(node, "EtcdIsVoter")?.status === "True" };
+      }),
+  );
+}
+
+/** Without quorum no server gets through its start, so those that are stopped must start together. */
+export async function startStoppedServers(peers: Peers, self: Machine): Promise<void> {
+  const start = async (api: Api | undefined): Promise<void> => {
+    const standing = api && (await k3sStateOf(api.machine, "server", peers.dataDir));
+    if (!api || standing?.data !== "etcd" || standing.unit.active || !standing.unit.enabled) return;
+    progress(api.machine.name, "starting k3s, for etcd's quorum");
+    await api.machine.attempt("starting k3s", servicesOf(api.machine.facts).start(serviceOf("server")));
+  };
+  await Promise.all(
+    peers.servers.filter(({ name }) => name !== self.name).map((server) => reachServer(server).then(start)),
+  );
+}
+
+/** Waits until every other member is up. With a paused server down, it is enough that quorum holds without `self`. */
+export async function awaitOtherServers(peers: Peers, self: Machine): Promise<void> {
+  if (!peers.etcd) return;
+  const { nodeName } = await claimOf(self);
+  const paused = peers.servers.filter((server) => server.paused).length;
+  const explain = (): string =>
+    "Nothing was done to it. Run `pulumi up --refresh` to start stopped servers, or remove a dead one with k3s:removal.lost.";
+  await waitUntil(
+    { node: self.name, what: "the other servers to be healthy", seconds: peers.startTimeout, explain },
+    async () => {
+      runOf(peers).stopIfHalted(self.name);
+      const api = await findApi(peers);
+      if ((await k3sStateOf(api.machine, "server", peers.dataDir)).data !== "etcd") return undefined;
+      const members = await memberHealth(api, peers);
+      const down = members.filter((member) => !member.healthy && member.nodeName !== nodeName);
+      if (down.length === 0) return undefined;
+      const names = down.map((member) => member.name ?? member.nodeName).join(", ");
+      if (down.length > paused || down.some((member) => member.name)) return `${names} is down`;
+      if (hasQuorum(members.map((member) => ({ ...member, healthy: member.healthy && member.nodeName !== nodeName }))))
+        return undefined;
+      throw new Failure(
+        `${self.name}: with ${names} paused and down, stopping it would cost etcd its quorum. Bring that server back, or remove it.`,
+      );
+    },
+  );
+}

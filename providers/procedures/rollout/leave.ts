@@ -1,0 +1,96 @@
+// Taking a node out of the cluster for good. Uninstalling it is its own resources' job, afterwards.
+import * as z from "zod";
+import { progress } from "../../common/report";
+import { waitUntil } from "../../common/wait";
+import { reconcile } from "../../host/changes";
+import { serviceOf } from "../../host/k3s/paths";
+import { installOwner, k3sStateOf, role } from "../../host/k3s/state";
+import { servicesOf } from "../../host/os/services";
+import type { Api } from "../../kubernetes/api";
+import { cordon, drain, uncordon } from "../../kubernetes/drain";
+import { isReady } from "../../kubernetes/objects";
+import type { Machine } from "../../ssh/machine";
+import { target } from "../../ssh/target";
+import type { Peers } from "../peers";
+import { awaitOtherServers } from "./health";
+
+export const leaver = z.object({ node: target, role, nodeName: z.string() });
+
+export type Leaver = z.output<typeof leaver>;
+
+async function isMember(api: Api, peers: Peers, nodeName: string): Promise<boolean> {
+  if (!peers.etcd || (await k3sStateOf(api.machine, "server", peers.dataDir)).data !== "etcd") return false;
+  return (await api.members()).some((member) => member.nodeName === nodeName);
+}
+
+function awaitMemberGone(api: Api, peers: Peers, nodeName: string): Promise<void> {
+  const explain = (): string =>
+    `Look in the servers' journals for why ${nodeName} was not removed, and run \`pulumi up\` again.`;
+  return waitUntil({ node: nodeName, what: "etcd to remove it", seconds: peers.startTimeout, explain }, async () =>
+    (await isMember(api, peers, nodeName)) ? "it is still a member" : undefined,
+  );
+}
+
+export async function isInCluster(api: Api, peers: Peers, nodeName: string): Promise<boolean> {
+  return (await api.node(nodeName)) !== undefined || isMember(api, peers, nodeName);
+}
+
+const AT_ONCE = ["--ignore-not-found", "--wait=false"];
+
+export async function forgetPassword(api: Api, nodeName: string): Promise<void> {
+  await api.kubectl(`deleting the password of ${nodeName}`, [
+    "delete",
+    "secret",
+    `${nodeName}.node-password.k3s`,
+    "--namespace=kube-system",
+    ...AT_ONCE,
+  ]);
+}
+
+/** Deletes a Node, and with it its etcd member and its password, so that the name is free again. */
+export async function forgetNode(api: Api, peers: Peers, nodeName: string): Promise<void> {
+  await api.kubectl(`deleting the Node ${nodeName}`, ["delete", "node", nodeName, ...AT_ONCE]);
+  await awaitMemberGone(api, peers, nodeName);
+  const wait = { node: nodeName, what: "its Node to go", seconds: peers.startTimeout };
+  await waitUntil(wait, async () => (await api.node(nodeName)) && "it has a finalizer");
+  await forgetPassword(api, nodeName);
+}
+
+/** Of two members, neither may stop first. One that learns of its removal would join again, were it restarted. */
+async function leaveWhileRunning(api: Api, peers: Peers, machine: Machine, { node, nodeName }: Leaver): Promise<void> {
+  const noRestart = servicesOf(machine.facts).withoutRestarts(serviceOf("server"));
+  await reconcile(machine, installOwner(node, "leaving"), noRestart);
+  await api.patchNode(nodeName, { metadata: { annotations: { "etcd.k3s.cattle.io/remove": "true" } } });
+  await awaitMemberGone(api, peers, nodeName);
+}
+
+/** `api` must be that of a server that stays. Without `machine` the node is lost, and only forgotten. */
+export async function leaveCluster(
+  api: Api,
+  peers: Peers,
+  leaving: Leaver,
+  machine: Machine | undefined,
+): Promise<void> {
+  const {
+    node: { name },
+    nodeName,
+  } = leaving;
+  const node = await api.node(nodeName);
+  if (machine) {
+    const running = (await k3sStateOf(machine, leaving.role, peers.dataDir)).unit.running;
+    const votes = running && (await isMember(api, peers, nodeName));
+    if (node && running && isReady(node) && peers.drain.enabled) {
+      progress(name, "draining");
+      await cordon(api, node);
+      await drain(api, name, nodeName, peers.drain).catch((error: Error) =>
+        uncordon(api, nodeName).then(() => Promise.reject(error)),
+      );
+    }
+    if (votes) await awaitOtherServers(peers, machine);
+    if (votes && (await api.members()).length === 2) await leaveWhileRunning(api, peers, machine, leaving);
+    const stop = servicesOf(machine.facts).stop(serviceOf(leaving.role), { disable: true });
+    await machine.run("stopping k3s", stop, 300);
+  }
+  progress(name, "leaving the cluster");
+  await forgetNode(api, peers, nodeName);
+}

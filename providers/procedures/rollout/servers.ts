@@ -1,0 +1,59 @@
+// Finding a server whose API answers.
+import { Failure } from "../../common/report";
+import { waitUntil } from "../../common/wait";
+import { claimMemo, claimOf } from "../../host/claim/claim";
+import { k3sStateOf } from "../../host/k3s/state";
+import { Api, kubeletKubeconfig } from "../../kubernetes/api";
+import { ledgerOf } from "../../ledger/ledger";
+import { connect, connectIfThere } from "../../ssh/pool";
+import type { Target } from "../../ssh/target";
+import type { Peers } from "../peers";
+import { runOf } from "../run";
+
+/** A server that answers over SSH and is this cluster's node. Its k3s may be in any state. */
+export async function reachServer(server: Target): Promise<Api | undefined> {
+  const machine = server.paused ? undefined : await connectIfThere(server);
+  const claim = machine && claimMemo.read(await ledgerOf(machine));
+  return claim?.cluster === server.cluster && machine ? new Api(machine, claim) : undefined;
+}
+
+async function search(peers: Peers, except: string | undefined): Promise<Api> {
+  if (peers.loneAgent) {
+    const machine = await connect(peers.loneAgent);
+    return new Api(machine, await claimOf(machine), kubeletKubeconfig(peers.dataDir));
+  }
+  const servers = peers.servers.filter((server) => server.name !== except);
+  let found: Api | undefined;
+  const explain = (): string => "Start the servers, or run `pulumi up --refresh` to have them started.";
+  await waitUntil(
+    { node: except ?? "cluster", what: "a server's API", seconds: peers.startTimeout, explain },
+    async () => {
+      const obstacles: string[] = [];
+      let mayHoldCluster = false;
+      for (const server of servers) {
+        const api = await reachServer(server);
+        const obstacle = api ? await api.obstacle() : `${server.name} does not answer`;
+        if (!obstacle) return void (found = api);
+        obstacles.push(obstacle);
+        const standing = api && (await k3sStateOf(api.machine, "server", peers.dataDir));
+        mayHoldCluster ||=
+          !standing || standing.unit.running || standing.data !== undefined || (!peers.etcd && standing.unit.exists);
+      }
+      if (mayHoldCluster) return obstacles.join("; ");
+      throw new Failure(
+        "No listed server holds the cluster's data any more, and a new cluster is never founded silently. Bring it " +
+          "back from a snapshot with `k3s-pulumi restore`, or start over with `pulumi destroy` and `pulumi up`.",
+      );
+    },
+  );
+  return found as Api;
+}
+
+/** A server whose API is ready, waiting for one if need be. Nodes that ask together share one search. */
+export function findApi(peers: Peers, { except }: { except?: string } = {}): Promise<Api> {
+  const excluded = peers.servers.some((server) => server.name === except) ? except : undefined;
+  const { apiSearches } = runOf(peers);
+  const api = apiSearches.get(excluded) ?? search(peers, excluded).finally(() => apiSearches.delete(excluded));
+  apiSearches.set(excluded, api);
+  return api;
+}

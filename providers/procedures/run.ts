@@ -1,0 +1,77 @@
+// What one Pulumi run has decided so far. Each cluster has its own, so two in one program never hold each other up.
+import type { LimitFunction } from "p-limit";
+import pLimit from "p-limit";
+import type { Role } from "../../config/flags";
+import { Failure } from "../common/report";
+import type { Api } from "../kubernetes/api";
+import type { Target } from "../ssh/target";
+
+export class ClusterRun {
+  /** Set in an `up`, where a delete is one node's removal. It stays false in a `destroy`. */
+  isDeploying = false;
+  /** The nodes in `removal.lost`. A delete sees only stored state, so the roster leaves them here. */
+  lostNodes: string[] = [];
+  /** The Nodes that this run has taken out of service, and whose upgrade gates it will see to. */
+  readonly disrupted = new Set<string>();
+  /** The name of the snapshot from before this run's upgrade. */
+  upgradeSnapshot?: Promise<string | undefined>;
+  /** Searches for a server's API that are under way, by the server that they leave out. */
+  readonly apiSearches = new Map<string | undefined, Promise<Api>>();
+
+  /** The node in `proxmox.replace`. */
+  mayReplaceMachineOf?: string;
+  /** The nodes whose machines this run is replacing. */
+  readonly replacedMachines = new Set<string>();
+  /** The resources of created machines that Pulumi has called `check` for. */
+  readonly checkedResources = new Set<string>();
+  /** Containers restart when their settings are put back, so they do it one by one. */
+  readonly containerRestarts = pLimit(1);
+
+  #failedNode?: string;
+  readonly #turns = new Map<Role, LimitFunction>();
+
+  /** Runs `work`, and if it fails, lets no other node start any. */
+  async haltOnFailure<T>(node: string, work: () => Promise<T>): Promise<T> {
+    try {
+      return await work();
+    } catch (error) {
+      this.#failedNode ??= node;
+      throw error;
+    }
+  }
+
+  /** Pulumi lets running steps finish after a failure, and one that waits for its turn counts as running. */
+  stopIfHalted(node: string): void {
+    if (this.#failedNode) throw new Failure(`${node}: left as it was, because ${this.#failedNode} failed first.`);
+  }
+
+  /** One server at a time, up to `maxAgents` agents together, and nobody after a failure. */
+  inTurn<T>(node: string, role: Role, maxAgents: number, work: () => Promise<T>): Promise<T> {
+    const queue = this.#turns.get(role) ?? pLimit(role === "server" ? 1 : maxAgents);
+    this.#turns.set(role, queue);
+    return queue(() => {
+      this.stopIfHalted(node);
+      return this.haltOnFailure(node, work);
+    });
+  }
+}
+
+/** Pulumi starts a provider process for each run, so these last for one. */
+const runs = new Map<string, ClusterRun>();
+
+export function runOf({ cluster }: { cluster: string }): ClusterRun {
+  const run = runs.get(cluster) ?? new ClusterRun();
+  runs.set(cluster, run);
+  return run;
+}
+
+/** Forgets all that was decided, as the end of the process does. */
+export function endRuns(): void {
+  runs.clear();
+}
+
+/** Whether the machine is declared gone for good. A host tells apart two clusters' nodes of one name. */
+export function isLost(node: Target): boolean {
+  const declared = (process.env.K3S_LOST_NODES ?? "").split(/[\s,]+/);
+  return [...runOf(node).lostNodes, ...declared].includes(node.name) || declared.includes(node.ssh.host);
+}

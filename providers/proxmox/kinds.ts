@@ -1,4 +1,0 @@
-import type { AnyKind } from "../ledger/kind";
-import { linesKind } from "./lines";
-
-export const proxmoxKinds: AnyKind[] = [linesKind];

@@ -1,0 +1,106 @@
+// Pulumi's provider methods, written once. A resource only says how to apply, inspect and remove itself.
+import type { dynamic } from "@pulumi/pulumi";
+import { isDeepStrictEqual } from "node:util";
+import * as z from "zod";
+import type { Refusal } from "../common/report";
+import { Failure, messageOf, redact } from "../common/report";
+import { restoreRequest } from "../procedures/restore-request";
+import type { Schema } from "./context";
+import { ContextStore, RESOURCE_KEY } from "./context";
+
+export type Bag = Record<string, unknown>;
+export type Provider = dynamic.ResourceProvider<Bag, Bag>;
+
+export interface Checked {
+  /** To store in place of those given. */
+  inputs?: Bag;
+  refusals?: Refusal[];
+}
+
+export interface Definition<Inputs, Results, Context> {
+  /** What is stored, and what makes an update when it changes. */
+  inputs: Schema<Inputs>;
+  results?: z.ZodType<Results>;
+  context?: Schema<Context>;
+  /** Creates or updates. It must converge from any half-done state. */
+  apply(inputs: Inputs, context: Context, previous?: Inputs & Results): Promise<Results>;
+  /** What differs from the inputs, one sentence each. The next `up` applies again if there is any. */
+  inspect?(state: Inputs & Results): Promise<string[]>;
+  remove?(state: Inputs & Results): Promise<void>;
+  /** Runs in preview too, with no SSH: any input may be `UNKNOWN`, and `olds` is empty at first. */
+  check?(olds: Bag, news: Bag, context: Partial<Context>): Checked | Promise<Checked>;
+  /** Whether to leave it alone whatever changed. */
+  dormant?(state: Bag, news: Bag): boolean;
+  /** Whether to update although no input changed. */
+  outdated?(state: Bag, context: Partial<Context>): boolean;
+}
+
+/** The version of the stored shapes. */
+const FORMAT = 1;
+
+/** Pulumi prints the stack of what is thrown, and fails on a result that holds `undefined`. */
+function guarded<Args extends unknown[], R>(method: (...args: Args) => Promise<R>): (...args: Args) => Promise<R> {
+  return async (...args) => {
+    try {
+      const result = await method(...args);
+      return result === undefined ? result : (JSON.parse(JSON.stringify(result)) as R);
+    } catch (error) {
+      const safe = new Error(redact(error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error)));
+      safe.stack = error instanceof Failure || !(error instanceof Error) ? "" : redact(error.stack ?? "");
+      throw safe;
+    }
+  };
+}
+
+export function defineProvider<Inputs, Results = object, Context = object>(
+  definition: Definition<Inputs, Results, Context>,
+): Provider {
+  const contexts = new ContextStore(definition.context);
+  const declared = Object.keys(definition.inputs.shape);
+  const inputsIn = (bag: Bag): Bag =>
+    Object.fromEntries(declared.filter((key) => key in bag).map((key) => [key, bag[key]]));
+
+  const storedIn = (bag: Bag): Bag => ({ ...inputsIn(bag), [RESOURCE_KEY]: bag[RESOURCE_KEY] });
+
+  const stateIn = (bag: Bag): Inputs & Results => {
+    if (bag.format !== FORMAT)
+      throw new Failure("This state was written by a later release of k3s-pulumi. Install that release.");
+    return { ...(definition.inputs.parse(bag) as Inputs), ...(definition.results?.parse(bag) as Results) };
+  };
+  const apply = async (news: Bag, olds?: Bag): Promise<Bag> => {
+    const results = await definition.apply(
+      definition.inputs.parse(news),
+      contexts.require(news),
+      olds && stateIn(olds),
+    );
+    return { ...storedIn(news), ...results, format: FORMAT };
+  };
+
+  return {
+    check: guarded(async (olds, news) => {
+      contexts.keep(news);
+      const { inputs = news, refusals = [] } = (await definition.check?.(olds, news, contexts.known(news))) ?? {};
+      return { inputs: storedIn({ ...inputs, [RESOURCE_KEY]: news[RESOURCE_KEY] }), failures: refusals };
+    }),
+    diff: (_id, olds, news) => {
+      if (definition.dormant?.(olds, news)) return Promise.resolve({ changes: false });
+      const edited = !isDeepStrictEqual(inputsIn(olds), inputsIn(news));
+      return Promise.resolve({
+        changes:
+          edited ||
+          "drift" in olds ||
+          restoreRequest() !== undefined ||
+          (definition.outdated?.(olds, contexts.known(news)) ?? false),
+      });
+    },
+    create: guarded(async (news) => ({ id: "k3s", outs: await apply(news) })),
+    update: guarded(async (_id, olds, news) => ({ outs: await apply(news, olds) })),
+    // Drift is stored as an input that the program never sets, so the next preview shows it going away.
+    read: guarded(async (id, { drift: _earlier, ...state } = {}) => {
+      const found = (await definition.inspect?.(stateIn(state))) ?? [];
+      const drift = found.length > 0 ? { drift: found.map(redact) } : {};
+      return { id, props: { ...state, ...drift }, inputs: { ...storedIn(state), ...drift } };
+    }),
+    delete: guarded(async (_id, state) => definition.remove?.(stateIn(state))),
+  };
+}

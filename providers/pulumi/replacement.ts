@@ -1,0 +1,39 @@
+// Before the engine deletes a machine to replace it, it asks the resources that take the machine's id whether they
+// go too, and deletes those first. That is the only moment at which a replacement can be refused or a node drained.
+import { Failure } from "../common/report";
+import { runOf } from "../procedures/run";
+import type { Target } from "../ssh/target";
+import type { Bag, Provider } from "./provider";
+import { isKnown } from "./sdk-internals";
+
+type NodeKey = Pick<Target, "cluster" | "name">;
+
+function admitReplacement(node: NodeKey): void {
+  const run = runOf(node);
+  if (run.mayReplaceMachineOf === node.name) return void run.replacedMachines.add(node.name);
+  const refusal = new Failure(
+    `${node.name}: this change replaces its machine, and all that is on its disks would be lost. ` +
+      `Undo the change, or agree with k3s:proxmox.replace: ${node.name}. Machines are replaced one for each \`pulumi up\`.`,
+  );
+  throw Object.assign(refusal, { stack: "" });
+}
+
+/** Has a resource with the inputs `machine` and `node` deleted before its machine is replaced. */
+export function goingWithMachine(type: string, provider: Provider): Provider {
+  const nodeIn = (bag: Bag): NodeKey => bag.node as NodeKey;
+  const keyOf = (bag: Bag): string => `${type} ${nodeIn(bag).name}`;
+  return {
+    ...provider,
+    async check(olds, news) {
+      if (olds.node) runOf(nodeIn(olds)).checkedResources.add(keyOf(olds));
+      return (await provider.check?.(olds, news)) ?? {};
+    },
+    async diff(id, olds, news) {
+      // The engine's question is a diff like any other, but for the check that has not come before it.
+      if (isKnown(news.machine) || runOf(nodeIn(olds)).checkedResources.has(keyOf(olds)))
+        return (await provider.diff?.(id, olds, news)) ?? {};
+      admitReplacement(nodeIn(olds));
+      return { changes: true, replaces: ["machine"] };
+    },
+  };
+}

@@ -1,0 +1,36 @@
+import * as pulumi from "@pulumi/pulumi";
+import { sha256 } from "../common/fingerprint";
+import { isContext, RESOURCE_KEY } from "./context";
+import { providerStub } from "./sdk-internals";
+
+/** `T`, with an Output allowed in place of any part. */
+export type Inputs<T> = { [K in keyof T]: Input<T[K]> };
+type Input<T> = T extends object ? Inputs<T> | pulumi.Output<T> : pulumi.Input<T>;
+
+/** A promise, because an Output of the parent's URN would have the resource wait for itself and all its siblings. */
+function keyOf(name: string, token: string, parent?: pulumi.Resource): Promise<string> {
+  return new Promise((resolve) =>
+    pulumi.createUrn(name, token, parent).apply((urn) => resolve(sha256(urn).slice(0, 12))),
+  );
+}
+
+/** A dynamic resource whose provider is registered under `type` in `providers/index.ts`. */
+export class K3sResource<Given, Results = object> extends pulumi.CustomResource {
+  constructor(
+    type: string,
+    name: string,
+    inputs: Inputs<Given>,
+    opts: pulumi.CustomResourceOptions,
+    results: (keyof Results)[] = [],
+  ) {
+    const token = `pulumi-nodejs:dynamic/k3s:${type}`;
+    const placeholders = Object.fromEntries(results.map((key) => [key, undefined]));
+    const own = Object.keys(inputs).some(isContext) && { [RESOURCE_KEY]: keyOf(name, token, opts.parent) };
+    super(token, name, { ...placeholders, ...inputs, ...own, __provider: providerStub(type) }, opts);
+  }
+
+  /** One of the `results` that the constructor was given. */
+  result<K extends keyof Results>(key: K): pulumi.Output<Results[K]> {
+    return (this as unknown as { [P in keyof Results]: pulumi.Output<Results[P]> })[key];
+  }
+}

@@ -1,0 +1,28 @@
+import * as z from "zod";
+import { argumentsFor, holdersIn, OURS, POLICY } from "../../procedures/addons/chart-data";
+import { peers } from "../../procedures/peers";
+import { findApi } from "../../procedures/rollout/servers";
+import type { WithContext } from "../../pulumi/context";
+import { defineProvider } from "../../pulumi/provider";
+
+const inputs = z.object({ cluster: z.string(), release: z.string(), revision: z.number() });
+
+const context = z.object({ peers });
+
+type Inputs = z.output<typeof inputs>;
+type Context = z.output<typeof context>;
+export type ChartDataArgs = WithContext<Inputs, Context>;
+
+/** Follows each revision of a release, and keeps later ones from pruning what holds data. */
+export const chartDataProvider = defineProvider<Inputs, object, Context>({
+  inputs,
+  context,
+  async apply(given, { peers }) {
+    const api = await findApi(peers);
+    const bare = (await holdersIn(api, [given.release])).filter(({ annotations }) => !annotations[POLICY]);
+    for (const { title } of bare) {
+      await api.kubectl(`marking ${title}`, ["annotate", ...argumentsFor(title), `${POLICY}=keep`, `${OURS}=true`]);
+    }
+    return {};
+  },
+});

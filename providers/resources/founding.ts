@@ -1,0 +1,45 @@
+// The cluster's existence. Only this resource's create founds one, and it is never replaced or read as missing.
+import * as z from "zod";
+import { source } from "../host/artifacts/release";
+import { installInputs } from "../host/k3s/settings";
+import { bootstrap, rotateToken } from "../procedures/cluster/bootstrap";
+import { fixed, fixedRefusals } from "../procedures/cluster/fixed";
+import { peers } from "../procedures/peers";
+import { isRestoring } from "../procedures/restore-request";
+import type { WithContext } from "../pulumi/context";
+import { defineProvider } from "../pulumi/provider";
+import { isKnown } from "../pulumi/sdk-internals";
+
+const inputs = z.object({
+  cluster: z.string(),
+  fixed,
+  token: z.string(),
+  adopted: z.literal(true).optional(),
+});
+
+const context = z.object({ destroyAdopted: z.boolean(), source, servers: z.array(installInputs), peers });
+
+type Inputs = z.output<typeof inputs>;
+type Context = z.output<typeof context>;
+export type FoundingArgs = WithContext<Inputs, Context>;
+
+export const foundingProvider = defineProvider<Inputs, object, Context>({
+  inputs,
+  context,
+
+  check(olds, news, { destroyAdopted }) {
+    const [before, after] = [olds as Partial<Inputs>, news as Inputs];
+    const reason = "Keep k3s:adopt, which guards this cluster against destroy, or set k3s:removal.destroyAdopted.";
+    const unguarded = before.adopted && !after.adopted && !destroyAdopted ? [{ property: "adopt", reason }] : [];
+    const changed = fixedRefusals(before.fixed ?? {}, after.fixed).filter(({ property }) =>
+      isKnown(after.fixed[property]),
+    );
+    return { refusals: [...changed, ...unguarded] };
+  },
+
+  async apply({ token }, { servers, peers, source }, previous) {
+    if (!previous || isRestoring(peers.servers)) await bootstrap(servers, peers, source);
+    else if (token !== previous.token) await rotateToken(peers, token);
+    return {};
+  },
+});

@@ -1,0 +1,67 @@
+// The cluster's id and token, saved before anything uses them.
+import { randomBytes } from "node:crypto";
+import * as z from "zod";
+import { allReported, Failure } from "../common/report";
+import { claimMemo } from "../host/claim/claim";
+import { storedToken } from "../host/k3s/datastore";
+import { ledgerOf } from "../ledger/ledger";
+import { isRestoring } from "../procedures/restore-request";
+import type { WithContext } from "../pulumi/context";
+import { defineProvider } from "../pulumi/provider";
+import { connectIfThere } from "../ssh/pool";
+import { target } from "../ssh/target";
+
+const server = target.pick({ name: true, ssh: true });
+
+const inputs = z.object({
+  name: z.string(),
+  adopt: z.literal(true).optional(),
+});
+
+const context = z.object({ servers: z.array(server), dataDir: z.string() });
+
+const results = z.object({ cluster: z.string(), token: z.string() });
+
+type Inputs = z.output<typeof inputs>;
+type Context = z.output<typeof context>;
+export type IdentityArgs = WithContext<Inputs, Context>;
+export type IdentityResults = z.output<typeof results>;
+
+/** What the servers say of the cluster that they are already in. */
+async function liveIdentity({ servers, dataDir }: Context): Promise<Partial<IdentityResults>> {
+  const answers = await allReported(
+    servers.map(async (node) => {
+      const machine = await connectIfThere(node);
+      return (
+        machine && {
+          cluster: claimMemo.read(await ledgerOf(machine))?.cluster,
+          token: await storedToken(machine, dataDir),
+        }
+      );
+    }),
+  );
+  if (servers.length > 0 && !answers.some(Boolean))
+    throw new Failure("No server answers over SSH, so there is nothing to adopt.");
+  return {
+    cluster: answers.find((answer) => answer?.cluster)?.cluster,
+    token: answers.find((answer) => answer?.token)?.token,
+  };
+}
+
+export const identityProvider = defineProvider<Inputs, IdentityResults, Context>({
+  inputs,
+  context,
+  results,
+
+  // An update would make the id unknown in preview, and so show every resource as changing.
+  check: (olds, news) => ({ inputs: olds.adopt ? { ...news, adopt: true } : news }),
+
+  async apply(given, context, previous) {
+    const looking = given.adopt ? !previous?.adopt : !previous && isRestoring(context.servers);
+    const live = looking ? await liveIdentity(context) : {};
+    return {
+      cluster: live.cluster ?? previous?.cluster ?? randomBytes(6).toString("hex"),
+      token: live.token ?? previous?.token ?? randomBytes(24).toString("hex"),
+    };
+  },
+});

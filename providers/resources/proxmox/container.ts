@@ -1,0 +1,34 @@
+// A node's container, made fit for k3s from its hypervisor.
+import type { Refusal } from "../../common/report";
+import type { ContainerContext, ContainerInputs, ContainerResults } from "../../procedures/proxmox/container";
+import {
+  containerContext,
+  containerInputs,
+  containerResults,
+  inspectContainer,
+  prepareContainer,
+  restoreContainer,
+} from "../../procedures/proxmox/container";
+import type { WithContext } from "../../pulumi/context";
+import type { Bag } from "../../pulumi/provider";
+import { defineProvider } from "../../pulumi/provider";
+
+export type ContainerArgs = WithContext<ContainerInputs, ContainerContext>;
+
+/** A hypervisor that is unlisted undoes all that is recorded under its name, and a paused node cannot move its share. */
+function check(olds: Bag, news: Bag): { refusals: Refusal[] } {
+  const { node, hypervisors } = news as ContainerInputs;
+  const unlisted = Object.keys(olds.hypervisors ?? {}).filter((name) => node.paused && !(name in hypervisors));
+  const reason = `${node.name} is paused and may be on ${unlisted.join(" or ")}. Keep that in k3s:proxmox.hypervisors until it is back.`;
+  return { refusals: unlisted.length > 0 ? [{ property: "hypervisors", reason }] : [] };
+}
+
+export const containerProvider = defineProvider<ContainerInputs, ContainerResults, ContainerContext>({
+  context: containerContext,
+  inputs: containerInputs,
+  results: containerResults,
+  check,
+  apply: prepareContainer,
+  inspect: inspectContainer,
+  remove: restoreContainer,
+});

@@ -1,0 +1,87 @@
+// In front of every change to the list of nodes: preflight for those that come, safety for those that go.
+import { isIP } from "node:net";
+import type { Refusal } from "../common/report";
+import { allReported, progress } from "../common/report";
+import { dropUnsavedClaim } from "../procedures/cluster/departures";
+import type { RosterContext, RosterInputs, RosterResults } from "../procedures/cluster/roster";
+import { admitNodes, rosterContext, rosterInputs, rosterResults, targetsOf } from "../procedures/cluster/roster";
+import { runOf } from "../procedures/run";
+import type { WithContext } from "../pulumi/context";
+import type { Bag } from "../pulumi/provider";
+import { defineProvider } from "../pulumi/provider";
+import { isKnown } from "../pulumi/sdk-internals";
+import { sshRoute } from "../ssh/ssh-command";
+
+type Members = Record<string, RosterInputs["members"][string] | undefined>;
+
+export type RosterArgs = WithContext<RosterInputs, RosterContext>;
+
+/** Short of `destroy`, a machine is deleted only with consent that names it. */
+export function machineDeletions(olds: Bag, news: Bag, deleteMachines: string[] = []): Refusal[] {
+  const [before = {}, after = {}] = [olds.members, news.members] as (Members | undefined)[];
+  const reasons = Object.keys(before).flatMap((name) => {
+    if (!before[name]?.instance && after[name]?.instance) {
+      return `${name}: it has a machine already. Give the new machine a node of its own, then remove this one.`;
+    }
+    if (!before[name]?.instance || after[name]?.instance) return [];
+    if (after[name]) {
+      return `${name}: without proxmox.create its machine would be deleted under it. Put that back, or remove the node.`;
+    }
+    const consent = `To agree, list ${name} in k3s:removal.deleteMachines.`;
+    return deleteMachines.includes(name) ? [] : `${name}: its machine would be deleted, with all its disks. ${consent}`;
+  });
+  return reasons.map((reason) => ({ property: "nodes", reason }));
+}
+
+/** The late delete of the old role's install would wipe the new one. */
+function roleChanges(before: Partial<RosterInputs>, after: RosterInputs): Refusal[] {
+  return Object.entries(before.members ?? {})
+    .filter(([name, { role }]) => (after.members[name]?.role ?? role) !== role)
+    .map(([name]) => ({
+      property: "nodes",
+      reason: `${name} cannot change its role in place: remove it from k3s:nodes, run \`pulumi up\`, and add it again.`,
+    }));
+}
+
+/** The server that the kubeconfig points at. It stays the same for as long as that server is in use. */
+export async function chooseEndpoint(
+  members: RosterInputs["members"],
+  before: Partial<RosterInputs>,
+): Promise<RosterInputs["endpoint"]> {
+  const inUse = Object.entries(members).filter(([, { role, paused }]) => role === "server" && !paused);
+  const chosen =
+    inUse.find(([name]) => name === before.endpoint?.node) ??
+    inUse.find(([name]) => before.members?.[name]) ??
+    inUse[0];
+  if (!chosen) return undefined;
+  const [node, { ssh }] = chosen;
+  // Another operator's ssh config may resolve an alias otherwise, which must not show as a change.
+  if (node === before.endpoint?.node && before.members?.[node]?.ssh.host === ssh.host) return before.endpoint;
+  return {
+    node,
+    host: isIP(ssh.host) || !isKnown(ssh.host) ? ssh.host : (await sshRoute({ host: ssh.host })).hostname,
+  };
+}
+
+export const rosterProvider = defineProvider<RosterInputs, RosterResults, RosterContext>({
+  context: rosterContext,
+  inputs: rosterInputs,
+  results: rosterResults,
+  apply: admitNodes,
+  async remove(state) {
+    await allReported(targetsOf(state, state).map(dropUnsavedClaim));
+  },
+  async check(olds, news, { removal }) {
+    const [before, after] = [olds as Partial<RosterInputs>, news as RosterInputs];
+    const run = runOf(after);
+    run.isDeploying = true;
+    run.lostNodes = removal?.lost ?? [];
+    for (const [name, { paused }] of Object.entries(after.members))
+      if (paused) progress(name, "is paused, and left alone");
+    const endpoint = await chooseEndpoint(after.members, before);
+    return {
+      inputs: { ...news, endpoint },
+      refusals: [...roleChanges(before, after), ...machineDeletions(olds, news, removal?.deleteMachines)],
+    };
+  },
+});

@@ -1,0 +1,25 @@
+// The operating system, readied for k3s: packages, modules, the firewall, and the user's files and services.
+import * as z from "zod";
+import type { SystemInputs } from "../host/prep/settings";
+import { systemInputs } from "../host/prep/settings";
+import { SYSTEM_SUBJECTS } from "../host/prep/system";
+import { prepareSystem } from "../procedures/node/life";
+import { peers } from "../procedures/peers";
+import type { WithContext } from "../pulumi/context";
+import { fromSubjects, nodeProvider } from "../pulumi/node-provider";
+
+const context = z.object({
+  peers,
+  /** The bytes of the user's files in base64, by path. */
+  contents: z.record(z.string(), z.string()).optional(),
+});
+
+type Context = z.output<typeof context>;
+export type SystemArgs = WithContext<SystemInputs, Context>;
+
+export const systemProvider = nodeProvider<SystemInputs, object, Context>({
+  ...fromSubjects(systemInputs, SYSTEM_SUBJECTS),
+  context,
+  apply: (machine, inputs, { peers, contents }) =>
+    prepareSystem(machine, { ...inputs, contents }, peers).then(() => ({})),
+});

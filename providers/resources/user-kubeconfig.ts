@@ -1,0 +1,40 @@
+// The resource that lets the SSH user run kubectl on a server without sudo.
+import * as z from "zod";
+import { note } from "../common/report";
+import { differences, reconcile } from "../host/changes";
+import { kubeconfigCopyKind, userKubeconfigItems } from "../host/runtime/kubeconfig-copy";
+import { ownerOf } from "../ledger/subject";
+import { nodeProvider } from "../pulumi/node-provider";
+import { sh } from "../ssh/shell";
+import { target } from "../ssh/target";
+
+const inputs = z.object({
+  node: target,
+  /** Values whose change can renew the certificate that is copied. */
+  renewedBy: z.array(z.string()),
+});
+
+/** Remembered, so that a colleague with another login finds no drift. */
+const results = z.object({ user: z.string().optional() });
+
+export type UserKubeconfigInputs = z.output<typeof inputs>;
+
+const SUBJECT = "user-kubeconfig";
+
+export const userKubeconfigProvider = nodeProvider<UserKubeconfigInputs, z.output<typeof results>>({
+  inputs,
+  results,
+  owns: [SUBJECT],
+
+  async apply(machine, { node }, _context, previous) {
+    const kept = previous?.node.ssh.user === node.ssh.user ? previous?.user : undefined;
+    const user = kept ?? (await machine.run("asking who logged in", sh`printf %s "\${SUDO_USER:-root}"`));
+    await reconcile(machine, ownerOf(node, SUBJECT), userKubeconfigItems(user));
+    const { source, copy, home } = await kubeconfigCopyKind.observe(machine, user, {});
+    if (copy !== source) note(node.name, `${home}/.kube/config on ${node.name} is the user's own, and is left alone`);
+    return { user };
+  },
+
+  inspect: async (machine, { node, user }) =>
+    user ? differences(machine, ownerOf(node, SUBJECT), userKubeconfigItems(user)) : [],
+});

@@ -1,0 +1,88 @@
+import { existsSync } from "node:fs";
+import { localPath } from "../../config/local-path";
+import { Failure, indent } from "../common/report";
+import { HOST_KEY_MARK } from "./ssh-command";
+import type { Login } from "./target";
+
+/** The machine did not answer, or the link to it broke. */
+export class Unreachable extends Failure {}
+
+/** For a `catch` that takes a failure as an answer. A broken link is none, and asking again over it is in vain. */
+export function unlessUnreachable<T>(answer: T): (error: unknown) => T {
+  return (error) => {
+    if (error instanceof Unreachable) throw error;
+    return answer;
+  };
+}
+
+/** sshd dropped the connection before the handshake, as it does when it is busy or still starting. */
+export class Dropped extends Unreachable {}
+
+/** Dropped on the way through a jump host, which sees the logins of all the nodes behind it. */
+export class DroppedByJumpHost extends Dropped {}
+
+/** Another machine answers at the address. */
+export class HostKeyChanged extends Failure {}
+
+export function hostKeyShown(stderr: string): string | undefined {
+  return [...stderr.matchAll(new RegExp(`^${HOST_KEY_MARK} (?!NONE)(\\S+ \\S+)$`, "gm"))].at(-1)?.[1];
+}
+
+/** What ssh calls the other end when that is a jump host's pipe. */
+export const THROUGH_JUMP_HOST = "UNKNOWN port 65535";
+
+function hostKeyChanged(name: string, login: Login, shown: string): HostKeyChanged {
+  const source = login.hostKey ? `this stack knows (${login.hostKey})` : "your known_hosts file has";
+  return new HostKeyChanged(
+    `${name}: the host key of ${login.host} is not the one that ${source}. It now shows:\n  ${shown}\n` +
+      `If the machine was rebuilt, compare that with its /etc/ssh/*.pub, pin it as k3s:nodes.${name}.ssh.hostKey ` +
+      "and run `pulumi up`. To move the node to another machine, give that machine a new name in k3s:nodes.",
+  );
+}
+
+function keyAdvice({ privateKeyFile }: Login): string {
+  const cause =
+    privateKeyFile && !existsSync(localPath(privateKeyFile))
+      ? `The key file ${privateKeyFile} does not exist.`
+      : "Check ssh.user and the key; one with a passphrase must be in your ssh-agent.";
+  return `${cause} K3S_SSH_USER and K3S_SSH_KEY_FILE override the stack's.`;
+}
+
+/** Turns what ssh or sudo printed into the cause and the way out. */
+export function loginError(name: string, login: Login, stderr: string): Failure {
+  const said = stderr.split(/\r?\n/).filter((line) => line.trim() && !line.startsWith(HOST_KEY_MARK));
+  const who = `${login.user ? `${login.user}@` : ""}${login.host}`;
+  const explain = (step: string, wayOut: string): string =>
+    `${name}: ${step}:\n${indent(said.slice(-4).join("\n") || "the connection closed")}\n${wayOut}`;
+
+  const shown = hostKeyShown(stderr);
+  if (stderr.includes("Host key verification failed")) {
+    if (shown) return hostKeyChanged(name, login, shown);
+    const wayOut = "If it was rebuilt, remove its old key from your known_hosts file with `ssh-keygen -R`.";
+    return new Failure(explain(`the jump host on the way to ${who} shows another host key`, wayOut));
+  }
+  if (/must have a tty/.test(stderr)) {
+    return new Failure(explain(`cannot become root as ${who}`, "Add `Defaults:<user> !requiretty` to its sudoers."));
+  }
+  if (/^sudo(-rs)?:|sudo: .*not found|sudoers|(run|execute) .*(sudo|as root)/m.test(stderr)) {
+    return new Failure(explain(`cannot become root as ${who}`, "Log in as root, or as a user who may run sudo."));
+  }
+  if (/Permission denied|Too many authentication failures/.test(stderr)) {
+    return new Failure(explain(`cannot log in to ${who}`, keyAdvice(login)));
+  }
+  if (/Bad configuration option|bad configuration options|Bad owner or permissions/.test(stderr)) {
+    return new Failure(explain("ssh refuses its configuration", "Mend your ssh config, and use OpenSSH 8.5 or later."));
+  }
+  if (/account is currently not available|Please login as|[Pp]assword (has expired|change required)/.test(stderr)) {
+    return new Failure(explain(`${who} is given no shell`, "Log in by hand to see why, or use another ssh.user."));
+  }
+  const message = explain(
+    `cannot reach ${who} over SSH`,
+    `Bring it back and run again. To carry on without it, set k3s:nodes.${name}.paused. If it is gone for good, ` +
+      `remove it from k3s:nodes and list it in k3s:removal.lost (for destroy: K3S_LOST_NODES=${name}).`,
+  );
+  if (/refused|timed out|No route|unreachable|resolve|(connect|forwarding) failed/i.test(stderr)) {
+    return new Unreachable(message);
+  }
+  return stderr.includes(THROUGH_JUMP_HOST) ? new DroppedByJumpHost(message) : new Dropped(message);
+}

@@ -1,0 +1,40 @@
+import { Failure, indent, withHeartbeat } from "../common/report";
+import type { Connection, Result } from "./connection";
+import type { Facts } from "./facts";
+import type { Script } from "./shell";
+import type { Login } from "./target";
+
+const USUAL_SECONDS = 120;
+const UPLOAD_SECONDS = 3600;
+
+/** A connected machine, with root. Calls made together (`Promise.all`) share one round trip. */
+export class Machine {
+  constructor(
+    public name: string,
+    /** How it was reached, so that `connect(machine)` finds it again after a reboot. */
+    readonly ssh: Login,
+    readonly connection: Connection,
+    readonly facts: Facts,
+  ) {}
+
+  /** Runs a script under `set -e`, and gives its result whatever the status. `step` is such as "reading fstab". */
+  attempt(step: string, script: Script, seconds = USUAL_SECONDS): Promise<Result> {
+    return this.connection.run(step, script, seconds);
+  }
+
+  /** Runs a script that must succeed, and gives its output. */
+  async run(step: string, script: Script, seconds?: number): Promise<string> {
+    return this.outputOf(step, await this.attempt(step, script, seconds));
+  }
+
+  async upload(step: string, source: string, path: string): Promise<void> {
+    const transfer = this.connection.upload(step, source, path, UPLOAD_SECONDS);
+    this.outputOf(step, await withHeartbeat(this.name, () => step, transfer));
+  }
+
+  outputOf(step: string, { status, stdout, stderr }: Result): string {
+    if (status === 0) return stdout;
+    const cause = stderr.trim().split("\n").slice(-15).join("\n") || `exit status ${status}`;
+    throw new Failure(`${this.name}: ${step} failed:\n${indent(cause)}\nMend that and run the command again.`);
+  }
+}
