@@ -43,7 +43,7 @@ test.each([
     "must be in 169.254.0.0/16",
   ],
   [{ dns: { nodeLocal: true }, serverConfig: { "kubelet-arg": "cluster-dns=192.0.2.53" } }, "keep one"],
-  [{ dns: { redirects: { local: "192.0.2.80" } } }, "overlaps the cluster's own names"],
+  [{ dns: { redirects: { local: "192.0.2.80" } } }, "overlaps the cluster's own DNS names"],
   [{ dns: { zones: { "a.test {": "192.0.2.53" } } }, "is not a domain name"],
   [
     { dns: { zones: { "a.test": "192.0.2.53" }, redirects: { "A.test.": "192.0.2.80" } } },
