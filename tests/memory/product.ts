@@ -3,6 +3,7 @@ import { hash } from "node:crypto";
 import { vi } from "vitest";
 import { Failure } from "../../providers/common/report";
 import * as download from "../../providers/host/artifacts/download";
+import { endRuns } from "../../providers/procedures/run";
 import * as logIn from "../../providers/ssh/log-in";
 import { loginError, Unreachable } from "../../providers/ssh/login-errors";
 import { disconnectAll } from "../../providers/ssh/pool";
@@ -11,7 +12,7 @@ import * as sshCommand from "../../providers/ssh/ssh-command";
 import type { Login } from "../../providers/ssh/target";
 import type { Link } from "./connection";
 
-export type Connection = object;
+export type { Connection } from "../../providers/ssh/connection";
 export type { Login };
 
 export const noAnswer = (name: string, login: Login): Error =>
@@ -23,7 +24,10 @@ export const hostKeyChanged = (name: string, login: Login, shown: string): Error
 export const linkLost = (name: string, step: string): Error =>
   new Unreachable(`${name}: ${step}: the SSH connection was lost.`);
 
-export const endProcess = (): Promise<void> => disconnectAll();
+export async function endProcess(): Promise<void> {
+  await disconnectAll();
+  endRuns();
+}
 
 /** Gives the function that undoes it. */
 export function attach(link: Link): () => void {
@@ -39,10 +43,7 @@ export function attach(link: Link): () => void {
     throw new Failure(`Cannot download ${url}: what arrived does not match the checksum.`);
   };
   const spies = [
-    vi.spyOn(logIn, "logIn").mockImplementation(async (name, login) => {
-      const shell = await link.logIn(name, login);
-      return { shell, hostKey: shell.hostKey, arrivedAt: shell.arrivedAt };
-    }),
+    vi.spyOn(logIn, "logIn").mockImplementation((name, login) => link.logIn(name, login)),
     vi.spyOn(sshCommand, "sshRoute").mockImplementation(async ({ host }) => ({ hostname: host, proxied: false })),
     vi.spyOn(download, "readText").mockImplementation((from) => (isUrl(from) ? fetch(from) : readText(from))),
     vi
