@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import type { Machines } from "./contract";
-import { differences, file, observeUnit, reconcile, release, sh, symlink, unit } from "./product";
+import { differences, file, serviceStatus, reconcile, undoChanges, sh, symlink, unit } from "./product";
 
 const SERVICE = "[Service]\nExecStart=/bin/sleep 1000\n[Install]\nWantedBy=multi-user.target\n";
 const RELOAD = { reload: ["systemctl", "daemon-reload"] };
@@ -56,7 +56,7 @@ export function hostCases({ connect, address }: Machines): void {
       expect.stringContaining("/opt/link"),
     ]);
 
-    await release(machine, "test");
+    await undoChanges(machine, "test");
     expect(await output(sh`cat /opt/old; stat -c '%a %u' /opt/old; echo /opt/ne[w] /var/lib/k3s-pulum[i]`)).toBe(
       "theirs\n640 7\n/opt/ne[w] /var/lib/k3s-pulum[i]\n",
     );
@@ -70,12 +70,12 @@ export function hostCases({ connect, address }: Machines): void {
       /another run/i,
     );
     expect(await output(sh`[ -e /opt/second ] || echo absent`)).toBe("absent\n");
-    await release(machine, "test");
+    await undoChanges(machine, "test");
   });
 
   test("a unit is absent, then enabled and started, then as it was", async () => {
     const machine = await connect("agent1");
-    const state = () => observeUnit(machine, "demo.service");
+    const state = () => serviceStatus(machine, "demo.service");
     expect(await state()).toMatchObject({ exists: false, enabled: false, active: false });
     expect((await machine.attempt("stopping", sh`systemctl stop demo.service`)).status).not.toBe(0);
 
@@ -87,9 +87,9 @@ export function hostCases({ connect, address }: Machines): void {
     expect(await state()).toMatchObject({ masked: true, active: false });
     expect((await machine.attempt("starting", sh`systemctl start demo.service`)).stderr).toContain("is masked");
 
-    await release(machine, "test/state");
+    await undoChanges(machine, "test/state");
     expect(await state()).toMatchObject({ exists: true, masked: false, enabled: false, active: false });
-    await release(machine, "test");
+    await undoChanges(machine, "test");
     expect(await state()).toMatchObject({ exists: false });
   });
 

@@ -12,6 +12,7 @@ const DRAIN = { enabled: true, timeout: 30, deleteEmptyDirData: true, force: fal
 
 const roleOf = (name: Name) => (name === "agent1" ? "agent" : "server");
 const unitOf = (name: Name) => (name === "agent1" ? "k3s-agent.service" : "k3s.service");
+const kubectl = (args: string[]) => sh`k3s kubectl --kubeconfig=/etc/rancher/k3s/k3s.yaml ${args}`;
 
 /** Unlike a test library's polling, this follows whichever clock is in use. */
 function eventually(check: () => Promise<unknown>) {
@@ -26,7 +27,7 @@ export function k3sCases({ connect, address, artifacts, version }: Machines): vo
   const api = async (name: Name = "server1") => new product.Api(await connect(name), undefined as never);
   const members = async () => (await (await api()).members()).map(({ nodeName }) => nodeName).sort();
   const node = async (name: Name) => (await api()).node(name);
-  const standing = async (name: Name) => product.standingOf(await connect(name), roleOf(name), DATA);
+  const state = async (name: Name) => product.k3sStateOf(await connect(name), roleOf(name), DATA);
   const joining = async () => ({ server: `https://${await address("server1")}:6443`, token: TOKEN });
   let snapshot: string;
 
@@ -46,7 +47,7 @@ export function k3sCases({ connect, address, artifacts, version }: Machines): vo
     const since = await run(name, sh`systemctl stop ${unit}; date +%s.%6N; systemctl start --no-block ${unit}`);
     const journal = sh`journalctl -q -o cat -u ${unit} --since ${`@${since.trim()}`}`;
     await eventually(async () => expect(await run(name, journal)).toContain(message));
-    expect((await standing(name)).unit).toMatchObject({ active: true, running: false });
+    expect((await state(name)).unit).toMatchObject({ active: true, running: false });
     await run(name, sh`systemctl stop ${unit}`);
   }
 
@@ -54,20 +55,20 @@ export function k3sCases({ connect, address, artifacts, version }: Machines): vo
     const install = async (name: Name) => {
       const machine = await connect(name);
       const { binary } = await product.resolveRelease(artifacts, version, machine.facts.architecture, false);
-      const unit = product.file(`/etc/systemd/system/${unitOf(name)}`, product.renderUnit(roleOf(name)));
-      await product.reconcile(machine, "unit", unit);
+      const unit = product.renderUnit({ name: unitOf(name), role: roleOf(name), binary: BINARY });
+      await product.reconcile(machine, "unit", product.file(`/etc/systemd/system/${unitOf(name)}`, unit));
       await product.stageRelease(machine, artifacts, version, { binary }, DATA);
       const staged = { copyOf: product.stagedPath(binary.sha256), sha256: binary.sha256 };
       await product.reconcile(machine, "binary", product.copiedFile(BINARY, staged, { mode: "0755" }));
       expect(await run(name, sh`k3s --version`)).toContain(`k3s version ${version} (`);
-      expect(await standing(name)).toMatchObject({ unit: { exists: true, active: false }, data: undefined });
+      expect(await state(name)).toMatchObject({ unit: { exists: true, active: false }, data: undefined });
     };
     await Promise.all((["server1", "server2", "agent1"] as const).map(install));
   });
 
   test("a server with cluster-init starts etcd, and registers", async () => {
     await start("server1", { token: TOKEN, "cluster-init": true, "not-a-flag": "only a warning on a server" });
-    expect(await standing("server1")).toMatchObject({ unit: { running: true, restarts: 0 }, data: "etcd" });
+    expect(await state("server1")).toMatchObject({ unit: { running: true, restarts: 0 }, data: "etcd" });
     expect(await (await api()).obstacle()).toBeUndefined();
     expect(await members()).toEqual(["server1"]);
     await eventually(async () =>
@@ -121,7 +122,7 @@ export function k3sCases({ connect, address, artifacts, version }: Machines): vo
       }),
     );
     const lease = ["get", "--raw", "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/agent1"];
-    await eventually(async () => expect(await run("server1", product.kubectl(lease))).toContain('"renewTime"'));
+    await eventually(async () => expect(await run("server1", kubectl(lease))).toContain('"renewTime"'));
   });
 
   test("a Node is cordoned, drained and uncordoned, and a stale patch is refused", async () => {
@@ -148,7 +149,7 @@ export function k3sCases({ connect, address, artifacts, version }: Machines): vo
     expect((await node("agent1")).status.conditions).toContainEqual(
       expect.objectContaining({ type: "Ready", status: "True" }),
     );
-    await run("server1", product.kubectl(["delete", "node", "agent1", "--ignore-not-found", "--wait=false"]));
+    await run("server1", kubectl(["delete", "node", "agent1", "--ignore-not-found", "--wait=false"]));
     await eventually(async () => expect(await node("agent1")).toBeUndefined());
   });
 
@@ -159,7 +160,7 @@ export function k3sCases({ connect, address, artifacts, version }: Machines): vo
   });
 
   test("a stopped server refuses connections, and leaves the other of two without a quorum", async () => {
-    const ask = (name: Name, path) => attempt(name, product.kubectl(["get", "--raw", path, "--request-timeout=3s"]));
+    const ask = (name: Name, path) => attempt(name, kubectl(["get", "--raw", path, "--request-timeout=3s"]));
     await run("server2", sh`systemctl stop k3s.service`);
     expect((await ask("server2", "/readyz")).stderr).toMatch(/connection to the server .* was refused/);
     await eventually(async () => expect((await ask("server1", "/db/info")).status).toBe(1));
@@ -178,7 +179,7 @@ export function k3sCases({ connect, address, artifacts, version }: Machines): vo
     await product.reconcile(await connect("server2"), "drop-in", dropIn);
     await (await api()).patchNode("server2", { metadata: { annotations: { "etcd.k3s.cattle.io/remove": "true" } } });
     await eventually(async () => expect(await members()).toEqual(["server1"]));
-    await eventually(async () => expect((await standing("server2")).unit.active).toBe(false));
+    await eventually(async () => expect((await state("server2")).unit.active).toBe(false));
     expect((await attempt("server2", sh`[ -e ${DATA}/server/db/etcd/tombstone ]`)).status).toBe(0);
     await eventually(async () =>
       expect((await node("server2")).metadata.annotations).toHaveProperty(["etcd.k3s.cattle.io/removed-node-name"]),
