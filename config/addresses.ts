@@ -17,7 +17,7 @@ function networkOf(range: string): string {
 export const cidr = text
   .refine(isCidr, { error: "must be an address range such as 10.42.0.0/16", abort: true })
   .refine((range) => ipaddr.parseCIDR(range).join("/") === networkOf(range), {
-    error: ({ input }) => `is not the start of its range; write ${networkOf(String(input))}`,
+    error: ({ input }) => `is not the first address of its network; write ${networkOf(String(input))}`,
   });
 
 /** One item, or an IPv4 and an IPv6 one, as a list or with a comma as k3s takes them. */
@@ -26,7 +26,7 @@ export function onePerFamily(item: z.ZodType<string, string>): z.ZodType<string[
     .transform((items) => items.flatMap((value) => value.split(",")).map((value) => value.trim()))
     .pipe(z.array(item).min(1, "must not be empty"))
     .refine((items) => new Set(items.map(familyOf)).size === items.length, {
-      error: "takes one IPv4 and one IPv6 at most",
+      error: "accepts at most one IPv4 and one IPv6 value",
       when: ({ issues }) => issues.length === 0,
     });
 }

@@ -27,21 +27,21 @@ export const fileMode = z
   })
   .regex(/^0?[0-7]{3,4}$/, 'must be an octal mode such as "0644"');
 
-const SPLIT_ROLES = "servers with only some of the control plane are not supported";
+const SPLIT_ROLES = "remove it, because every server must run the whole control plane";
 
 /** Flags that the product sets or cannot work with, and what to do instead. */
 export const OWNED_FLAGS: Record<string, string> = {
-  server: "nodes find their servers from k3s:nodes",
+  server: "remove it, because nodes find their servers in k3s:nodes",
   "cluster-init": "use k3s:datastore",
   "cluster-reset": "use `k3s-pulumi restore`",
   "cluster-reset-restore-path": "use `k3s-pulumi restore`",
   config: "put the file's flags here instead",
   token: "use k3s:token",
   "token-file": "use k3s:token",
-  "agent-token-file": "use agent-token, which the agents then join with",
+  "agent-token-file": "use agent-token",
   "data-dir": "use k3s:dataDir",
-  "node-name": "use the node's key, or k3s:nodeNames",
-  "with-node-id": "use the node's key, or k3s:nodeNames",
+  "node-name": "use the node's name under k3s:nodes, or k3s:nodeNames",
+  "with-node-id": "use the node's name under k3s:nodes, or k3s:nodeNames",
   "node-label": "use the node's labels",
   "node-taint": "use the node's taints",
   "node-ip": "use the node's address",
@@ -53,7 +53,7 @@ export const OWNED_FLAGS: Record<string, string> = {
   docker: "use k3s:runtime",
   "container-runtime-endpoint": "use k3s:runtime",
   "write-kubeconfig": "use the stack's kubeconfig output",
-  rootless: "k3s is installed as a system service",
+  rootless: "remove it, because k3s is installed as a system service",
   "disable-agent": "use a taint to keep workloads off a server",
   "disable-apiserver": SPLIT_ROLES,
   "disable-etcd": SPLIT_ROLES,
@@ -70,10 +70,11 @@ export const SECRET_FLAGS = new Set([
 
 function valueSchema(name: string): z.ZodType<FlagValue> {
   const refuse = (error: string): z.ZodNever => z.never({ error });
-  if (Object.hasOwn(OWNED_FLAGS, name)) return refuse(`is set by k3s-pulumi; ${OWNED_FLAGS[name]}`);
+  if (Object.hasOwn(OWNED_FLAGS, name)) return refuse(`is managed by k3s-pulumi; ${OWNED_FLAGS[name]}`);
   if (name === "write-kubeconfig-mode") return fileMode;
   const bare = name.replace(/^-+|\+$/g, "");
-  if (bare !== name && Object.hasOwn(FLAG_TYPES, bare)) return refuse(`is written by its bare name here: ${bare}`);
+  if (bare !== name && Object.hasOwn(FLAG_TYPES, bare))
+    return refuse(`must have no leading dashes or trailing +; write ${bare}`);
   return VALUES[FLAG_TYPES[name] ?? ""] ?? refuse(`is not a k3s flag${didYouMean(name, Object.keys(FLAG_TYPES))}`);
 }
 

@@ -20,7 +20,7 @@ export function withNodesFile(input: Record<string, unknown>): Record<string, un
   try {
     const more = readNodes(localPath(nodesFile));
     const twice = Object.keys(listed).filter((name) => Object.hasOwn(more, name));
-    if (twice.length > 0) throw new Error(`k3s:nodes also lists ${twice.join(", ")}`);
+    if (twice.length > 0) throw new Error(`k3s:nodes also lists ${twice.join(", ")}; list each node only once`);
     return { ...input, nodes: { ...more, ...listed } };
   } catch (error) {
     throw new ConfigError([{ path: ["nodesFile"], message: `cannot use ${nodesFile}: ${(error as Error).message}` }]);

@@ -35,8 +35,8 @@ export class ConfigError extends Error {
       .slice(0, MAX_SHOWN)
       .map(({ path, message }) => (path.length > 0 ? `  ${formatPath(path, namespace)}: ${message}` : `  ${message}`));
     if (problems.length > MAX_SHOWN) lines.push(`  and ${problems.length - MAX_SHOWN} more`);
-    const count = problems.length === 1 ? "a mistake" : `${problems.length} mistakes`;
-    super([`The configuration has ${count}; no machine was touched.`, ...lines].join("\n"));
+    const count = problems.length === 1 ? "an error" : `${problems.length} errors`;
+    super([`The configuration has ${count}; no machine was changed.`, ...lines].join("\n"));
   }
 }
 

@@ -16,9 +16,12 @@ import { absolutePath, bool, choice, later, line, mapOf, option, section, text }
 import { version } from "./version";
 
 const token = line
-  .refine((value) => !/^[a-z0-9]{6}\.[a-z0-9]{16}$/.test(value), "has the shape of a bootstrap token; choose another")
+  .refine(
+    (value) => !/^[a-z0-9]{6}\.[a-z0-9]{16}$/.test(value),
+    "has the format of a bootstrap token; choose another token",
+  )
   .refine((value) => !value.startsWith("K10") || passwordOf(value) !== value, {
-    error: "starts with K10, which k3s reserves for its long form; choose another",
+    error: "starts with K10, which k3s reserves for its secure token format; choose another token",
   })
   // The part before the password names a CA, which a new cluster does not have yet.
   .transform(passwordOf);
@@ -27,43 +30,67 @@ const apiEndpoint = text
   .transform((value) => value.replace(/^https:\/\/|\/$/g, ""))
   .refine(
     (value) => parseDestination(value) && !value.includes("@"),
-    "must be an address or a name, with an optional port",
+    "must be an IP address or a host name, with an optional port",
   );
 
 const dataDir = text
   .transform((path) => path.replace(/(.)\/+$/, "$1"))
   .pipe(absolutePath)
   .refine((path) => !/^\/(bin|boot|dev|etc|home|lib|opt|proc|root|run|sys|tmp|usr|var|var\/lib)$/.test(path), {
-    error: "must be a directory of its own, because destroy empties it",
+    error: "must be a directory that only k3s uses, because `pulumi destroy` empties it",
   });
 
 const keys = {
-  version: option(version, "restarts", "The k3s release. Changing it is the upgrade."),
-  nodes: option(mapOf(nodeName, node).default({}), "free", "The machines, by name. Order means nothing."),
-  nodesFile: option(line.optional(), "free", "A YAML file with more nodes, for fleets too large for a stack file."),
+  version: option(version, "restarts", "The k3s version. Change it to upgrade the cluster."),
+  nodes: option(
+    mapOf(nodeName, node).default({}),
+    "free",
+    "The cluster's nodes, by name. Their order does not matter.",
+  ),
+  nodesFile: option(
+    line.optional(),
+    "free",
+    "A YAML file that lists more nodes, for clusters that are too large for a stack file.",
+  ),
   nodeNames: option(
     choice(["key", "hostname", "fqdn"]).default("key"),
     "refused",
-    "What a Node is called: its key, the machine's `hostname`, or its `fqdn`.",
+    "How Kubernetes Nodes are named: by their `key` under `nodes`, by the machine's `hostname`, or by its `fqdn`.",
   ),
-  ssh: option(ssh, "free", "How to log in. What is not set comes from the operator's ssh config and agent."),
-  prep: option(prep, "free", "How machines are prepared."),
-  token: option(later(token).optional(), "restarts", "The cluster token, a secret. Generated when absent."),
+  ssh: option(ssh, "free", "The SSH login for all nodes. Anything not set here comes from your ssh config and agent."),
+  prep: option(prep, "free", "How the operating system is prepared: sysctls, swap, packages, files and the firewall."),
+  token: option(
+    later(token).optional(),
+    "restarts",
+    "The cluster token. Set it as a secret. By default, one is generated.",
+  ),
   apiEndpoint: option(
     later(apiEndpoint).optional(),
     "restarts",
-    "The address in the kubeconfig. Unset, it is the VIP or else a server's.",
+    "The API address in the kubeconfig. By default, it is the virtual IP if there is one, or else a server's address.",
   ),
-  serverConfig: option(flags.default({}), "restarts", "k3s flags for servers, by their own names."),
-  agentConfig: option(flags.default({}), "restarts", "k3s flags for agents, by their own names."),
+  serverConfig: option(
+    flags.default({}),
+    "restarts",
+    "k3s flags for servers, with the same names as in k3s's config.yaml.",
+  ),
+  agentConfig: option(
+    flags.default({}),
+    "restarts",
+    "k3s flags for agents, with the same names as in k3s's config.yaml.",
+  ),
   dataDir: option(dataDir.default(DEFAULT_DATA_DIRECTORY), "refused", "k3s's data directory."),
-  datastore: option(datastore, "refused", "Where the cluster keeps its state."),
+  datastore: option(datastore, "refused", "The datastore: embedded etcd, SQLite or an external database."),
   artifacts: option(artifacts, "free", "Where k3s is downloaded from."),
-  startTimeout: option(seconds.default(300), "free", "Seconds that a node gets to start and become healthy."),
-  upgrade: option(upgrade, "free", "How restarts roll through the cluster."),
-  removal: option(removal, "free", "Consent for removals that could lose something."),
+  startTimeout: option(seconds.default(300), "free", "How many seconds a node may take to start and become healthy."),
+  upgrade: option(upgrade, "free", "How upgrades and other rolling restarts are carried out."),
+  removal: option(removal, "free", "Confirmations for removals that can lose data."),
   backup: option(backup, "restarts", "Scheduled etcd snapshots."),
-  rotateCertificates: option(text.optional(), "restarts", "Any new value, such as a date, renews the certificates."),
+  rotateCertificates: option(
+    text.optional(),
+    "restarts",
+    "Set it to any new value, such as today's date, to renew the certificates.",
+  ),
   protect: option(bool.default(false), "free", "Makes Pulumi refuse to destroy the cluster."),
   adopt: option(bool.default(false), "free", "Takes over the k3s that already runs on the nodes."),
   ...runtimeSections,

@@ -44,7 +44,7 @@ export function replaceAlteredNumbers(read: unknown, typed: unknown, replace: (t
  */
 export const ALTERED_NUMBER = Symbol("altered");
 
-const ADVICE = "YAML reads this as a number and changes it, as 0644 to 420 or 1.30 to 1.3; put it in quotes";
+const ADVICE = "YAML reads this as a number and changes it (0644 becomes 420, and 1.30 becomes 1.3); put it in quotes";
 
 export function alteredNumbersIn(value: unknown, path: Path = []): Problem[] {
   if (value === ALTERED_NUMBER) return [{ path, message: ADVICE }];

@@ -176,8 +176,8 @@ export function section<Shape extends z.ZodRawShape>(
     if (known.includes(unprefixed)) return `takes no k3s: prefix here; did you mean "${unprefixed}"?`;
     const [, outer = "", inner] = /^(\w+)\.(.+)/.exec(key) ?? [];
     if (known.includes(outer))
-      return `is not one key; put ${inner} under ${outer}, as \`pulumi config set --path\` does`;
-    return `unknown key${didYouMean(key, known) || `; the keys here are ${known.join(", ")}`}`;
+      return `is a path, not a key; put ${inner} under ${outer}, as \`pulumi config set --path\` does`;
+    return `unknown key${didYouMean(key, known) || `; the valid keys are ${known.join(", ")}`}`;
   };
   // One line for each key: `problems.ts` pairs them up again.
   const schema = z.strictObject(shape, {

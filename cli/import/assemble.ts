@@ -1,4 +1,4 @@
-// Turns each host's settings into one stack file's: what all nodes agree on is said once.
+// Turns each host's settings into one stack file's: a value that all nodes share is written once.
 import { isIP } from "node:net";
 import { isDeepStrictEqual } from "node:util";
 import type { Path } from "../../config/problems";
@@ -18,7 +18,7 @@ function agree(settings: Setting[], notes: Note[]): Setting[] {
     const first = firsts.get(idOf(setting)) ?? setting;
     firsts.set(idOf(setting), first);
     if (isDeepStrictEqual(first.value, setting.value)) continue;
-    const why = `${formatPath(first.path)} takes one value, and has the one from ${first.from.name} in ${first.from.file}`;
+    const why = `${formatPath(first.path)} can have only one value, and uses the one from ${first.from.name} in ${first.from.file}`;
     notes.push({ ...setting.from, why });
   }
   return [...firsts.values()];
@@ -57,7 +57,7 @@ function noteWidened(sources: Source[], shared: Setting[]): Note[] {
     .filter(
       (setting) => FOR_EVERY_NODE.includes(String(setting.path[0])) && !perHost.every((ids) => ids.has(idOf(setting))),
     )
-    .map(({ from }) => ({ ...from, why: "was set for some nodes, and now holds for all" }));
+    .map(({ from }) => ({ ...from, why: "was set for some nodes, and now applies to all" }));
 }
 
 export function assemble(sources: Source[]): { settings: Setting[]; notes: Note[] } {
@@ -77,7 +77,7 @@ export function assemble(sources: Source[]): { settings: Setting[]; notes: Note[
     if (!nodeName || (allNamed && keys[index] === nodeName)) continue;
     const why = allNamed
       ? `its Node is now called ${keys[index]}`
-      : "has a node name and others have none; all now go by hostname";
+      : "has a node name but other hosts do not, so all Nodes are named by hostname";
     notes.push({ file: host.file, name: host.name, why });
   }
 
@@ -101,7 +101,7 @@ export function assemble(sources: Source[]): { settings: Setting[]; notes: Note[
     shared.push({ path: ["datastore", "allowEvenServers"], value: true, from });
     notes.push({
       ...from,
-      why: "an even number of servers survives no more failures than one fewer; add or remove one",
+      why: "an even number of servers tolerates no more failures than one server fewer; add or remove a server",
     });
   }
   return { settings: [...shared, ...hoisted, ...nodes.flatMap((node) => [...node.values()])], notes };

@@ -9,7 +9,7 @@ export interface Converted {
   /** The stack's keys without their prefix, secrets included. */
   config: Record<string, unknown>;
   notes: Note[];
-  /** What the user has to mend before the stack file is valid. */
+  /** What the user has to fix before the stack file is valid. */
   problems: readonly Problem[];
 }
 

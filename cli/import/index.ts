@@ -19,20 +19,21 @@ async function importInventory(
   if (stack) console.error(`Wrote ${await storeInStack(stack, open, secrets)}, with its secrets encrypted.`);
   else process.stdout.write(renderStackFile(open));
 
-  tell("Not carried over as it stands:", formatNotes(notes));
+  tell("These were not imported, or were changed:", formatNotes(notes));
   tell(
-    "Secrets are left out. Import with --stack NAME to store them encrypted, or set each one:",
+    "Secrets are not printed. Import with --stack NAME to store them encrypted, or set each one:",
     stack ? [] : secrets.map(({ key }) => `  pulumi config set --secret --path ${quote(key)}`),
   );
-  const toMend = problems.map(({ path: key, message }) => `  ${formatPath(key)}: ${message}`);
-  if (isTooLarge(open)) toMend.push("  k3s:nodes: is more than Pulumi can pass on; move the nodes to k3s:nodesFile");
-  tell("Mend this in the stack file before you use it:", toMend);
-  if (toMend.length > 0) process.exitCode = 1;
+  const errors = problems.map(({ path: key, message }) => `  ${formatPath(key)}: ${message}`);
+  if (isTooLarge(open))
+    errors.push("  k3s:nodes: is larger than Pulumi can pass to a program; move the nodes to k3s:nodesFile");
+  tell("Fix these errors in the stack file before you use it:", errors);
+  if (errors.length > 0) process.exitCode = 1;
 }
 
 export const importCommand = new Command("import")
-  .description("print a stack file made from an inventory of k3s-ansible or kubespray")
+  .description("convert a k3s-ansible or kubespray inventory to a stack file")
   .argument("<path>", "an inventory file or folder")
   .option("--stack <name>", "write it to this stack of the current project, with its secrets encrypted")
-  .option("--k3s-version <release>", "the k3s release, for an inventory that names none")
+  .option("--k3s-version <release>", "the k3s version, for an inventory that does not have one")
   .action(importInventory);

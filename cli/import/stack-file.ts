@@ -24,7 +24,8 @@ export function renderStackFile(config: Record<string, unknown>, existing: Stack
 
 /** Fills a new or empty stack of the project in the current folder. Secrets reach Pulumi on its standard input. */
 export async function storeInStack(stack: string, config: Record<string, unknown>, secrets: Secret[]): Promise<string> {
-  if (!existsSync("Pulumi.yaml")) throw new Error("--stack must be run in the Pulumi project, where Pulumi.yaml is");
+  if (!existsSync("Pulumi.yaml"))
+    throw new Error("--stack needs a Pulumi project; run the command in the folder that has Pulumi.yaml");
   const file = `Pulumi.${stack.split("/").at(-1)}.yaml`;
   const text = (): string => (existsSync(file) ? readFileSync(file, "utf8") : "");
   const current = (): StackFile => {
@@ -44,7 +45,7 @@ export async function storeInStack(stack: string, config: Record<string, unknown
     for (const { key, value } of secrets)
       await pulumi(["config", "set", "--non-interactive", "--secret", "--path", key], { stack, input: value });
   } catch (error) {
-    // A stack without its token would found a cluster with another.
+    // A stack without its token would initialize a cluster with a generated one.
     writeFileSync(file, before);
     throw error;
   }

@@ -25,7 +25,7 @@ function problemsOf(settings: Setting[]): readonly Problem[] {
   }
 }
 
-/** Leaving one of these out would describe another cluster, so the user has to mend it. */
+/** Leaving one of these out would describe another cluster, so the user has to fix it. */
 function isEssential([key, name, field]: Path): boolean {
   if (key === "nodes") return field === undefined || field === "host" || field === "role";
   if (key === "network") return name === "podCidr" || name === "serviceCidr" || name === "cni";
@@ -37,10 +37,11 @@ export function keepValid(all: Setting[]): { settings: Setting[]; notes: Note[];
   const notes: Note[] = [];
   for (let settings = all; ;) {
     const problems = problemsOf(settings);
-    const mendable = problems.filter(({ path }) => !isEssential(path));
+    const inOptionalKeys = problems.filter(({ path }) => !isEssential(path));
     const kept = settings.filter(({ path, from }) => {
-      const problem = mendable.find((other) => startsWith(other.path, path) || startsWith(path, other.path));
-      if (problem) notes.push({ ...from, why: `is left out, as ${formatPath(problem.path)} ${problem.message}` });
+      const problem = inOptionalKeys.find((other) => startsWith(other.path, path) || startsWith(path, other.path));
+      if (problem)
+        notes.push({ ...from, why: `is not imported, because ${formatPath(problem.path)} ${problem.message}` });
       return !problem;
     });
     if (kept.length === settings.length) return { settings, notes, problems };

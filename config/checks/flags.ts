@@ -9,7 +9,7 @@ function checkOwnFlags({ name, role, config }: NodeConfig): Problem[] {
     ...flagsOfOtherRole(config, role, path),
     ...(role === "server" ? shared : []).map((flag) => ({
       path: [...path, flag],
-      message: "must be equal on all servers; move it to k3s:serverConfig",
+      message: "must be the same on all servers; move it to k3s:serverConfig",
     })),
   ];
   return problems.map((problem) => ({ ...problem, restsOn: [["nodes", name, "role"]] }));
@@ -23,7 +23,10 @@ export function checkFlags(cluster: ClusterConfig): Problem[] {
     ...cluster.nodes.flatMap(checkOwnFlags),
   ];
   if (datastore.type !== "etcd" && Object.keys(backup).length > 0) {
-    problems.push({ path: ["backup"], message: "needs embedded etcd; k3s schedules no snapshots of other datastores" });
+    problems.push({
+      path: ["backup"],
+      message: "needs embedded etcd, because k3s does not schedule snapshots of other datastores; remove it",
+    });
   }
   return problems;
 }

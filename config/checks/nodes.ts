@@ -12,15 +12,18 @@ export function checkServerCount(cluster: ClusterConfig): Problem[] {
   const refuse = (message: string): Problem[] => [
     { path: ["nodes"], message, restsOn: servers.length > 0 ? DATASTORE : [] },
   ];
-  if (servers.length === 0) return refuse("has no server; give at least one node role: server");
-  if (servers.every((server) => server.paused)) return refuse("has every server paused; at least one must be in use");
+  if (servers.length === 0) return refuse("has no server; set role: server on at least one node");
+  if (servers.every((server) => server.paused))
+    return refuse("has every server paused; remove paused from at least one");
   if (type === "sqlite" && servers.length > 1) {
-    return refuse(`has ${servers.length} servers, and SQLite allows one; remove k3s:datastore to use embedded etcd`);
+    return refuse(
+      `has ${servers.length} servers, but SQLite allows only one; remove k3s:datastore to use embedded etcd`,
+    );
   }
   if (type === "etcd" && servers.length % 2 === 0 && !allowEvenServers) {
     return refuse(
-      `has ${servers.length} servers, which survive no more failures than ${servers.length - 1}; ` +
-        "use an odd number, or set k3s:datastore.allowEvenServers while shrinking",
+      `has ${servers.length} servers, which tolerate no more failures than ${servers.length - 1} would; ` +
+        "use an odd number, or set k3s:datastore.allowEvenServers while you remove servers",
     );
   }
   return [];
@@ -49,10 +52,11 @@ function sshRoute({ ssh: { host, port = 22, proxyJump = "" } }: NodeConfig): str
 function heldVersionProblem(node: NodeConfig, cluster: ClusterConfig, oldestServer: number): string | undefined {
   const lag = minorOf(cluster.version) - minorOf(node.version);
   if (compareReleases(node.version, cluster.version) > 0)
-    return "is newer than k3s:version; a node can only be held back";
-  if (lag > (node.role === "server" ? 1 : 3)) return `is ${lag} minor releases behind k3s:version, which is too far`;
+    return "is newer than k3s:version; remove it, or raise k3s:version";
+  if (lag > (node.role === "server" ? 1 : 3))
+    return `is ${lag} minor versions behind k3s:version, which Kubernetes does not support; upgrade this node first`;
   if (node.role === "agent" && minorOf(node.version) > oldestServer) {
-    return "would be newer than a server that is held back; hold this agent too";
+    return "would be newer than a server that is kept on an older version; set the same version on this agent";
   }
   return undefined;
 }
@@ -66,7 +70,7 @@ export function checkNodes(cluster: ClusterConfig): Problem[] {
     const held = heldVersionProblem(node, cluster, oldestServer);
     if (held) problems.push({ path: [...path, "version"], message: held, restsOn: [["version"], [...path, "role"]] });
     if (!cluster.removal.lost.includes(node.name)) return problems;
-    const message = `names ${node.name}, which is still in k3s:nodes; remove it there, or mark it paused instead`;
+    const message = `lists ${node.name}, which is still in k3s:nodes; remove it there, or pause the node instead`;
     return [...problems, { path: ["removal", "lost"], message }];
   };
   return [

@@ -30,7 +30,7 @@ function checkSysctls(cluster: ClusterConfig, node: NodeConfig): Problem[] {
       if (needed === undefined || (map === "sysctl" ? value === needed : Number(value) <= Number(needed))) return [];
       const shared = Object.entries(cluster.prep[map]).find(([k, v]) => dottedKey(k) === key && v.trim() === value);
       const path = shared ? ["prep", map, shared[0]] : ["nodes", node.name, "prep", map, key];
-      return { path, message: `is ${value}, but Kubernetes insists on ${needed}; remove it` };
+      return { path, message: `is ${value}, but Kubernetes requires ${needed}; remove it` };
     }),
   );
 }
@@ -42,15 +42,18 @@ function checkIpv6(cluster: ClusterConfig, node: NodeConfig): Problem[] {
     return [{ path, message: "cannot be set, because k3s:network.podCidr has an IPv6 range" }];
   }
   const overIpv6 = typeof node.ssh.host === "string" && isIPv6(node.ssh.host);
-  return overIpv6 ? [{ path, message: `would cut off ${node.name}, which SSH reaches over IPv6` }] : [];
+  return overIpv6
+    ? [{ path, message: `would make ${node.name} unreachable, because its host is an IPv6 address` }]
+    : [];
 }
 
 function mistakeIn({ path, content, source }: PrepFile, earlier: PrepFile[]): string | undefined {
-  if (earlier.some((other) => other.path === path)) return `lists ${path} a second time`;
-  if (OUR_PATHS.test(path)) return `${path} is written by k3s-pulumi itself`;
-  const tooLarge = "is larger than 1 MiB; ship it as a package instead";
+  if (earlier.some((other) => other.path === path)) return `lists ${path} a second time; remove one`;
+  if (OUR_PATHS.test(path)) return `${path} is written by k3s-pulumi itself; remove this file`;
+  const tooLarge = "is larger than 1 MiB; install it from a package instead";
   if (typeof content === "string" && Buffer.byteLength(content) > LARGEST_FILE) return `the content ${tooLarge}`;
-  if (source === undefined) return content ? undefined : "needs content or source; an empty file needs an empty source";
+  if (source === undefined)
+    return content ? undefined : "needs content or source; for an empty file, give an empty file as source";
   const found = existsSync(localPath(source)) ? statSync(localPath(source)) : undefined;
   if (!found?.isFile()) return `there is no file ${localPath(source)}`;
   return found.size > LARGEST_FILE ? `${source} ${tooLarge}` : undefined;

@@ -29,7 +29,9 @@ const REQUIRED = "is required, here or in k3s:proxmox.defaults";
 
 function ofExisting(placement: Placement): Findings {
   const given = ["address", ...Object.keys(machineSettings)].filter((key) => key in placement);
-  return Object.fromEntries(given.map((key) => [key, "is for a new machine; remove it, or set create"]));
+  return Object.fromEntries(
+    given.map((key) => [key, "is only for a machine that the stack creates; remove it, or set create"]),
+  );
 }
 
 function gatewayProblem({ address, gateway }: Placement): string | false {
@@ -48,17 +50,22 @@ function ofNew(placement: Placement, type: "container" | "vm"): Findings {
   return {
     image: image ? !IMAGE_ENDINGS[type].test(fileNameOf(image)) && `must be ${expected}` : !raw.clone && REQUIRED,
     distribution:
-      isContainer && image && !distributionOf(placement) && "is required, since the image's name does not tell",
+      isContainer &&
+      image &&
+      !distributionOf(placement) &&
+      "is required, because it cannot be detected from the image's name",
     address: address === undefined && "is required: an address such as 192.0.2.11/24, or dhcp",
     gateway: gatewayProblem(placement),
-    keys: keys.length === 0 && `${REQUIRED}: the public half of the key that k3s:ssh logs in with`,
+    keys: keys.length === 0 && `${REQUIRED}: the public key of the SSH login in k3s:ssh`,
     disks:
       disks.some(({ path }) => (path !== undefined) !== isContainer) &&
-      (isContainer ? "needs a path for each disk of a container" : "takes no path for a VM, which gets blank disks"),
+      (isContainer
+        ? "needs a path for each disk of a container"
+        : "cannot have a path for a VM, which gets blank disks; remove the path"),
     devices:
       devices.some((device) => device.startsWith("/dev/") !== isContainer) &&
       (isContainer ? "must be paths under /dev for a container" : "must be PCI ids or names of mappings for a VM"),
-    raw: ("nodeName" in raw || "vmId" in raw) && "may not set nodeName or vmId; use hypervisor and id",
+    raw: ("nodeName" in raw || "vmId" in raw) && "must not set nodeName or vmId; use hypervisor and id",
   };
 }
 
@@ -87,10 +94,10 @@ function reservedForRoot({ create, unprivileged, devices = [], raw = {} }: Place
 
 function checkRights(node: Placed, { apiToken, password, username }: ProxmoxConfig): Problem[] {
   if (!apiToken && (!password || username === "root@pam")) return [];
-  const who = apiToken ? "never an API token, even root's" : `not ${username}`;
+  const who = apiToken ? "any API token, even root's" : username;
   return problemsAt(pathOf(node), reservedForRoot(node.proxmox)).map(({ path, message }) => ({
     path,
-    message: `${message}, which Proxmox allows only root@pam and ${who}; log in as root@pam with k3s:proxmox.password`,
+    message: `${message}, which Proxmox allows only for root@pam and not for ${who}; log in as root@pam with k3s:proxmox.password`,
   }));
 }
 
@@ -109,7 +116,7 @@ function checkNode(node: Placed, proxmox: ProxmoxConfig | undefined): Problem[] 
   const unlisted =
     create !== "vm" &&
     !listed.includes(hypervisor) &&
-    `${hypervisor} is not in k3s:proxmox.hypervisors, and containers are set up over SSH${didYouMean(hypervisor, listed)}`;
+    `${hypervisor} is not in k3s:proxmox.hypervisors, which needs its SSH address to set up containers${didYouMean(hypervisor, listed) || "; add it there"}`;
   return [
     ...problemsAt(pathOf(node), {
       [pool ? "hypervisors" : "hypervisor"]: unlisted,
@@ -127,7 +134,9 @@ function checkIds(nodes: Placed[]): Problem[] {
     sharing.flatMap((node, index) => {
       const other = sharing.slice(0, index).find((earlier) => clash(earlier.proxmox, node.proxmox));
       const key = node.proxmox.pool ? "firstId" : "id";
-      return problemsAt(pathOf(node), { [key]: other && `gives ${node.name} the id ${id}, which ${other.name} has` });
+      return problemsAt(pathOf(node), {
+        [key]: other && `gives ${node.name} the id ${id}, which ${other.name} already has`,
+      });
     }),
   );
 }
@@ -136,7 +145,7 @@ function checkApi(proxmox: ProxmoxConfig | undefined): Problem[] {
   const { endpoint, apiToken, password } = proxmox ?? {};
   return problemsAt(["proxmox"], {
     endpoint: !endpoint && "is required to create machines",
-    apiToken: !apiToken && !password && "is required to create machines, or else password",
+    apiToken: !apiToken && !password && "is required to create machines, unless you set password",
     password: apiToken && password && "cannot be used together with apiToken; remove one",
   });
 }
@@ -150,10 +159,12 @@ function checkPools({ proxmox, nodes }: ClusterConfig): Problem[] {
     const tooLong = !members.every((member) => nodeName.safeParse(member).success);
     return [
       ...problemsAt(["proxmox", "pools"], {
-        [name]: taken ? `makes the node ${taken}, which k3s:nodes lists too` : tooLong && "is too long for node names",
+        [name]: taken
+          ? `creates the node ${taken}, which k3s:nodes also lists; rename one`
+          : tooLong && "makes node names longer than 63 characters; shorten it",
       }),
       ...problemsAt(["proxmox", "pools", name, "proxmox"], {
-        addresses: size < count && `has ${size} addresses for ${count} nodes; widen it`,
+        addresses: size < count && `has ${size} addresses for ${count} nodes; use a larger range`,
       }),
     ];
   });
@@ -166,8 +177,8 @@ function checkReplace(cluster: ClusterConfig, created: Placed[]): Problem[] {
   const others = serversOf(cluster).filter((server) => server.name !== name && !server.paused);
   const refuse = (message: string): Problem[] => [{ path: ["proxmox", "replace"], message }];
   if (!node) return refuse(`names ${name}, which is not a node whose machine this stack creates`);
-  if (node.paused) return refuse(`names ${name}, which is paused and so cannot be drained`);
-  return others.length > 0 ? [] : refuse(`names the only server, and the cluster would go with it; add servers first`);
+  if (node.paused) return refuse(`names ${name}, which is paused and cannot be drained; remove paused first`);
+  return others.length > 0 ? [] : refuse(`names the only server, so the cluster would be lost; add servers first`);
 }
 
 export function checkProxmox(cluster: ClusterConfig): Problem[] {

@@ -32,12 +32,15 @@ function checkOverlaps({ network, nodes }: ClusterConfig): Problem[] {
 function checkFamilies({ network, nodes }: ClusterConfig): Problem[] {
   const families = (values: string[]): string => values.map((value) => `IPv${familyOf(value)}`).join(" then ");
   const wanted = families(network.podCidr);
-  const message = `must be ${wanted}, as k3s:network.podCidr is`;
+  const message = `must be ${wanted}, to match k3s:network.podCidr`;
   const restsOn = [POD_RANGE];
   const tooLarge = network.serviceCidr.filter((range) => prefixOf(range) < (familyOf(range) === 4 ? 12 : 108));
   return [
     ...(families(network.serviceCidr) === wanted ? [] : [{ path: SERVICE_RANGE, message, restsOn }]),
-    ...tooLarge.map((range) => ({ path: SERVICE_RANGE, message: `${range} is too large; the most is /12, or /108` })),
+    ...tooLarge.map((range) => ({
+      path: SERVICE_RANGE,
+      message: `${range} is too large; use at most a /12 for IPv4 or a /108 for IPv6`,
+    })),
     ...nodes
       .filter(({ address }) => address && families(address) !== wanted)
       .map(({ name }) => ({ path: ["nodes", name, "address"], message, restsOn })),
@@ -60,7 +63,7 @@ function checkRoom({ network, nodes, serverConfig }: ClusterConfig): Problem[] {
     const addresses = 2 ** ((family === 4 ? 32 : 128) - slice) - 2;
     const problems: Problem[] = [];
     if (slices < nodes.length) {
-      const message = `${range} has room for ${slices} nodes at /${slice} each, not ${nodes.length}; widen it`;
+      const message = `${range} has room for ${slices} nodes at /${slice} each, not ${nodes.length}; use a larger range`;
       problems.push({ path: POD_RANGE, message, restsOn });
     }
     const maxPods = (flags: typeof serverConfig): number => Number(argumentOf(flags["kubelet-arg"], "max-pods") ?? 110);
@@ -68,7 +71,7 @@ function checkRoom({ network, nodes, serverConfig }: ClusterConfig): Problem[] {
     if (crowded) {
       const message =
         `gives each node a /${slice} with ${addresses} addresses, but ${crowded.name} has max-pods ` +
-        `${maxPods(crowded.flags)}; lower that, or set node-cidr-mask-size in kube-controller-manager-arg`;
+        `${maxPods(crowded.flags)}; lower max-pods, or set node-cidr-mask-size in kube-controller-manager-arg`;
       problems.push({ path: POD_RANGE, message, restsOn });
     }
     return problems;

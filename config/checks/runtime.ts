@@ -11,12 +11,13 @@ function checkEmbeddedOnly(cluster: ClusterConfig): Problem[] {
   const [first] = external;
   if (!first) return [];
   const noneEmbedded = external.length === cluster.nodes.length;
-  const useless = "only reaches k3s's embedded containerd, which no node runs; set it in the runtime, with prep.files";
+  const useless =
+    "applies only to k3s's embedded containerd, which no node runs; configure your runtime with prep.files instead";
   return [
     ...when(
       cluster.serverConfig["embedded-registry"],
       ["serverConfig", "embedded-registry"],
-      `needs the embedded containerd on every node, and ${first.name} has another runtime`,
+      `needs the embedded containerd on every node, but ${first.name} has another runtime`,
     ),
     ...when(
       noneEmbedded && Object.keys({ ...cluster.registries.mirrors, ...cluster.registries.configs }).length > 0,
@@ -45,7 +46,7 @@ export function checkRuntime(cluster: ClusterConfig): Problem[] {
     ...when(
       !proxy.http && !proxy.https && (proxy.noProxy.length > 0 || proxy.containerdOnly),
       ["proxy"],
-      "names no proxy; set http or https",
+      "has no proxy URL; set http or https",
     ),
     ...when(
       secretsEncryption && serverConfig["secrets-encryption"] === false,

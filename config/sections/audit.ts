@@ -19,21 +19,29 @@ const policy = z.preprocess(
   z.looseObject({
     apiVersion: z.literal("audit.k8s.io/v1").default("audit.k8s.io/v1"),
     kind: z.literal("Policy").default("Policy"),
-    rules: z.array(rule).min(1, "must hold at least one rule"),
+    rules: z.array(rule).min(1, "must have at least one rule"),
   }),
 );
 
 const settings = section({
-  enabled: option(bool.default(true), "restarts", "On as soon as the section has any key."),
+  enabled: option(
+    bool.default(true),
+    "restarts",
+    "Enables audit logging. Setting any other key under `audit` also enables it.",
+  ),
   policy: option(
     policy.optional(),
     "restarts",
-    "An audit Policy, or a file with one. The default logs what is written, but never the body of a Secret.",
+    "An audit Policy, or the path of a file that contains one. The default logs writes, but never the body of a Secret.",
   ),
-  path: option(absolutePath.optional(), "restarts", "The log. Unset, it is `server/logs/audit.log` under `dataDir`."),
-  maxAge: option(integer(0, 36500).default(30), "restarts", "Days to keep old logs."),
+  path: option(
+    absolutePath.optional(),
+    "restarts",
+    "The path of the log file. The default is `server/logs/audit.log` under `dataDir`.",
+  ),
+  maxAge: option(integer(0, 36500).default(30), "restarts", "How many days to keep old logs."),
   maxBackups: option(integer(0, 10000).default(10), "restarts", "How many old logs to keep."),
-  maxSize: option(integer(1, 100000).default(100), "restarts", "Megabytes at which a new log is started."),
+  maxSize: option(integer(1, 100000).default(100), "restarts", "The size in megabytes at which the log is rotated."),
 });
 
 export const audit = z

@@ -1,23 +1,27 @@
 import * as z from "zod";
 import { bool, later, line, matching, option, optionalSection } from "../values";
 
-const version = matching(/^v?\d+\.\d+\.\d+$/, "a release such as v1.8.0").transform((given) =>
+const version = matching(/^v?\d+\.\d+\.\d+$/, "a version such as v1.8.0").transform((given) =>
   given.replace(/^v?/, "v"),
 );
 
 export const cniPlugins = optionalSection({
-  enabled: option(bool.optional(), "free", "Unset, they are installed for an external runtime or a CNI but flannel."),
-  version: option(version.default("v1.8.0"), "free", "The release of containernetworking/plugins."),
+  enabled: option(
+    bool.optional(),
+    "free",
+    "Whether to install them. By default, they are installed for an external runtime or a CNI other than flannel.",
+  ),
+  version: option(version.default("v1.8.0"), "free", "The version of containernetworking/plugins."),
   mirror: option(
     later(
-      z.url({ protocol: /^https?$/, error: "must be an http or https URL; a local folder goes in folder" }),
+      z.url({ protocol: /^https?$/, error: "must be an http or https URL; for a local folder, set folder instead" }),
     ).optional(),
     "free",
-    "A URL laid out like the release downloads: `<mirror>/<version>/<archive>`, with `<archive>.sha256` beside it.",
+    "The URL of a mirror. It must serve `<mirror>/<version>/<archive>` and `<archive>.sha256`.",
   ),
   folder: option(
     line.optional(),
     "free",
-    "A folder on the operator's machine with those two files. Unset, it is `artifacts.folder` if there is one.",
+    "A folder on your machine that has the archive and its `.sha256` file. The default is `artifacts.folder`.",
   ),
-}).refine((given) => !(given.mirror && given.folder), "takes mirror or folder, not both");
+}).refine((given) => !(given.mirror && given.folder), "has both mirror and folder; remove one");

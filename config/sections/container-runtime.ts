@@ -26,14 +26,14 @@ const settings = section({
   type: option(
     type.optional(),
     "refused",
-    "k3s's `embedded` containerd (the default), the host's `containerd`, `docker` or `crio`, or any `cri` socket.",
+    "The runtime: k3s's `embedded` containerd (the default), the node's own `containerd`, `docker` or `crio`, or `cri` for any other socket.",
   ),
-  socket: option(socket.optional(), "refused", "The runtime's socket, when it is not the usual one."),
-  service: option(service.optional(), "free", "The systemd service that runs it, when it is not the usual one."),
+  socket: option(socket.optional(), "refused", "The runtime's socket, if it is not the standard one."),
+  service: option(service.optional(), "free", "The runtime's systemd service, if it is not the standard one."),
   cgroupDriver: option(
     choice(CGROUP_DRIVERS).optional(),
     "restarts",
-    "The runtime's cgroup driver. Unset, it is asked.",
+    "The runtime's cgroup driver. By default, it is detected.",
   ),
 })
   .transform((given) => ({
@@ -42,7 +42,7 @@ const settings = section({
   }))
   .refine((given) => given.type !== "cri" || given.socket, { error: "is required with type cri", path: ["socket"] })
   .refine((given) => given.type !== "embedded" || !(given.socket ?? given.service ?? given.cgroupDriver), {
-    error: "takes socket, service and cgroupDriver only for an external runtime; set its type",
+    error: "has socket, service or cgroupDriver, which are only for an external runtime; set type",
   });
 
 /** The section, or just its type or socket. */

@@ -3,7 +3,10 @@ import { choice, line, listOf, mapOf, option, optionalSection, section } from ".
 import { domainName, lifecycle, switchable } from "./addon-options";
 
 const addresses = listOf(ipAddress);
-const nameservers = addresses.refine((list) => list.length <= 3, "takes three addresses at most, as resolv.conf does");
+const nameservers = addresses.refine(
+  (list) => list.length <= 3,
+  "accepts at most three addresses, which is the limit of resolv.conf",
+);
 const someAddresses = addresses.refine((list) => list.length > 0, "needs an address");
 
 const nodeLocal = section({
@@ -13,8 +16,12 @@ const nodeLocal = section({
 });
 
 const second = optionalSection({
-  address: option(ipAddress.optional(), "restarts", "Its Service address. Unset, the one after the first CoreDNS's."),
-  image: option(line.default("registry.k8s.io/coredns/coredns:v1.12.1"), "free", "Its image."),
+  address: option(
+    ipAddress.optional(),
+    "restarts",
+    "The second CoreDNS's Service address. The default is the address after the first CoreDNS's.",
+  ),
+  image: option(line.default("registry.k8s.io/coredns/coredns:v1.12.1"), "free", "The second CoreDNS's image."),
   ...lifecycle,
 });
 
@@ -24,8 +31,8 @@ export const dns = optionalSection({
     "restarts",
     "The DNS server for cluster names: k3s's `coredns`, that and a second one (`dual`), your `manual` servers, or `none`.",
   ),
-  servers: option(nameservers.default([]), "restarts", "The servers of mode `manual`."),
-  second: option(second, "free", "The second CoreDNS of mode `dual`."),
+  servers: option(nameservers.default([]), "restarts", "The DNS servers for mode `manual`."),
+  second: option(second, "free", "The settings of the second CoreDNS in mode `dual`."),
   nodeLocal: option(switchable(nodeLocal), "restarts", "NodeLocal DNSCache. `true` installs it with the defaults."),
   upstreams: option(
     nameservers.default([]),
@@ -35,7 +42,11 @@ export const dns = optionalSection({
   redirects: option(
     mapOf(domainName, someAddresses).default({}),
     "free",
-    "Domains whose every name resolves to the given address, for pods.",
+    "Domains that pods resolve to a fixed address, including all their subdomains.",
   ),
-  zones: option(mapOf(domainName, someAddresses).default({}), "free", "Domains that have servers of their own."),
+  zones: option(
+    mapOf(domainName, someAddresses).default({}),
+    "free",
+    "Domains that are forwarded to their own DNS servers.",
+  ),
 });

@@ -9,8 +9,8 @@ const script = later(
 ).optional();
 
 export const hooks = optionalSection({
-  beforeInstall: option(script, "free", "Runs once the machine is prepared, and again when its text changes."),
-  afterInstall: option(script, "free", "Runs once the node has joined, and again when its text changes."),
-  beforeRemoval: option(script, "free", "Runs before the node is removed or the cluster destroyed."),
-  timeout: option(integer(1, 86400).optional(), "free", "Seconds that each hook may take. Unset, it is 600."),
+  beforeInstall: option(script, "free", "Runs after the machine is prepared, and again when you change the script."),
+  afterInstall: option(script, "free", "Runs after the node has joined, and again when you change the script."),
+  beforeRemoval: option(script, "free", "Runs before the node is removed or the cluster is destroyed."),
+  timeout: option(integer(1, 86400).optional(), "free", "How many seconds each hook may take. The default is 600."),
 });

@@ -11,7 +11,7 @@ const link = matching(/^[\w.@:-]{1,15}$/, "a network interface");
 const router = {
   address: option(ipAddress, "free", "The router's address."),
   asn: option(asn, "free", "The router's AS number."),
-  password: option(secret.optional(), "free", "The session's password, a secret."),
+  password: option(secret.optional(), "free", "The BGP session's password. Set it as a secret."),
   multihop: option(bool.default(false), "free", "Whether the router is more than one hop away."),
 };
 
@@ -20,22 +20,26 @@ const vipBgp = section({
   peers: option(
     listOf(section(router)).refine((peers) => peers.length > 0, "needs a router"),
     "free",
-    "The routers.",
+    "The BGP routers.",
   ),
 });
 
 export const vip = abbreviated(
   "address",
   section({
-    address: option(ipAddress, "restarts", "A free address, for ARP on the servers' own network."),
+    address: option(
+      ipAddress,
+      "restarts",
+      "The virtual IP. For ARP, it must be a free address on the servers' network.",
+    ),
     interface: option(
       link.optional(),
       "free",
       "The network interface for it. Unset, the default route's interface, or `lo` for BGP.",
     ),
-    bgp: option(vipBgp.optional(), "free", "Announces it by BGP instead of ARP."),
+    bgp: option(vipBgp.optional(), "free", "Announces the address with BGP instead of ARP."),
     version: pinned("v1.2.3"),
-    image: option(line.optional(), "free", "An image in place of the upstream one."),
+    image: option(line.optional(), "free", "An image to use instead of the upstream one."),
     ...lifecycle,
   }),
 );
@@ -54,11 +58,19 @@ const pool = section({
   addresses: option(
     listOf(range).refine((ranges) => ranges.length > 0, "needs a range"),
     "free",
-    "Ranges, as CIDRs or `first-last`.",
+    "The pool's address ranges, as CIDRs or `first-last`.",
   ),
-  announce: option(choice(["l2", "bgp"], { layer2: "l2", arp: "l2" }).default("l2"), "free", "`l2` or `bgp`."),
-  interfaces: option(listOf(link).optional(), "free", "The only interfaces that announce an `l2` pool."),
-  autoAssign: option(bool.default(true), "free", "Whether Services that ask for no pool may draw from it."),
+  announce: option(
+    choice(["l2", "bgp"], { layer2: "l2", arp: "l2" }).default("l2"),
+    "free",
+    "How the pool is announced: `l2` or `bgp`.",
+  ),
+  interfaces: option(listOf(link).optional(), "free", "Announces an `l2` pool only on these interfaces."),
+  autoAssign: option(
+    bool.default(true),
+    "free",
+    "Assigns the pool's addresses to Services that do not request a pool.",
+  ),
 });
 
 const peer = section({
@@ -73,7 +85,7 @@ export const metallb = section({
     "free",
     "Address pools by name. A range by itself is short for `addresses`.",
   ),
-  peers: option(mapOf(addonName, peer).default({}), "free", "The routers of the `bgp` pools, by name."),
+  peers: option(mapOf(addonName, peer).default({}), "free", "The routers for the `bgp` pools, by name."),
   version: pinned("0.16.1"),
   ...chartSource,
   ...lifecycle,

@@ -7,7 +7,7 @@ const flannel = optionalSection({
   backend: option(
     choice(["vxlan", "host-gw", "wireguard-native"], { wireguard: "wireguard-native" }).optional(),
     "refused",
-    "`vxlan`, `host-gw` or `wireguard-native`. Unset, `vxlan`, or WireGuard with `encryption`.",
+    "The backend: `vxlan`, `host-gw` or `wireguard-native`. The default is `vxlan`, or WireGuard with `encryption`.",
   ),
 });
 
@@ -20,17 +20,25 @@ const calico = optionalSection({
   encapsulation: option(
     choice(["vxlan", "vxlan-cross-subnet", "ipip", "ipip-cross-subnet", "none"]).default("vxlan"),
     "restarts",
-    "`vxlan`, `ipip`, either with `-cross-subnet`, or `none`. All but VXLAN route by BGP.",
+    "How pod traffic is encapsulated. All choices except the two VXLAN ones route with BGP.",
   ),
   version: pinned("v3.32.1"),
-  files: option(sources.optional(), "free", "Files or URLs in place of the upstream manifest, or the operator's CRDs."),
+  files: option(
+    sources.optional(),
+    "free",
+    "Files or URLs to use instead of the upstream manifest, or instead of the Calico operator's CRDs.",
+  ),
   ...chartSource,
   ...lifecycle,
 });
 
 const cilium = optionalSection({
-  kubeProxyReplacement: option(bool.default(false), "refused", "Cilium serves Services, and kube-proxy is off."),
-  hubble: option(bool.default(false), "free", "Hubble, with its relay and web interface."),
+  kubeProxyReplacement: option(
+    bool.default(false),
+    "refused",
+    "Makes Cilium handle Services, and disables kube-proxy.",
+  ),
+  hubble: option(bool.default(false), "free", "Installs Hubble, with its relay and web interface."),
   version: pinned("1.20.0"),
   ...chartSource,
   ...lifecycle,
@@ -40,27 +48,35 @@ export const network = optionalSection({
   podCidr: option(
     onePerFamily(cidr).default(["10.42.0.0/16"]),
     "refused",
-    "Pod addresses, one range for each IP family.",
+    "The address range for pods, one for each IP family.",
   ),
   serviceCidr: option(
     onePerFamily(cidr).default(["10.43.0.0/16"]),
     "refused",
-    "Service addresses, in the same families and order as `podCidr`.",
+    "The address range for Services, with the same IP families and order as `podCidr`.",
   ),
   domain: option(
     matching(/^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/, "a domain name").default("cluster.local"),
     "refused",
     "The cluster's DNS domain.",
   ),
-  cni: option(choice(["flannel", "calico", "cilium", "none"]).default("flannel"), "refused", "The pod network."),
-  encryption: option(bool.default(false), "restarts", "WireGuard between nodes. With flannel it cannot change later."),
-  flannel: option(flannel, "refused", "Settings of `cni: flannel`."),
-  calico: option(calico, "free", "Settings of `cni: calico`."),
-  cilium: option(cilium, "free", "Settings of `cni: cilium`."),
+  cni: option(
+    choice(["flannel", "calico", "cilium", "none"]).default("flannel"),
+    "refused",
+    "The CNI that provides the pod network.",
+  ),
+  encryption: option(
+    bool.default(false),
+    "restarts",
+    "Encrypts traffic between nodes with WireGuard. With flannel, you cannot change it later.",
+  ),
+  flannel: option(flannel, "refused", "The settings for `cni: flannel`."),
+  calico: option(calico, "free", "The settings for `cni: calico`."),
+  cilium: option(cilium, "free", "The settings for `cni: cilium`."),
   vip: option(
     vip.optional(),
     "restarts",
     "A virtual IP for the API, which kube-vip keeps on a running server. An address by itself is short for `address`.",
   ),
-  metallb: option(switchable(metallb), "restarts", "MetalLB, in place of k3s's servicelb."),
+  metallb: option(switchable(metallb), "restarts", "Installs MetalLB, which replaces k3s's servicelb."),
 });

@@ -29,9 +29,9 @@ const labels = dottedMapOf(
 
 const taint = z.union([
   section({
-    key: option(text, "free", "The taint's key, when it is written as a map."),
-    value: option(text.optional(), "free", "Its value."),
-    effect: option(text, "free", "`NoSchedule`, `PreferNoSchedule` or `NoExecute`."),
+    key: option(text, "free", "The taint's key, if you write the taint as a map."),
+    value: option(text.optional(), "free", "The taint's value."),
+    effect: option(text, "free", "The taint's effect: `NoSchedule`, `PreferNoSchedule` or `NoExecute`."),
   }).transform(({ key, value, effect }) => `${key}${value ? `=${value}` : ""}:${effect}`),
   text,
 ]);
@@ -55,19 +55,27 @@ export const role = choice(["server", "agent"], {
 
 /** What a node and a pool of nodes have in common. */
 export const nodeSettings = {
-  role: option(role, "refused", "`server` or `agent`."),
-  labels: option(labels.default({}), "free", "Labels of the Node."),
-  taints: option(taints.default([]), "free", "Taints of the Node, as `key=value:Effect`."),
+  role: option(role, "refused", "The node's role: `server` or `agent`."),
+  labels: option(labels.default({}), "free", "The Kubernetes Node's labels."),
+  taints: option(taints.default([]), "free", "The Kubernetes Node's taints, each written as `key=value:Effect`."),
   interface: option(
     matching(/^[\w.@:-]{1,15}$/, "a network interface").optional(),
     "restarts",
-    "The interface that carries cluster traffic. The node's address is taken from it.",
+    "The network interface that carries cluster traffic. The node's address is taken from it.",
   ),
-  version: option(version.optional(), "restarts", "Holds this node at a release while the others move on."),
-  paused: option(bool.default(false), "free", "Leaves the node alone. It catches up when this is removed."),
-  ssh: option(ssh, "free", "Merged over the cluster's `ssh`."),
-  prep: option(prep, "free", "Merged over the cluster's `prep`."),
-  config: option(flags.default({}), "restarts", "k3s flags, merged over `serverConfig` or `agentConfig`."),
+  version: option(version.optional(), "restarts", "Keeps this node on an older k3s version than the cluster's."),
+  paused: option(
+    bool.default(false),
+    "free",
+    "Skips the node. When you remove the setting, the node gets the changes that it missed.",
+  ),
+  ssh: option(ssh, "free", "Overrides the cluster's `ssh` settings."),
+  prep: option(prep, "free", "Overrides the cluster's `prep` settings. Maps and most lists are merged."),
+  config: option(
+    flags.default({}),
+    "restarts",
+    "k3s flags for this node, which override `serverConfig` or `agentConfig`.",
+  ),
   ...nodeRuntimeFields,
   ...nodeAddonFields,
 };
@@ -77,18 +85,18 @@ export const node = section(
     host: option(
       destination.optional(),
       "free",
-      "Where SSH connects: an address, a name, an alias or `user@host:port`.",
+      "The SSH destination: an IP address, a host name, an ssh config alias or `user@host:port`.",
     ),
     address: option(
       onePerFamily(ipAddress).optional(),
       "restarts",
-      "The node's address in the cluster, one for each IP family. Unset, it is the one that SSH first arrived at. " +
-        "A server's cannot change under embedded etcd.",
+      "The node's IP address in the cluster, one for each IP family. By default, it is the address that received the first SSH connection. " +
+        "With embedded etcd, you cannot change a server's address.",
     ),
     ...nodeSettings,
     ...nodeProxmoxFields,
   },
-  { ansible_host: "use host", ip: "use host for SSH, or address for the cluster" },
+  { ansible_host: "use host", ip: "use host for SSH, or address for the node's IP address in the cluster" },
 );
 
 export type NodeEntry = z.output<typeof node>;

@@ -4,7 +4,7 @@ import { later, text } from "../values";
 
 const BEGIN = "-----BEGIN ";
 
-/** A certificate or a key: its PEM text, or a file on the operator's machine that holds it. */
+/** A certificate or a key: its PEM text, or a file on your machine that holds it. */
 export const pem = later(
   text.transform((given, context) => {
     const refuse = (message: string): string => {
@@ -18,7 +18,8 @@ export const pem = later(
       // Not the value, which may be a key without its first line.
       return refuse(`is neither PEM text nor a readable file (${(error as NodeJS.ErrnoException).code})`);
     }
-    if (!/-----BEGIN [^\n]+-----\r?\n/.test(content)) return refuse("is not PEM: it has no -----BEGIN line of its own");
+    if (!/-----BEGIN [^\n]+-----\r?\n/.test(content))
+      return refuse("is not PEM; the -----BEGIN header must be on a line of its own");
     return `${content.replaceAll("\r\n", "\n").trim()}\n`;
   }),
 );

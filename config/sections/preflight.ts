@@ -23,5 +23,9 @@ export const WAIVABLE_CHECKS = [
 export type WaivableCheck = (typeof WAIVABLE_CHECKS)[number];
 
 export const preflight = optionalSection({
-  waive: option(listOf(choice(WAIVABLE_CHECKS)).default([]), "free", "Checks whose findings do not stop the run."),
+  waive: option(
+    listOf(choice(WAIVABLE_CHECKS)).default([]),
+    "free",
+    "Preflight checks to skip. A problem that they find is printed, but does not stop the run.",
+  ),
 });

@@ -15,25 +15,43 @@ export function dottedKey(key: string): string {
 const sysctlKey = z.string().refine((key) => dotted.test(dottedKey(key)), "is not a sysctl key such as vm.swappiness");
 
 const file = section({
-  path: option(absolutePath, "free", "Where the file goes on the node. It is owned by root."),
-  content: option(later(text).optional(), "free", "The file's text."),
-  source: option(line.optional(), "free", "A file on the operator's machine, instead of `content`. At most 1 MiB."),
-  mode: option(fileMode.optional(), "free", 'Octal, in quotes. Unset, it is "0644", or "0600" for a secret.'),
-  secret: option(bool.default(false), "free", "Keeps even the file's hash encrypted in the state."),
-  restarts: option(bool.default(false), "free", "Whether a change of the file restarts k3s."),
-}).refine((given) => given.content === undefined || given.source === undefined, "takes content or source, not both");
+  path: option(absolutePath, "free", "The file's path on the node. The file is owned by root."),
+  content: option(later(text).optional(), "free", "The file's content."),
+  source: option(
+    line.optional(),
+    "free",
+    "A file on your machine to copy, instead of `content`. It may be up to 1 MiB.",
+  ),
+  mode: option(
+    fileMode.optional(),
+    "free",
+    'The mode, in octal and in quotes. The default is "0644", or "0600" for a secret.',
+  ),
+  secret: option(
+    bool.default(false),
+    "free",
+    "Treats the file as a secret, so that even its hash is encrypted in the state.",
+  ),
+  restarts: option(bool.default(false), "free", "Restarts k3s when the file changes."),
+}).refine(
+  (given) => given.content === undefined || given.source === undefined,
+  "has both content and source; remove one",
+);
 
 const service = matching(/^\w[\w:.@\\-]*$/, "a systemd unit such as iscsid")
-  .refine((name) => !/^k3s(-agent)?(\.service)?$/.test(name), "is started by k3s-pulumi itself")
+  .refine(
+    (name) => !/^k3s(-agent)?(\.service)?$/.test(name),
+    "is started by k3s-pulumi itself; remove it from the list",
+  )
   .transform((name) => (/\.(service|socket|timer|path|mount|automount|target)$/.test(name) ? name : `${name}.service`));
 
 export const prep = optionalSection({
   sysctlMin: option(
-    dottedMapOf(sysctlKey, matching(/^\s*\d+(\s+\d+)*\s*$/, "a whole number, or several with spaces between")).default(
+    dottedMapOf(sysctlKey, matching(/^\s*\d+(\s+\d+)*\s*$/, "a whole number, or several separated by spaces")).default(
       {},
     ),
     "free",
-    "Floors, merged over the built-in ones. A key is raised only when it is lower. 0 switches a floor off.",
+    "Minimum sysctl values, which override the built-in minimums. A key is raised only if it is lower. 0 disables a minimum.",
   ),
   sysctl: option(
     dottedMapOf(
@@ -41,46 +59,46 @@ export const prep = optionalSection({
       z.union([z.boolean().transform((on) => (on ? "1" : "0")), matching(/^[^\r\n]*$/, "a single line of text")]),
     ).default({}),
     "free",
-    "Exact values. They win over floors.",
+    "Exact sysctl values. They take precedence over minimums.",
   ),
-  disableIpv6: option(bool.optional(), "free", "Switches IPv6 off on every interface."),
+  disableIpv6: option(bool.optional(), "free", "Disables IPv6 on every interface."),
   swap: option(
     choice(["disable", "keep"], { false: "disable", off: "disable", true: "keep", on: "keep" }).optional(),
     "free",
-    "`disable`, the default, turns swap off for good; `keep` leaves it alone.",
+    "`disable` (the default) turns swap off permanently. `keep` does not change it.",
   ),
   packages: option(
     listOf(matching(/^[a-z0-9](?:[\w.+-]*[\w+])?$/i, "a package name")).default([]),
     "free",
-    "Packages to install, besides the kubelet's support packages.",
+    "Packages to install, in addition to those that the kubelet needs.",
   ),
   modules: option(
     listOf(matching(/^\w[\w-]*$/, "the name of a kernel module")).default([]),
     "free",
     "Kernel modules to load, now and at every boot.",
   ),
-  files: option(listOf(file).default([]), "free", "Files that are in place before k3s starts."),
+  files: option(listOf(file).default([]), "free", "Files to write before k3s starts."),
   services: option(listOf(service).default([]), "free", "systemd units to enable and start."),
   iptables: option(
     choice(["legacy", "nft"], { nftables: "nft" }).optional(),
     "restarts",
-    "Selects the machine's iptables backend. Unset, it stays as it is.",
+    "Selects the machine's iptables backend. By default, it is not changed.",
   ),
   firewall: option(
     choice(["open", "keep"], { true: "open", false: "keep" }).optional(),
     "free",
-    "`open`, the default, opens what the cluster needs in a running ufw or firewalld; `keep` leaves the rules to you.",
+    "`open` (the default) opens the cluster's ports in a running ufw or firewalld. `keep` does not change the rules.",
   ),
   firewallSources: option(
     listOf(cidr).optional(),
     "free",
-    "The ranges that hold the nodes. When set, every port but the API's is opened to these only.",
+    "The address ranges of the nodes. If set, all ports except the API's are opened only to these ranges.",
   ),
   reboot: option(
     choice(["unjoined", "auto", "never"], { true: "auto", false: "never" }).optional(),
     "free",
-    "Which nodes are rebooted when a change needs it: `unjoined`, the default, only those not yet in the cluster; " +
-      "`auto` the others too, drained and in turn; `never` none.",
+    "Which nodes to reboot when a change requires it. `unjoined` (the default) reboots only nodes that have not joined yet. " +
+      "`auto` also drains and reboots the others in turn. `never` reboots none.",
   ),
 });
 

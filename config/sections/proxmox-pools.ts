@@ -12,8 +12,8 @@ import { parseRange } from "./proxmox-range";
 import { destination, ssh } from "./ssh";
 
 const hypervisor = section({
-  host: option(destination, "free", "Where SSH connects."),
-  ssh: option(ssh, "free", "Merged over `proxmox.ssh`."),
+  host: option(destination, "free", "The hypervisor's SSH destination."),
+  ssh: option(ssh, "free", "Overrides `proxmox.ssh`."),
 });
 
 const addresses = text
@@ -24,22 +24,30 @@ const addresses = text
   );
 
 const pool = section({
-  count: option(integer(0, 1000), "free", "How many nodes, named `<pool>-1` and up. The last ones leave first."),
+  count: option(
+    integer(0, 1000),
+    "free",
+    "The number of nodes, named `<pool>-1`, `<pool>-2` and so on. A lower count removes the last ones.",
+  ),
   ...nodeSettings,
   proxmox: option(
     section({
-      create: option(machineType, "refused", "`container` or `vm`."),
+      create: option(machineType, "refused", "The kind of machine to create: `container` or `vm`."),
       hypervisors: option(
         listOf(hypervisorName).refine((names) => names.length > 0, "must name at least one Proxmox node"),
         "free",
-        "The Proxmox nodes that new machines are spread over, in turn.",
+        "The Proxmox nodes that new machines are placed on, in rotation.",
       ),
-      firstId: option(guestId, "refused", "The first machine's id. The others count up from it."),
-      addresses: option(addresses, "refused", "A range such as `192.0.2.20-192.0.2.29/24`, or `dhcp`."),
+      firstId: option(guestId, "refused", "The first machine's id. The other machines get the ids that follow it."),
+      addresses: option(
+        addresses,
+        "refused",
+        "The machines' addresses: a range such as `192.0.2.20-192.0.2.29/24`, or `dhcp`.",
+      ),
       ...machineSettings,
     }),
     "free",
-    "The machines.",
+    "The settings of the pool's machines.",
   ),
 });
 
@@ -49,27 +57,42 @@ const endpoint = text
   .refine((value) => URL.parse(value)?.protocol === "https:", "must be a URL such as https://pve1.example.com:8006");
 
 // The message does not repeat the value, which is a secret.
-const apiToken = line.refine((value) => /^[^\s!]+@[^\s!]+![^\s=]+=\S+$/.test(value), "must be user@realm!name=secret");
+const apiToken = line.refine(
+  (value) => /^[^\s!]+@[^\s!]+![^\s=]+=\S+$/.test(value),
+  "must have the form user@realm!name=secret",
+);
 
 const proxmox = section({
   hypervisors: option(
     mapOf(hypervisorName, hypervisor).default({}),
     "free",
-    "The hosts that carry containers or may come to, by their Proxmox node names.",
+    "The Proxmox hosts that run your containers, or that they may migrate to, by Proxmox node name.",
   ),
-  ssh: option(ssh, "free", "How to log in to hypervisors. Nothing is taken from the nodes' `ssh`."),
-  endpoint: option(later(endpoint).optional(), "free", "The Proxmox API, for creating machines."),
-  insecure: option(bool.default(false), "free", "Accepts any TLS certificate from the API."),
-  apiToken: option(later(apiToken).optional(), "free", "`user@realm!name=secret`. Set it as a secret."),
+  ssh: option(ssh, "free", "The SSH login for hypervisors. It does not inherit from the nodes' `ssh`."),
+  endpoint: option(later(endpoint).optional(), "free", "The URL of the Proxmox API. It is needed to create machines."),
+  insecure: option(bool.default(false), "free", "Skips verification of the API's TLS certificate."),
+  apiToken: option(
+    later(apiToken).optional(),
+    "free",
+    "The API token, as `user@realm!name=secret`. Set it as a secret.",
+  ),
   username: option(
     matching(/^\S+@\S+$/, "a user with a realm, such as root@pam").default("root@pam"),
     "free",
-    "Whose `password` it is.",
+    "The user that logs in with `password`.",
   ),
-  password: option(later(line).optional(), "free", "Instead of `apiToken`. Set it as a secret."),
-  defaults: option(optionalSection(machineSettings), "free", "Settings for every machine that is created."),
-  pools: option(mapOf(nodeName, pool).default({}), "free", "Groups of like nodes on machines that are created."),
-  replace: option(nodeName.optional(), "free", "The one node whose machine may be deleted and created anew."),
+  password: option(later(line).optional(), "free", "The API password, instead of `apiToken`. Set it as a secret."),
+  defaults: option(
+    optionalSection(machineSettings),
+    "free",
+    "Default settings for every machine that the stack creates.",
+  ),
+  pools: option(
+    mapOf(nodeName, pool).default({}),
+    "free",
+    "Groups of identical nodes whose machines the stack creates.",
+  ),
+  replace: option(nodeName.optional(), "free", "The name of one node whose machine may be deleted and created again."),
 });
 
 export const proxmoxSections = { proxmox: option(proxmox.optional(), "free", "Proxmox VE containers and VMs.") };

@@ -34,13 +34,17 @@ const publicKey = text
   .transform((key) => key.trim())
   .refine(
     (key) => /^(?:ssh|ecdsa|sk)-\S+ [A-Za-z0-9+/]+=*(?: .*)?$/.test(key),
-    'must be the one line of a public key, such as "ssh-ed25519 AAAA…"',
+    'must be a public key on one line, such as "ssh-ed25519 AAAA…"',
   );
 
 const disk = section({
-  size: option(gigabytes, "refused", "In GB."),
-  storage: option(storage.optional(), "refused", "Unset, it is the machine's `storage`."),
-  path: option(absolutePath.optional(), "refused", "Where a container mounts it. A VM gets a blank disk."),
+  size: option(gigabytes, "refused", "The disk's size in GB."),
+  storage: option(
+    storage.optional(),
+    "refused",
+    "The Proxmox storage for the disk. The default is the machine's `storage`.",
+  ),
+  path: option(absolutePath.optional(), "refused", "The mount point in a container. A VM gets a blank disk."),
 });
 
 /** All optional, because they are merged: a node's or a pool's over `proxmox.defaults`. */
@@ -51,56 +55,76 @@ export const machineSettings = {
       "a URL, or a volume such as local:vztmpl/debian-13.tar.zst or local:import/debian-13.qcow2",
     ).optional(),
     "free",
-    "A container template or a cloud image: a URL, or a volume that is there. Only new machines get a changed one.",
+    "A container template or a cloud image: a URL, or an existing Proxmox volume. A change affects only new machines.",
   ),
   imageChecksum: option(
     matching(/^(?:[\da-f]{64}){1,2}$/i, "a SHA-256 or SHA-512 sum").optional(),
     "free",
-    "The SHA-256 or SHA-512 sum of the download.",
+    "The SHA-256 or SHA-512 checksum of the downloaded image.",
   ),
-  imageStorage: option(storage.optional(), "free", "Where the image is downloaded to. Unset, `local`."),
+  imageStorage: option(
+    storage.optional(),
+    "free",
+    "The Proxmox storage that the image is downloaded to. The default is `local`.",
+  ),
   distribution: option(
     choice(DISTRIBUTIONS).optional(),
     "free",
-    "How Proxmox sets up a container's network. Unset, it follows from the image's name.",
+    "Tells Proxmox how to set up a container's network. By default, it is detected from the image's name.",
   ),
-  unprivileged: option(bool.optional(), "refused", "Runs a container in a user namespace. Unset, it is privileged."),
-  cores: option(integer(1, 1024).optional(), "free", "Unset, 2."),
-  memory: option(integer(256, 2 ** 24).optional(), "restarts", "In MB. Unset, 4096."),
-  disk: option(gigabytes.optional(), "free", "The root disk in GB, which can only grow. Unset, 20."),
-  storage: option(storage.optional(), "refused", "Where disks are kept. Unset, `local-lvm`."),
-  disks: option(listOf(disk).optional(), "refused", "More disks."),
+  unprivileged: option(
+    bool.optional(),
+    "refused",
+    "Creates an unprivileged container, which runs in a user namespace. By default, containers are privileged.",
+  ),
+  cores: option(integer(1, 1024).optional(), "free", "The number of CPU cores. The default is 2."),
+  memory: option(integer(256, 2 ** 24).optional(), "restarts", "The memory in MB. The default is 4096."),
+  disk: option(gigabytes.optional(), "free", "The size of the root disk in GB. It can only grow. The default is 20."),
+  storage: option(storage.optional(), "refused", "The Proxmox storage for disks. The default is `local-lvm`."),
+  disks: option(listOf(disk).optional(), "refused", "Additional disks."),
   devices: option(
     listOf(line).optional(),
     "restarts",
-    "For a container, paths under /dev. For a VM, PCI ids or names of PCI mappings.",
+    "Devices to pass through: paths under /dev for a container, or PCI ids or PCI mapping names for a VM.",
   ),
-  bridge: option(matching(/^[\w.-]{1,15}$/, "a bridge").optional(), "restarts", "Unset, `vmbr0`."),
+  bridge: option(
+    matching(/^[\w.-]{1,15}$/, "a bridge").optional(),
+    "restarts",
+    "The network bridge. The default is `vmbr0`.",
+  ),
   vlan: option(integer(1, 4094).optional(), "restarts", "The VLAN tag."),
-  gateway: option(ipAddress.optional(), "restarts", "The default route of a machine with a fixed address."),
-  dns: option(listOf(ipAddress).optional(), "restarts", "Name servers. Unset, they are the hypervisor's."),
+  gateway: option(ipAddress.optional(), "restarts", "The default gateway of a machine with a static address."),
+  dns: option(listOf(ipAddress).optional(), "restarts", "The DNS servers. The default is the hypervisor's."),
   keys: option(
     listOf(later(publicKey)).optional(),
     "free",
-    "Public SSH keys that may log in. Only new machines get changed ones.",
+    "Public SSH keys that may log in. A change affects only new machines.",
   ),
   raw: option(
     mapOf(z.string(), z.unknown()).optional(),
     "restarts",
-    "Arguments of the provider's `ContainerLegacy` or `VmLegacy`, merged over ours. A list replaces ours.",
+    "Arguments of the provider's `ContainerLegacy` or `VmLegacy`, which override the generated ones. Maps are merged, and lists are replaced.",
   ),
 };
 
 const placement = section(
   {
-    hypervisor: option(hypervisorName, "free", "The Proxmox node that holds the machine, or held it at first."),
+    hypervisor: option(
+      hypervisorName,
+      "free",
+      "The Proxmox node that runs the machine, or that ran it before a migration.",
+    ),
     id: option(guestId, "refused", "The id of the container or VM."),
     create: option(
       machineType.optional(),
       "refused",
-      "Creates a `container` or a `vm`. Unset, the node is a container that exists.",
+      "Creates a `container` or a `vm`. If it is not set, the node is an existing container.",
     ),
-    address: option(later(address).optional(), "refused", "A new machine's address, as `192.0.2.11/24`, or `dhcp`."),
+    address: option(
+      later(address).optional(),
+      "refused",
+      "A new machine's address, such as `192.0.2.11/24`, or `dhcp`.",
+    ),
     ...machineSettings,
   },
   { vmid: "use id", ctid: "use id", node: "use hypervisor" },

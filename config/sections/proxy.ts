@@ -10,7 +10,7 @@ const url = later(
 
 const exceptions = listOf(text)
   .transform((items) => items.flatMap((item) => item.split(/[\s,]+/)).filter(Boolean))
-  .pipe(z.array(matching(/^[\w.:*/[\]-]+$/, "a name, a domain, an address or a range")));
+  .pipe(z.array(matching(/^[\w.:*/[\]-]+$/, "a host name, a domain, an address or a range")));
 
 export const proxy = optionalSection({
   http: option(url.optional(), "restarts", "The proxy for plain HTTP, and for HTTPS unless `https` is set."),
@@ -18,7 +18,7 @@ export const proxy = optionalSection({
   noProxy: option(
     exceptions.default([]),
     "restarts",
-    "More to reach directly. Private ranges, the nodes and the cluster's own ranges and domain always are.",
+    "More destinations for `NO_PROXY`. It always has the private ranges, the nodes, and the cluster's ranges and domain.",
   ),
-  containerdOnly: option(bool.default(false), "restarts", "Uses the proxy for pulling images and nothing else."),
+  containerdOnly: option(bool.default(false), "restarts", "Uses the proxy only to pull images."),
 });

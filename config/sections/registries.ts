@@ -15,8 +15,16 @@ const endpoints = listOf(
 );
 
 const mirrorSettings = section({
-  endpoint: option(endpoints.optional(), "restarts", "URLs to try in order, before the registry itself."),
-  rewrite: option(mapOf(line, line).optional(), "restarts", "Regular expressions for image names, with replacements."),
+  endpoint: option(
+    endpoints.optional(),
+    "restarts",
+    "The mirror URLs. They are tried in order, before the registry itself.",
+  ),
+  rewrite: option(
+    mapOf(line, line).optional(),
+    "restarts",
+    "Rewrites image names: a map from regular expressions to replacements.",
+  ),
 });
 
 /** The settings, or just the endpoints. */
@@ -27,20 +35,36 @@ const mirror = z.preprocess(
 );
 
 const auth = section({
-  username: option(secret.optional(), "restarts", "The user."),
+  username: option(secret.optional(), "restarts", "The user name."),
   password: option(secret.optional(), "restarts", "The password. Set it as a secret."),
-  auth: option(secret.optional(), "restarts", "Both together, as base64 of `user:password`."),
-  identity_token: option(secret.optional(), "restarts", "A token to trade for access."),
+  auth: option(secret.optional(), "restarts", "The user name and password together, as base64 of `user:password`."),
+  identity_token: option(secret.optional(), "restarts", "An identity token, which is exchanged for an access token."),
 }).refine((given) => !given.username === !given.password, "needs both username and password, or neither");
 
 const tls = section({
-  ca: option(pem.optional(), "restarts", "The CA to trust: PEM text, or a file on the operator's machine."),
-  cert: option(pem.optional(), "restarts", "A client certificate, given like `ca`."),
-  key: option(pem.optional(), "restarts", "Its key, given like `ca`."),
-  ca_file: option(absolutePath.optional(), "restarts", "Instead of `ca`, a file that is already on the nodes."),
-  cert_file: option(absolutePath.optional(), "restarts", "Instead of `cert`, a file that is already on the nodes."),
-  key_file: option(absolutePath.optional(), "restarts", "Instead of `key`, a file that is already on the nodes."),
-  insecure_skip_verify: option(bool.optional(), "restarts", "Accepts any certificate."),
+  ca: option(
+    pem.optional(),
+    "restarts",
+    "The CA certificate to trust, as PEM text or the path of a file on your machine.",
+  ),
+  cert: option(pem.optional(), "restarts", "A client certificate, as PEM text or a path."),
+  key: option(pem.optional(), "restarts", "The client certificate's key, as PEM text or a path."),
+  ca_file: option(
+    absolutePath.optional(),
+    "restarts",
+    "The path of a CA certificate that is already on the nodes, instead of `ca`.",
+  ),
+  cert_file: option(
+    absolutePath.optional(),
+    "restarts",
+    "The path of a certificate that is already on the nodes, instead of `cert`.",
+  ),
+  key_file: option(
+    absolutePath.optional(),
+    "restarts",
+    "The path of a key that is already on the nodes, instead of `key`.",
+  ),
+  insecure_skip_verify: option(bool.optional(), "restarts", "Skips verification of the registry's certificate."),
 })
   .refine((given) => !(given.cert ?? given.cert_file) === !(given.key ?? given.key_file), {
     error: "needs both a client certificate and its key, or neither",
@@ -48,19 +72,27 @@ const tls = section({
   .refine(
     (given) => !((given.ca && given.ca_file) || (given.cert && given.cert_file) || (given.key && given.key_file)),
     {
-      error: "takes each of ca, cert and key either itself or as its _file, not both",
+      error: "has both ca and ca_file, cert and cert_file, or key and key_file; remove one of the pair",
     },
   );
 
 const access = section(
   {
-    auth: option(auth.optional(), "restarts", "How to log in."),
-    tls: option(tls.optional(), "restarts", "Certificates."),
+    auth: option(auth.optional(), "restarts", "The registry credentials."),
+    tls: option(tls.optional(), "restarts", "The TLS settings."),
   },
   { username: "put it under auth", password: "put it under auth", ca: "put it under tls" },
 );
 
 export const registries = optionalSection({
-  mirrors: option(mapOf(registry, mirror).default({}), "restarts", "Mirrors, by the registry that they stand for."),
-  configs: option(mapOf(registry, access).default({}), "restarts", "Logins and certificates, by registry or mirror."),
+  mirrors: option(
+    mapOf(registry, mirror).default({}),
+    "restarts",
+    "Mirrors, by the name of the registry that they mirror.",
+  ),
+  configs: option(
+    mapOf(registry, access).default({}),
+    "restarts",
+    "Credentials and TLS settings, by the name of the registry or mirror.",
+  ),
 });

@@ -5,18 +5,18 @@ export const removal = optionalSection({
   lost: option(
     listOf(nodeName).default([]),
     "free",
-    "Removed nodes whose machines are gone for good. `K3S_LOST_NODES` does the same for `destroy`.",
+    "Removed nodes whose machines are dead and will not come back. For `destroy`, use `K3S_LOST_NODES`.",
   ),
   discardVolumes: option(
     listOf(nodeName).default([]),
     "free",
-    "Removed nodes that may go although they hold local volumes, which are deleted.",
+    "Nodes that may be removed even though they have local volumes. The volumes are deleted.",
   ),
   deleteMachines: option(
     listOf(nodeName).default([]),
     "free",
-    "Removed nodes whose machines, which this stack created, may be deleted.",
+    "Removed nodes whose machines may be deleted. It applies to machines that this stack created.",
   ),
-  keepData: option(bool.default(false), "free", "Leaves the data directory on a node that is uninstalled."),
-  destroyAdopted: option(bool.default(false), "free", "Lets `destroy` uninstall a cluster that was adopted."),
+  keepData: option(bool.default(false), "free", "Keeps the data directory when k3s is uninstalled from a node."),
+  destroyAdopted: option(bool.default(false), "free", "Allows `destroy` to uninstall an adopted cluster."),
 });

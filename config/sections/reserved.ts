@@ -11,10 +11,10 @@ const size = matching(/^\d+(\.\d+)?([KMGT]i|[kMGT])$/, "a size such as 512Mi or 
 
 const amounts = optionalSection(
   {
-    cpu: option(cpu.optional(), "restarts", "CPUs, such as `500m`."),
-    memory: option(size.optional(), "restarts", "Memory, such as `512Mi`."),
-    ephemeralStorage: option(size.optional(), "restarts", "Disk, such as `8Gi`."),
-    pid: option(integer(1, 2 ** 22).optional(), "restarts", "Process ids."),
+    cpu: option(cpu.optional(), "restarts", "The CPU to reserve, such as `500m`."),
+    memory: option(size.optional(), "restarts", "The memory to reserve, such as `512Mi`."),
+    ephemeralStorage: option(size.optional(), "restarts", "The disk space to reserve, such as `8Gi`."),
+    pid: option(integer(1, 2 ** 22).optional(), "restarts", "The number of process ids to reserve."),
   },
   { storage: "use ephemeralStorage" },
 );
@@ -23,8 +23,8 @@ const BELOW = "put it under system or kube";
 
 export const reserved = optionalSection(
   {
-    system: option(amounts, "restarts", "For the operating system."),
-    kube: option(amounts, "restarts", "For k3s and the container runtime."),
+    system: option(amounts, "restarts", "Resources reserved for the operating system."),
+    kube: option(amounts, "restarts", "Resources reserved for k3s and the container runtime."),
   },
   { cpu: BELOW, memory: BELOW },
 );

@@ -11,27 +11,47 @@ import { registries } from "./registries";
 import { reserved } from "./reserved";
 
 export const runtimeSections = {
-  runtime: option(containerRuntime.prefault({}), "refused", "The container runtime: its type, or a map."),
-  cniPlugins: option(cniPlugins, "free", "The standard CNI plugins, for an external runtime or a CNI but flannel."),
-  registries: option(registries, "restarts", "Registry mirrors and logins, laid out like k3s's registries.yaml."),
+  runtime: option(
+    containerRuntime.prefault({}),
+    "refused",
+    "The container runtime. Give its type, or a map of settings.",
+  ),
+  cniPlugins: option(
+    cniPlugins,
+    "free",
+    "The standard CNI plugins, for an external runtime or a CNI other than flannel.",
+  ),
+  registries: option(
+    registries,
+    "restarts",
+    "Registry mirrors and credentials, with the same keys as k3s's registries.yaml.",
+  ),
   proxy: option(proxy, "restarts", "The HTTP proxy for k3s and its embedded containerd."),
-  reserved: option(reserved, "restarts", "Resources that pods may not use."),
+  reserved: option(
+    reserved,
+    "restarts",
+    "CPU, memory and disk space that are reserved for the system, and that pods cannot use.",
+  ),
   secretsEncryption: option(bool.default(false), "refused", "Encrypts Secrets in the datastore."),
-  oidc: option(oidc.optional(), "restarts", "Lets people log in to the API through an OpenID Connect provider."),
-  audit: option(audit, "restarts", "The API server's audit log: `true`, or a map."),
-  userKubeconfig: option(bool.default(false), "free", "Gives the SSH user an administrator's kubeconfig on servers."),
+  oidc: option(oidc.optional(), "restarts", "Lets users log in to the API through an OpenID Connect provider."),
+  audit: option(audit, "restarts", "The API server's audit log. Set it to `true`, or to a map of settings."),
+  userKubeconfig: option(
+    bool.default(false),
+    "free",
+    "Copies the admin kubeconfig to the SSH user's home directory on each server.",
+  ),
   apiTunnel: option(
     bool.optional(),
     "free",
-    "Applies addons through SSH to a server. Unset, that is done when the server is behind a jump host.",
+    "Applies addons through an SSH tunnel to a server. By default, the tunnel is used if the server has a jump host.",
   ),
   hooks: option(hooks, "free", "Your own shell commands, run as root on every node."),
-  preflight: option(preflight, "free", "The checks that come before any change."),
+  preflight: option(preflight, "free", "The preflight checks, which run before any change."),
 };
 
 export const nodeRuntimeFields = {
   runtime: option(containerRuntime.optional(), "refused", "Replaces the cluster's `runtime`."),
-  reserved: option(reserved, "restarts", "Merged over the cluster's `reserved`."),
-  hooks: option(hooks, "free", "Each one replaces the cluster's hook of that name."),
-  preflight: option(preflight, "free", "Added to the cluster's `preflight`."),
+  reserved: option(reserved, "restarts", "Overrides the cluster's `reserved` amounts."),
+  hooks: option(hooks, "free", "Each hook replaces the cluster's hook of the same name."),
+  preflight: option(preflight, "free", "Adds to the cluster's `preflight` settings."),
 };

@@ -8,14 +8,14 @@ const PUBLIC_KEY = /^(?:\S+\s+)??((?:ssh|ecdsa|sk)-\S+)\s+([A-Za-z0-9+/]+=*)(?:\
 /** A public key as `type base64`. A `.pub` file's comment or `ssh-keyscan`'s host name may be around it. */
 const hostKey = text
   .transform((key) => key.trim())
-  .pipe(matching(PUBLIC_KEY, 'a public key such as "ssh-ed25519 AAAA…" (a fingerprint will not do)'))
+  .pipe(matching(PUBLIC_KEY, 'a public key such as "ssh-ed25519 AAAA…" (a fingerprint is not enough)'))
   .transform((key) => key.replace(PUBLIC_KEY, "$1 $2"));
 
 export const ssh = optionalSection(
   {
-    user: option(matching(USER, "a user name").optional(), "free", "The login: root, or a user with sudo."),
+    user: option(matching(USER, "a user name").optional(), "free", "The SSH user: root, or a user with sudo."),
     port: option(port.optional(), "free", "The SSH port."),
-    privateKeyFile: option(line.optional(), "free", "A private key on the operator's machine."),
+    privateKeyFile: option(line.optional(), "free", "The path of a private key on your machine."),
     privateKey: option(
       secret.optional(),
       "free",
@@ -25,9 +25,13 @@ export const ssh = optionalSection(
     proxyJump: option(
       matching(/^[\w[][\w.@:,[\]/-]*$/, "a jump host such as ops@bastion:22").optional(),
       "free",
-      "Jump hosts, as for `ssh -J`.",
+      "Jump hosts (bastions), in the format of `ssh -J`.",
     ),
-    hostKey: option(later(hostKey).optional(), "free", "The host's public key. Unset, the first one seen is kept."),
+    hostKey: option(
+      later(hostKey).optional(),
+      "free",
+      "The machine's public host key. By default, the key is trusted on first use and saved.",
+    ),
   },
   { password: "log in with a key, and give sudo's password as sudoPassword" },
 );

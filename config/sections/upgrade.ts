@@ -4,11 +4,19 @@ import { bool, choice, integer, line, listOf, matching, option, optionalSection,
 export const seconds = integer(1, 86_400);
 
 const drain = optionalSection({
-  enabled: option(bool.default(true), "free", "Drains a node before k3s restarts on it or it leaves."),
-  timeout: option(seconds.default(300), "free", "Seconds until a blocked drain fails."),
-  gracePeriod: option(integer(0, 86_400).optional(), "free", "Seconds that a pod gets to stop, instead of its own."),
-  deleteEmptyDirData: option(bool.default(true), "free", "Evicts pods with emptyDir volumes, as k3s's own have."),
-  force: option(bool.default(false), "free", "Evicts pods that no controller will bring back."),
+  enabled: option(bool.default(true), "free", "Drains a node before k3s restarts on it, and before it is removed."),
+  timeout: option(seconds.default(300), "free", "How many seconds a drain may take before it fails."),
+  gracePeriod: option(
+    integer(0, 86_400).optional(),
+    "free",
+    "How many seconds a pod gets to stop. It overrides the pod's own grace period.",
+  ),
+  deleteEmptyDirData: option(
+    bool.default(true),
+    "free",
+    "Evicts pods that have emptyDir volumes, which k3s's own pods do.",
+  ),
+  force: option(bool.default(false), "free", "Evicts pods that have no controller to recreate them."),
   podSelector: option(line.optional(), "free", "Evicts only the pods that match this label selector."),
 });
 
@@ -16,16 +24,16 @@ export const upgrade = optionalSection({
   maxUnavailable: option(
     z.union([matching(/^(100|[1-9]\d?)%$/, "a percentage"), integer(1, 5000)]).default(1),
     "free",
-    "How many agents restart together: a number, or a percentage such as `25%`.",
+    "How many agents may restart at once: a number, or a percentage such as `25%`.",
   ),
-  drain: option(drain, "free", "How a node is emptied before k3s restarts on it or it leaves."),
+  drain: option(drain, "free", "How nodes are drained before a restart or a removal."),
   gate: option(
     text.optional(),
     "free",
-    "A shell command, run as root on a server after each restart, that must pass before the next node. " +
-      "It has `NODE_NAME` and `KUBECONFIG`.",
+    "A health check: a shell command that runs as root on a server after each restart, and must succeed before the next node restarts. " +
+      "`NODE_NAME` and `KUBECONFIG` are set.",
   ),
-  gateTimeout: option(seconds.default(600), "free", "Seconds that the gate may keep failing."),
+  gateTimeout: option(seconds.default(600), "free", "How many seconds to keep retrying a failing `gate`."),
   waive: option(listOf(choice(["etcd-patch"])).default([]), "free", "Upgrade checks to skip."),
 });
 

@@ -3,7 +3,7 @@
 import { FLAG_TYPES, flagsOfOtherRole, OWNED_FLAGS, type Role } from "../../config/flags";
 import { defaultOf, entryOf, formsOf, isSection, type Shape, stackShape } from "./options";
 
-const ON_CHANGE = { free: "", restarts: " A change restarts k3s.", refused: " A change is refused." };
+const ON_CHANGE = { free: "", restarts: " Changing it restarts k3s.", refused: " Changing it is refused." };
 
 const mapValues = (map: Record<string, Shape>, to: (shape: Shape, key: string) => object): Record<string, object> =>
   Object.fromEntries(Object.entries(map).map(([key, shape]) => [key, to(shape, key)]));

@@ -8,7 +8,7 @@ function steps(first: string, last: string, step: number): string[] {
   const [from, to] = letters ? [first.charCodeAt(0), last.charCodeAt(0)] : [Number(first), Number(last)];
   const length = Math.floor((to - from) / step) + 1;
   if (!(length >= 1 && length <= MAX_NODES))
-    throw new Error(`the range [${first}:${last}] must hold 1 to ${MAX_NODES} hosts`);
+    throw new Error(`the range [${first}:${last}] must have 1 to ${MAX_NODES} hosts`);
   const spell = (n: number): string =>
     letters ? String.fromCharCode(n) : String(n).padStart(first.startsWith("0") ? first.length : 0, "0");
   return Array.from({ length }, (_, index) => spell(from + index * step));

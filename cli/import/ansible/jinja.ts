@@ -5,7 +5,7 @@ import { isDeepStrictEqual } from "node:util";
 import { bool, isMap } from "../../../config/values";
 import { unknown, whyUnknown } from "./unknown";
 
-/** A map whose entries are worked out when they are asked for. */
+/** A map whose entries are evaluated when they are asked for. */
 export type Scope = (name: string) => unknown;
 
 type Node =
@@ -30,7 +30,7 @@ const { parse, tokenize } = library as {
 class Unknowable extends Error {}
 
 function unsupported(what = "Jinja"): never {
-  throw new Unknowable(`uses ${what} that only Ansible can work out`);
+  throw new Unknowable(`uses ${what} that only Ansible can evaluate`);
 }
 
 function known<T>(value: T): T {
@@ -146,7 +146,7 @@ function orUnknown<T>(work: () => T): T | string {
   try {
     return work();
   } catch (error) {
-    return unknown(error instanceof Unknowable ? error.message : "uses Jinja that only Ansible can work out");
+    return unknown(error instanceof Unknowable ? error.message : "uses Jinja that only Ansible can evaluate");
   }
 }
 

@@ -72,7 +72,8 @@ export function loadInventory(path: string): { inventory: Inventory; notes: Note
     }
   }
 
-  if (existsSync(join(path, "roles"))) throw new Error(`${path} holds the playbook; name its inventory file or folder`);
+  if (existsSync(join(path, "roles")))
+    throw new Error(`${path} is the playbook's folder; give the path of its inventory file or folder`);
   for (const file of isFolder(path) ? filesIn(path, holdsHosts, NOT_INVENTORIES) : [path]) {
     read(file, (source) => {
       if (source.startsWith("#!"))
@@ -87,7 +88,7 @@ export function loadInventory(path: string): { inventory: Inventory; notes: Note
   const present = ["group_vars", "host_vars"].map((name) => join(folder, name)).filter(isFolder);
   for (const file of present.flatMap((parent) => filesIn(parent, holdsHosts))) {
     if (!opened.has(file))
-      notes.push({ file, name: "the whole file", why: "is not read, as no group or host leads to it" });
+      notes.push({ file, name: "the whole file", why: "is not read, because it belongs to no group or host" });
   }
   return { inventory, notes };
 }

@@ -1,4 +1,4 @@
-// A value that only Ansible could work out stays in its text as a placeholder, so that the rest of a flag string is
+// A value that only Ansible could evaluate stays in its text as a placeholder, so that the rest of a flag string is
 // still translated. The reason travels in hex, which survives shell splitting and YAML.
 const PLACEHOLDER = /\ue000([0-9a-f]*)\ue001/;
 

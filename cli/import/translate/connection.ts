@@ -26,7 +26,8 @@ function translateSshArguments(source: Source, name: string): void {
     for (const option of options.map((words) => words.replaceAll("\n", " "))) {
       const jump = jumpHost(option);
       if (jump) source.setOwn("ssh.proxyJump", name, jump);
-      else source.note(`${name} ${/^-o ?\w+|^-\w/.exec(option)?.[0] ?? ""}`, "belongs in your ssh config");
+      else
+        source.note(`${name} ${/^-o ?\w+|^-\w/.exec(option)?.[0] ?? ""}`, "is not imported; put it in your ssh config");
     }
   } catch (error) {
     source.note(name, (error as Error).message);

@@ -58,7 +58,10 @@ const itemsOf = (value: unknown): string[] => [value].flat().flatMap((item) => S
 
 export function setInterface(source: Source, from: string, link: unknown): void {
   if (link !== DEFAULT_INTERFACE) return source.setOwn("interface", from, link);
-  source.note(from, "names the default interface; nodes use the address that SSH arrives at, unless you set interface");
+  source.note(
+    from,
+    "refers to the default interface; a node uses the address that receives the SSH connection, unless you set interface",
+  );
 }
 
 function translateFlag(source: Source, name: string, { value, from }: Flag): void {

@@ -33,7 +33,7 @@ function unread(sources: Source[], read: Set<Variable>): Note[] {
   return [...variables]
     .filter((variable) => !read.has(variable))
     .map(({ file, name }) => {
-      const why = [...idle.values()].find(([names]) => names.test(name))?.[1] ?? "is not translated";
+      const why = [...idle.values()].find(([names]) => names.test(name))?.[1] ?? "is not imported";
       return { file, name, why };
     });
 }
@@ -68,7 +68,7 @@ export function translate(inventory: Inventory): { sources: Source[]; notes: Not
     if (servers.some((server) => server.has("apiserver_endpoint"))) translateTechnoTim(source, servers);
     translateFlags(source);
     const choseDatastore = source.shared.some(({ path }) => path[0] === "datastore");
-    // Both playbooks leave a lone server on SQLite.
+    // Both playbooks leave a single server on SQLite.
     if (servers.length === 1 && source.role === "server" && !choseDatastore)
       source.set("datastore.type", source.host.name, "sqlite");
   }
@@ -78,7 +78,7 @@ export function translate(inventory: Inventory): { sources: Source[]; notes: Not
     .map(({ file, name }) => ({
       file,
       name,
-      why: `is in neither ${groups.servers} nor ${groups.agents}, so it is no node`,
+      why: `is in neither ${groups.servers} nor ${groups.agents}, so it is not a node`,
     }));
   return { sources, notes: [...others, ...sources.flatMap((source) => source.notes), ...unread(sources, read)] };
 }

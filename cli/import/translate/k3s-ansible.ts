@@ -11,7 +11,7 @@ export function translateEnvironment(source: Source, variable: string, entries: 
   for (const [name, value] of entries) {
     const bare = name.toUpperCase().replace(/^CONTAINERD_/, "");
     const key = PROXY_KEYS.get(bare);
-    if (!key) source.note(`${variable} ${name}`, whyUnknown(name) ?? "has no counterpart");
+    if (!key) source.note(`${variable} ${name}`, whyUnknown(name) ?? "has no equivalent");
     else source.set(["proxy", key], `${variable} ${name}`, value);
     if (key && bare !== name.toUpperCase()) source.set("proxy.containerdOnly", variable, true);
   }
@@ -28,7 +28,7 @@ export function translateRegistries(source: Source, variable: string): void {
 
 function notePath(source: Source, variable: string, path: unknown): void {
   if (typeof path !== "string" || /^[/~]/.test(path) || whyUnknown(path)) return;
-  source.note(variable, "is a relative path, which now starts at the Pulumi project");
+  source.note(variable, "is a relative path, which is now relative to the Pulumi project");
 }
 
 function translateEndpoint(source: Source, servers: Source[]): void {
@@ -53,7 +53,7 @@ function translateLocalFiles(source: Source): void {
   if (source.known("airgap_dir") === undefined) return;
   source.set("artifacts.folder", "airgap_dir");
   source.set("artifacts.airgapImages", "airgap_dir", true);
-  source.note("airgap_dir", "must also hold the release's sha256sum files");
+  source.note("airgap_dir", "must also contain k3s's sha256sum files; add them to the folder");
   notePath(source, "airgap_dir", source.get("airgap_dir"));
 }
 

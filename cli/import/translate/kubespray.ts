@@ -20,7 +20,7 @@ function translateZones(source: Source, variable: string): void {
     const { zones = [], nameservers = [], ...others } = isMap(entry) ? entry : { "(an entry)": entry };
     for (const zone of [zones].flat())
       source.set(["dns", "zones", String(zone).replace(/:53$/, "")], variable, nameservers);
-    for (const key of Object.keys(others)) source.note(`${variable} ${key}`, "has no counterpart");
+    for (const key of Object.keys(others)) source.note(`${variable} ${key}`, "has no equivalent");
   }
 }
 

@@ -4,14 +4,14 @@ import { setInterface } from "./flags";
 import { translateEnvironment, translateRegistries } from "./k3s-ansible";
 import type { Source } from "./source";
 
-const OFF = "has no effect, as its feature is off";
+const OFF = "has no effect, because its feature is disabled";
 
 function translateCalico(source: Source): void {
   const encapsulation = source.get("calico_encapsulation") ?? "VXLANCrossSubnet";
   const spelled = typeof encapsulation === "string" ? encapsulation.replace("CrossSubnet", "-cross-subnet") : "";
   source.set("network.calico.encapsulation", "calico_encapsulation", spelled.toLowerCase());
   source.set("network.calico.version", "calico_tag");
-  if (source.isOn("calico_ebpf")) source.note("calico_ebpf", "has no counterpart; use network.calico.values");
+  if (source.isOn("calico_ebpf")) source.note("calico_ebpf", "has no equivalent; use network.calico.values");
 }
 
 function translateCilium(source: Source): void {
@@ -19,10 +19,7 @@ function translateCilium(source: Source): void {
   source.set("network.cilium.hubble", "cilium_hubble", source.isOn("cilium_hubble", true));
   const replacesKubeProxy = source.isOn("kube_proxy_replacement", true);
   source.set("network.cilium.kubeProxyReplacement", "kube_proxy_replacement", replacesKubeProxy);
-  source.note(
-    "cilium_iface",
-    "the playbook's routing mode and BPF tuning are not carried over; use network.cilium.values",
-  );
+  source.note("cilium_iface", "the playbook's routing mode and BPF tuning are not imported; use network.cilium.values");
 }
 
 function translateCni(source: Source): void {
@@ -40,7 +37,7 @@ function translateVip(source: Source): void {
   source.set("network.vip.version", "kube_vip_tag_version");
   const [arp, bgp] = [source.isOn("kube_vip_arp", true), source.isOn("kube_vip_bgp")];
   if (arp === bgp)
-    source.note("kube_vip_arp", `the address is announced in one way, and that is now ${bgp ? "BGP" : "ARP"}`);
+    source.note("kube_vip_arp", `the address can be announced in only one way, and now uses ${bgp ? "BGP" : "ARP"}`);
   if (!bgp) return void source.idle.push([/^kube_vip_bgp_/, OFF]);
   const listed = source.list("kube_vip_bgp_peers").filter(isMap);
   const peers =
@@ -52,9 +49,10 @@ function translateVip(source: Source): void {
 
 function translateMetallb(source: Source): void {
   const byCilium = source.has("cilium_iface") && source.isOn("cilium_bgp");
-  if (byCilium) source.note("cilium_bgp", "has no counterpart; use network.cilium.values, or MetalLB");
+  if (byCilium) source.note("cilium_bgp", "has no equivalent; use network.cilium.values, or MetalLB");
   if (byCilium || source.has("kube_vip_lb_ip_range")) return void source.idle.push([/^metal_lb_/, OFF]);
-  if (!source.has("metal_lb_ip_range")) return source.note("metal_lb_ip_range", "is not set, so MetalLB is left out");
+  if (!source.has("metal_lb_ip_range"))
+    return source.note("metal_lb_ip_range", "is not set, so MetalLB is not installed");
   const bgp = source.known("metal_lb_mode") === "bgp";
   const interfaces = source.list("metal_lb_interfaces");
   source.set("network.metallb.pools.first-pool", "metal_lb_ip_range", {
@@ -64,10 +62,10 @@ function translateMetallb(source: Source): void {
   });
   source.set("network.metallb.version", "metal_lb_controller_tag_version");
   if (source.get("metal_lb_speaker_tag_version") !== source.get("metal_lb_controller_tag_version")) {
-    source.note("metal_lb_speaker_tag_version", "cannot differ from the controller's");
+    source.note("metal_lb_speaker_tag_version", "is not imported, because the speaker uses the controller's version");
   }
   if (source.known("metal_lb_type") === "frr")
-    source.note("metal_lb_type", "has no counterpart; use network.metallb.values");
+    source.note("metal_lb_type", "has no equivalent; use network.metallb.values");
   if (!bgp) return void source.idle.push([/^metal_lb_bgp_/, OFF]);
   source.set("network.metallb.peers.router", "metal_lb_bgp_peer_address", {
     address: source.get("metal_lb_bgp_peer_address"),
@@ -78,17 +76,21 @@ function translateMetallb(source: Source): void {
 
 function translateLxc(source: Source): void {
   const on = source.isOn("proxmox_lxc_configure");
-  if (on) source.note("proxmox_lxc_configure", "is detected on each guest; for the hypervisor's side, see k3s:proxmox");
+  if (on)
+    source.note(
+      "proxmox_lxc_configure",
+      "is not needed, because containers are detected; for the hypervisor's settings, see k3s:proxmox",
+    );
   const unmatched = "does not say which container is which node; give each node its proxmox.id";
   source.idle.push(
     [/^proxmox_lxc_ct_ids$/, on ? unmatched : OFF],
-    [/^proxmox_lxc_/, on ? "belongs in k3s:proxmox" : OFF],
+    [/^proxmox_lxc_/, on ? "is not imported; set it in k3s:proxmox" : OFF],
   );
 }
 
 export function translateTechnoTim(source: Source, servers: Source[]): void {
   if (servers.length > 1) source.set("token", "k3s_token");
-  else source.idle.push([/^k3s_token$/, "has no effect with one server, which made its own token"]);
+  else source.idle.push([/^k3s_token$/, "has no effect with one server, which generated its own token"]);
   translateCni(source);
   if (source.role === "server") {
     translateVip(source);

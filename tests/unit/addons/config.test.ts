@@ -36,7 +36,7 @@ test.each([
   [{ dns: { upstreams: "127.0.0.53" } }, "is a loopback address"],
   [{ dns: { upstreams: "::1" } }, "is a loopback address"],
   [{ dns: { upstreams: "169.254.25.10", nodeLocal: true } }, "queries would loop"],
-  [{ dns: { upstreams: ["192.0.2.1", "192.0.2.2", "192.0.2.3", "192.0.2.4"] } }, "three addresses at most"],
+  [{ dns: { upstreams: ["192.0.2.1", "192.0.2.2", "192.0.2.3", "192.0.2.4"] } }, "at most three addresses"],
   [{ dns: { upstreams: "192.0.2.53" }, serverConfig: { "resolv-conf": "/etc/own" } }, "keep one"],
   [
     { dns: { nodeLocal: { address: "10.43.0.53" } }, network: { serviceCidr: "10.44.0.0/16" } },

@@ -45,7 +45,7 @@ test.each([
   expect(parseCluster({ ...minimal, ...typed })).toEqual(parseCluster({ ...minimal, ...clean }));
 });
 
-test("~ is the operator's home", () => {
+test("~ is the home directory", () => {
   expect(localPath("~/.ssh/id")).toBe(join(homedir(), ".ssh/id"));
   expect(localPath("~backup")).toBe(join(process.cwd(), "~backup"));
 });

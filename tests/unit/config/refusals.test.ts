@@ -16,7 +16,7 @@ describe("one mistake gives one line", () => {
     [{ version: "" }, "version", "is required"],
     [{ version: 1.3 }, "version", "YAML reads an unquoted 1.30 as 1.3"],
     [{ version: "1.3" }, "version", "YAML reads an unquoted 1.30 as 1.3"],
-    [{ version: "stable" }, "version", "not a k3s release"],
+    [{ version: "stable" }, "version", "not a k3s version"],
     [{ version: undefined, verison: "1.34.3" }, "verison", 'did you mean "version"'],
     [{ nodes: undefined, node: { cp1: server } }, "node", 'did you mean "nodes"'],
     [{ extra_server_args: "--debug" }, "extra_server_args", "use k3s:serverConfig"],
@@ -31,7 +31,7 @@ describe("one mistake gives one line", () => {
     [{ nodes: { w1: agent } }, "nodes", "has no server"],
     [{ nodes: [server] }, "nodes", "must be a map"],
     [{ nodes: many(2) }, "nodes", "allowEvenServers"],
-    [{ nodes: many(3), datastore: "sqlite" }, "nodes", "SQLite allows one"],
+    [{ nodes: many(3), datastore: "sqlite" }, "nodes", "SQLite allows only one"],
     [{ nodes: many(5001) }, "nodes", "the limit is 5000"],
     [{ nodes: { CP_1: server } }, "nodes.CP_1", "not a node name"],
     [{ nodes: { ["a".repeat(64)]: server } }, `nodes.${"a".repeat(64)}`, "up to 63"],
@@ -64,11 +64,11 @@ describe("one mistake gives one line", () => {
     [w1({ config: { disable: "traefik" } }), "nodes.w1.config.disable", "for servers only"],
     [{ agentConfig: { "kubelet-args": "a=b" } }, "agentConfig.kubelet-args", 'did you mean "kubelet-arg"'],
     [{ agentConfig: { constructor: "a" } }, "agentConfig.constructor", "not a k3s flag"],
-    [{ serverConfig: { "--disable": "traefik" } }, 'serverConfig["--disable"]', "bare name"],
+    [{ serverConfig: { "--disable": "traefik" } }, 'serverConfig["--disable"]', "no leading dashes"],
     [{ serverConfig: { "cluster-init": true } }, "serverConfig.cluster-init", "use k3s:datastore"],
     [{ serverConfig: { "pause-image": ["a"] } }, "serverConfig.pause-image", "must be text"],
     [{ serverConfig: { "write-kubeconfig-mode": 420 } }, "serverConfig.write-kubeconfig-mode", "as the number 420"],
-    [cp1({ config: { "secrets-encryption": true } }), "nodes.cp1.config.secrets-encryption", "equal on all servers"],
+    [cp1({ config: { "secrets-encryption": true } }), "nodes.cp1.config.secrets-encryption", "the same on all servers"],
   ])("%#", (change, path, gist) => {
     const lines = mistakesIn({ ...minimal, ...change });
     expect(lines).toEqual([expect.stringContaining(gist)]);
@@ -128,7 +128,7 @@ test.each([
   { nodes: threeNodes, network: { podCidr: "10.44.0.0/23", cni: "none" } },
   { serverConfig: { "kubelet-arg": "max-pods=300", "kube-controller-manager-arg": "node-cidr-mask-size=23" } },
   w1({ host: `${server.host}:2222` }),
-])("the way out is open: %#", (change) => {
+])("the advised fix is accepted: %#", (change) => {
   expect(pathsIn(change)).toEqual([]);
 });
 
@@ -140,7 +140,7 @@ test.each([
   { serverConfig: { "agent-token": { a: "hunter2" }, token: "hunter2" } },
   cp1({ host: "ops:hunter2@192.0.2.11" }),
 ])("no message repeats a value that may be a secret: %#", (change) => {
-  expect(() => parseCluster({ ...minimal, ...change })).toThrow(/mistake/);
+  expect(() => parseCluster({ ...minimal, ...change })).toThrow(/The configuration has/);
   expect(mistakesIn({ ...minimal, ...change }).join()).not.toContain("hunter2");
 });
 

@@ -84,7 +84,7 @@ describe("techno-tim/k3s-ansible", () => {
     const { config, notes } = technoTim({ calico_iface: "eth1", cilium_iface: "eth2", cilium_bgp: true });
     expect(config.network).toMatchObject({ cni: "cilium", cilium: { hubble: true, kubeProxyReplacement: true } });
     expect(config.network).not.toHaveProperty("metallb");
-    expect(notes.cilium_bgp).toContain("no counterpart");
+    expect(notes.cilium_bgp).toContain("no equivalent");
   });
 
   test("with BGP", () => {
@@ -125,7 +125,7 @@ test("kubespray", () => {
       b: { host: "198.51.100.2", role: "agent", labels: { disk: "ssd" } },
     },
   });
-  expect(notes).toEqual({ kube_proxy_mode: "is not translated" });
+  expect(notes).toEqual({ kube_proxy_mode: "is not imported" });
 });
 
 test("kubespray's variables count without its k8s_cluster group", () => {
@@ -184,7 +184,10 @@ test("one unknown part leaves the rest of a flag string standing", () => {
 
 test("hosts that disagree on a cluster's setting are listed", () => {
   const { config, notes } = convert(small("", "[server]\na\n[agent]\nb k3s_version=v1.33.1+k3s1\n"));
-  expect([config.version, notes.k3s_version]).toEqual(["v1.34.3+k3s1", expect.stringContaining("takes one value")]);
+  expect([config.version, notes.k3s_version]).toEqual([
+    "v1.34.3+k3s1",
+    expect.stringContaining("can have only one value"),
+  ]);
 });
 
 test("a mistake in what is fixed at creation is kept, for the user to mend", () => {

@@ -10,14 +10,14 @@ const withPrep = (prep, own = {}, rest = {}) => ({
 });
 
 test.each([
-  [{ sysctl: { "kernel.panic": 5 } }, /prep.sysctl\["kernel.panic"\]: is 5, but Kubernetes insists on 10/],
-  [{ sysctl: { "net/ipv4/ip_forward": false } }, /is 0, but Kubernetes insists on 1/],
-  [{ sysctlMin: { "vm.overcommit_memory": 2 } }, /insists on 1/],
+  [{ sysctl: { "kernel.panic": 5 } }, /prep.sysctl\["kernel.panic"\]: is 5, but Kubernetes requires 10/],
+  [{ sysctl: { "net/ipv4/ip_forward": false } }, /is 0, but Kubernetes requires 1/],
+  [{ sysctlMin: { "vm.overcommit_memory": 2 } }, /requires 1/],
   [{ sysctlMin: { "fs.file-max": "many" } }, /a whole number/],
   [{ sysctl: { "vm.//.etc": 1 } }, /not a sysctl key/],
   [{ sysctl: { "vm.swappiness": "1\nkernel.panic=1" } }, /single line/],
   [{ packages: ["--force"] }, /a package name/],
-  [{ files: [{ path: "/etc/a", content: "a", source: "b" }] }, /not both/],
+  [{ files: [{ path: "/etc/a", content: "a", source: "b" }] }, /both content and source/],
   [{ files: [{ path: "/etc/a", source: "no-such-file" }] }, /there is no file .*no-such-file/],
   [{ files: [{ path: "/etc/a", source: "package.json/below" }] }, /there is no file/],
   [{ files: [{ path: "/etc/a", content: "a".repeat(2 ** 20 + 1) }] }, /larger than 1 MiB/],

@@ -81,8 +81,8 @@ describe("what only root@pam may set", () => {
   const withPassword = { apiToken: undefined, password: "hidden" };
 
   test.each(cases)("%j needs root's password", (placement, key) => {
-    expect(() => parse(placement)).toThrow(new RegExp(`proxmox.${key}.* only root@pam and never an API token`));
-    expect(() => parse(placement, { ...withPassword, username: "ops@pve" })).toThrow("not ops@pve");
+    expect(() => parse(placement)).toThrow(new RegExp(`proxmox.${key}.* only for root@pam and not for any API token`));
+    expect(() => parse(placement, { ...withPassword, username: "ops@pve" })).toThrow("not for ops@pve");
     expect(() => parse(placement, withPassword)).not.toThrow();
   });
 
@@ -95,20 +95,20 @@ describe("what only root@pam may set", () => {
 describe("mistakes", () => {
   test.each([
     [{ ...container, hypervisor: "pve-1" }, {}, 'did you mean "pve1"'],
-    [{ hypervisor: "pve1", id: 101, cores: 4 }, {}, "is for a new machine"],
+    [{ hypervisor: "pve1", id: 101, cores: 4 }, {}, "is only for a machine that the stack creates"],
     [{ ...container, address: "192.0.2.11" }, {}, "with its prefix length"],
     [{ ...container, address: undefined }, {}, "is required: an address"],
     [{ ...container, gateway: "198.51.100.1" }, {}, "is not in the network"],
-    [{ ...container, image: "https://example.com/rootfs.tar.xz" }, {}, "the image's name does not tell"],
+    [{ ...container, image: "https://example.com/rootfs.tar.xz" }, {}, "cannot be detected from the image's name"],
     [{ ...container, disks: [{ size: 10 }] }, {}, "needs a path"],
-    [{ ...container, keys: "~/.ssh/id_ed25519.pub" }, {}, "the one line of a public key"],
+    [{ ...container, keys: "~/.ssh/id_ed25519.pub" }, {}, "a public key on one line"],
     [{ ...container, raw: { vmId: 5 } }, {}, "use hypervisor and id"],
     [{ ...vm, image: "https://example.com/disk.qcow2.xz" }, {}, "uncompressed"],
     [container, { defaults: {} }, "here or in k3s:proxmox.defaults"],
-    [container, { apiToken: undefined }, "or else password"],
+    [container, { apiToken: undefined }, "unless you set password"],
     [container, { password: "hidden" }, "remove one"],
     [container, { pools: { w: pool(4) } }, "has 3 addresses for 4 nodes"],
-    [container, { pools: { w: pool(2, { firstId: 100 }) } }, "gives w-2 the id 101, which cp1 has"],
+    [container, { pools: { w: pool(2, { firstId: 100 }) } }, "gives w-2 the id 101, which cp1 already has"],
     [container, { replace: "cp1" }, "names the only server"],
     [container, { replace: "cp2" }, "not a node whose machine this stack creates"],
   ])("%j with %j: %s", (placement, proxmox, message) => expect(() => parse(placement, proxmox)).toThrow(message));
@@ -116,7 +116,7 @@ describe("mistakes", () => {
   test("a pool may not make a node that is listed", () => {
     const nodes = { "w-1": { host: "192.0.2.11", role: "server" } };
     const proxmox = { ...api, pools: { w: pool(1) } };
-    expect(() => parseCluster({ version: "1.34.3", nodes, proxmox })).toThrow("which k3s:nodes lists too");
+    expect(() => parseCluster({ version: "1.34.3", nodes, proxmox })).toThrow("which k3s:nodes also lists");
   });
 
   test("the user's feature gates may not hide the one for a user namespace", () => {
