@@ -9,7 +9,8 @@ const cacheOf = ({ dataDir }: K3sProcess): string => `${dataDir}/agent/etc/k3s-a
 
 /** The configured server and those that it has heard of since. Changing `server` discards the latter. */
 function knownServers(agent: K3sProcess): string[] {
-  const url = agent.flags.one("server") ?? "";
+  const url = agent.flags.one("server");
+  if (!url) return [];
   const cached = JSON.parse(agent.host.files.readIfThere(cacheOf(agent)) ?? "[]") as string[];
   return cached[0] === url ? cached : [url];
 }
