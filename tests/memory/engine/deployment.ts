@@ -146,9 +146,9 @@ export class Deployment {
     if (this.#cancelled) return undefined;
     if (goal.dependencies.some((urn) => this.#broken.has(urn))) {
       this.#broken.add(goal.urn);
-      return { result: "SKIP" };
+      return { failed: true };
     }
-    if (!plan) return { result: "SUCCESS", id: old?.id, outputs: old?.outputs, unknown: !old };
+    if (!plan) return { id: old?.id, outputs: old?.outputs, unknown: !old };
     return this.#apply(plan.operation, { ...goal, inputs: plan.inputs }, old);
   }
 
@@ -189,13 +189,13 @@ export class Deployment {
       this.#stopIfKilled();
       keep({ ...goal, id, outputs });
       if (operation !== "same" && goal.custom) this.steps.push(`${operation} ${goal.label}`);
-      return { result: "SUCCESS", id, outputs };
+      return { id, outputs };
     } catch (error) {
       // An error with an id says that the resource exists. An update keeps its old inputs even so.
       const inputs = operation === "update" ? old.inputs : goal.inputs;
       if (error.id) keep({ ...goal, inputs, id: error.id, outputs: error.properties ?? {}, incomplete: true });
       this.#fail(goal, error);
-      return { result: "FAIL" };
+      return { failed: true };
     }
   }
 

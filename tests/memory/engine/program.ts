@@ -7,7 +7,8 @@ import type { Goal, Properties } from "./state";
 export type Program = () => object | void;
 
 export interface Answer {
-  result: "SUCCESS" | "FAIL" | "SKIP";
+  /** Also when it was skipped after the failure of a dependency. */
+  failed?: boolean;
   id?: string;
   /** Its create was left out, so its outputs are unknown. */
   unknown?: boolean;
@@ -38,13 +39,13 @@ function goalOf(request): Goal {
   };
 }
 
-function responseOf(request, urn: string, { result, id = "", unknown = false, outputs = {} }: Answer) {
+function responseOf(request, urn: string, { failed, id = "", unknown = false, outputs = {} }: Answer) {
   const Struct = request.getObject().constructor;
   return new RegisterResourceResponse()
     .setUrn(urn)
     .setId(id)
     .setUnknown(unknown)
-    .setResult(Result[result])
+    .setResult(failed ? Result.FAIL : Result.SUCCESS)
     .setObject(Struct.fromJavaScript(outputs));
 }
 

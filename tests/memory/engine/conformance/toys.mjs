@@ -44,7 +44,7 @@ function provider() {
 export function program(toys) {
   const made = {};
   for (const [name, { value, from, deletedWith, ...options }] of Object.entries(toys)) {
-    const inputs = { name, value, input: made[from]?.result, result: undefined };
+    const inputs = { name, value, input: made[from]?.result.apply(String), result: undefined };
     made[name] = new pulumi.CustomResource(
       "pulumi-nodejs:dynamic/toys:Toy",
       name,
