@@ -1,5 +1,7 @@
 export { ConfigError } from "../config/problems";
 export type { ClusterArgs } from "../config/schema";
+export type { AddonsArgs } from "../config/standalone-addons";
+export { Addons } from "./addons";
 export type { ClusterOptions, NodeSummary } from "./cluster";
 export { Cluster } from "./cluster";
 export type { K3sAgentArgs, K3sServerArgs } from "./k3s-node";

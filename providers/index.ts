@@ -7,6 +7,7 @@ import { calicoProvider } from "./resources/addons/calico";
 import { chartDataProvider } from "./resources/addons/chart-data";
 import { clusterDnsProvider } from "./resources/addons/cluster-dns";
 import { conditionProvider } from "./resources/addons/condition";
+import { deletionsProvider } from "./resources/addons/deletions";
 import { encryptionProvider } from "./resources/addons/encryption";
 import { recordProvider } from "./resources/addons/record";
 import { removalsProvider } from "./resources/addons/removals";
@@ -51,6 +52,7 @@ const PROVIDERS = {
   Membership: membershipProvider,
   ApiRoute: apiRouteProvider,
 
+  AddonDeletions: deletionsProvider,
   AddonRecord: recordProvider,
   AddonRemovals: removalsProvider,
   Calico: calicoProvider,

@@ -7,6 +7,7 @@ import type { RecordInputs, RecordResults } from "../../providers/resources/addo
 import type { RemovalsArgs } from "../../providers/resources/addons/removals";
 import type { AddonWiring } from "./addon";
 import type { LoadedAddon } from "./load";
+import { holdsData, titleOf } from "./objects/object";
 
 type AddonRecord = K3sResource<RecordInputs, RecordResults>;
 
@@ -30,18 +31,33 @@ export function createRecord({ name, asChild, founding }: AddonWiring, addons: L
   return new K3sResource("AddonRecord", name, inputs, { ...asChild, dependsOn: [founding] }, ["departures"]);
 }
 
+/** Its objects and releases that Pulumi deletes when they leave the config, or with `all` also those that it keeps. */
+function titlesOf({ steps }: LoadedAddon, { all = false } = {}): string[] {
+  const titles = steps.flatMap((step) => {
+    if ("release" in step) return [`Release/${step.release.namespace}/${step.release.name}`];
+    if (!("objects" in step)) return [];
+    return step.objects.filter((object) => all || !(step.retain || holdsData(object))).map(titleOf);
+  });
+  return titles.sort();
+}
+
 export function createRemovals(
   { name, cluster, asChild, peers, protect }: AddonWiring,
   addons: LoadedAddon[],
   record: AddonRecord,
   after: pulumi.Resource[],
 ): pulumi.Resource {
+  const prunable = addons
+    .filter(({ mode }) => mode === "managed")
+    .map((addon): [string, string[]] => [addon.name, titlesOf(addon)]);
   const inputs = {
     cluster: peers.cluster,
     managed: namesIn(addons, "managed"),
     external: namesIn(addons, "external"),
     departures: record.result("departures"),
     delete: cluster.addons.delete,
+    prunable: prunable.length > 0 ? Object.fromEntries(prunable) : undefined,
+    __objects: addons.flatMap((addon) => titlesOf(addon, { all: true })),
     __on: addons.map((addon) => addon.name),
     __peers: peers,
   };

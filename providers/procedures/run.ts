@@ -18,6 +18,9 @@ export class ClusterRun {
   /** Searches for a server's API that are under way, by the server that they leave out. */
   readonly apiSearches = new Map<string | undefined, Promise<Api>>();
 
+  /** The current `delete` list of a standalone `Addons`, and its way into the cluster. */
+  addonDeletions?: { titles: string[]; kubeconfig: string };
+
   /** The node in `proxmox.replace`. */
   mayReplaceMachineOf?: string;
   /** The nodes whose machines this run is replacing. */

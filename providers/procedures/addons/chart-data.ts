@@ -2,13 +2,13 @@
 import * as z from "zod";
 import { Failure } from "../../common/report";
 import type { Api } from "../../kubernetes/api";
-import { metadata } from "./objects";
+import { metadata } from "./in-cluster";
 
-export const POLICY = "helm.sh/resource-policy";
+const POLICY = "helm.sh/resource-policy";
 /** Tells our `keep`, which only upgrades heed, from the chart's own, which an uninstall heeds too. */
-export const OURS = "k3s-pulumi/kept";
+const ADDED_BY_US = "k3s-pulumi/kept";
 
-interface Holder {
+interface DataObject {
   /** As `addons.delete` spells it. */
   title: string;
   annotations: Record<string, string>;
@@ -20,7 +20,7 @@ export function argumentsFor(title: string): string[] {
   return second ? [kind, second, `--namespace=${first}`] : [kind, first];
 }
 
-export async function holdersIn(api: Api, releases: string[]): Promise<Holder[]> {
+async function dataObjectsIn(api: Api, releases: string[]): Promise<DataObject[]> {
   const listing = await api.kubectl("looking for the charts' data", [
     "get",
     "namespaces,persistentvolumes,persistentvolumeclaims,customresourcedefinitions",
@@ -40,14 +40,21 @@ export async function holdersIn(api: Api, releases: string[]): Promise<Holder[]>
     });
 }
 
+export async function protectFromUpgrades(api: Api, release: string): Promise<void> {
+  const unmarked = (await dataObjectsIn(api, [release])).filter(({ annotations }) => !annotations[POLICY]);
+  const marks = [`${POLICY}=keep`, `${ADDED_BY_US}=true`];
+  for (const { title } of unmarked)
+    await api.kubectl(`marking ${title}`, ["annotate", ...argumentsFor(title), ...marks]);
+}
+
 export async function refuseDataLoss(api: Api, releases: string[], consents: string[]): Promise<void> {
-  const lost = (await holdersIn(api, releases))
-    .filter(({ annotations }) => annotations[POLICY] !== "keep" || annotations[OURS])
+  const lost = (await dataObjectsIn(api, releases))
+    .filter(({ annotations }) => annotations[POLICY] !== "keep" || annotations[ADDED_BY_US])
     .map(({ title }) => title)
     .filter((title) => !consents.includes(title));
   if (lost.length === 0) return;
   throw new Failure(
     `Uninstalling ${releases.join(", ")} would delete ${lost.join(", ")}. Nothing was deleted. ` +
-      "Name them in k3s:addons.delete, or put the chart back with `mode: external` to leave it as it is.",
+      "To delete them, list them in k3s:addons.delete. To keep them, put the chart back with `mode: external`.",
   );
 }

@@ -1,11 +1,10 @@
-// A pod keeps the nameservers that it was created with, so those from before a kubelet's change must be made anew.
+// A pod keeps the nameservers that it was created with, so those from before a kubelet's change must be recreated.
 import * as z from "zod";
 import { Failure, progress } from "../../common/report";
 import { waitUntil } from "../../common/wait";
 import type { Api } from "../../kubernetes/api";
-import { itemsAt } from "./in-cluster";
-import type { Pod } from "./objects";
-import { anyObject, isReady, node, pod } from "./objects";
+import type { Pod } from "./in-cluster";
+import { anyObject, isReady, itemsAt, node, pod } from "./in-cluster";
 
 const kubeletConfig = z.object({ kubeletconfig: z.object({ clusterDNS: z.array(z.string()).default([]) }) });
 
@@ -16,7 +15,7 @@ async function kubeletStarts(api: Api, going: string[]): Promise<Map<string, num
     const { clusterDNS } = (await api.get(`${kubelet}/configz`, kubeletConfig)).kubeletconfig;
     if (clusterDNS.some((address) => going.includes(address))) {
       throw new Failure(
-        `${name}: its kubelet still gives pods ${clusterDNS.join(", ")} for DNS, so that stays for now. ` +
+        `${name}: its kubelet still gives pods ${clusterDNS.join(", ")} for DNS, so that DNS server was not removed. ` +
           "If the node is paused, unpause it; then run `pulumi up` again.",
       );
     }
@@ -68,7 +67,7 @@ export async function recreateStalePods(api: Api, going: string[], seconds: numb
   const unowned = pods.filter((one) => !workloadOf(one));
   if (unowned.length > 0) {
     throw new Failure(
-      `These pods have the old nameserver, and are not ours to restart: ${namesOf(unowned)}. ${advice}`,
+      `These pods have the old nameserver, and no Deployment, StatefulSet or DaemonSet that could restart them: ${namesOf(unowned)}. ${advice}`,
     );
   }
   await waitUntil(

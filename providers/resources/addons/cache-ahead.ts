@@ -1,8 +1,7 @@
 import * as z from "zod";
 import { progress } from "../../common/report";
 import { waitUntil } from "../../common/wait";
-import { itemsAt, troubledPods } from "../../procedures/addons/in-cluster";
-import { isReady, node, pod } from "../../procedures/addons/objects";
+import { isReady, itemsAt, node, pod, troubledPods } from "../../procedures/addons/in-cluster";
 import { peers } from "../../procedures/peers";
 import { findApi } from "../../procedures/rollout/servers";
 import type { WithContext } from "../../pulumi/context";

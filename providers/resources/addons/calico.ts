@@ -19,7 +19,8 @@ type Context = z.output<typeof context>;
 export type CalicoArgs = WithContext<Inputs, Context>;
 export type CalicoResults = z.output<typeof results>;
 
-const POOL_IS_CALICOS = "k3s:network.calico.encapsulation only counts when the manifest is first installed";
+const ENCAPSULATION_IS_FIXED =
+  "k3s:network.calico.encapsulation takes effect only when the manifest is first installed";
 
 export function calicoRefusals(olds: Bag, news: Bag): Refusal[] {
   const changed = (property: string): boolean => property in olds && olds[property] !== news[property];
@@ -28,7 +29,7 @@ export function calicoRefusals(olds: Bag, news: Bag): Refusal[] {
     version:
       changed("install") &&
       `Calico migrates only within one version. Stay at ${String(olds.version)} for this \`pulumi up\`, and upgrade in the next.`,
-    encapsulation: olds.install === "manifest" && `${POOL_IS_CALICOS}; change it back.`,
+    encapsulation: olds.install === "manifest" && `${ENCAPSULATION_IS_FIXED}; change it back.`,
   };
   return Object.entries(reasons).flatMap(([property, reason]) =>
     reason && changed(property) ? [{ property, reason }] : [],
@@ -47,7 +48,9 @@ export const calicoProvider = defineProvider<Inputs, CalicoResults, Context>({
       return { migrated: await existsInKubeSystem(await findApi(peers), "daemonset/calico-node") };
     }
     if (previous.migrated && previous.encapsulation !== given.encapsulation) {
-      throw new Failure(`${POOL_IS_CALICOS}. Change it back, and set the pools in k3s:network.calico.values instead.`);
+      throw new Failure(
+        `${ENCAPSULATION_IS_FIXED}. Change it back, and set the pools in k3s:network.calico.values instead.`,
+      );
     }
     return { migrated: previous.migrated };
   },

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { argumentsFor, holdersIn, OURS, POLICY } from "../../procedures/addons/chart-data";
+import { protectFromUpgrades } from "../../procedures/addons/chart-data";
 import { peers } from "../../procedures/peers";
 import { findApi } from "../../procedures/rollout/servers";
 import type { WithContext } from "../../pulumi/context";
@@ -17,12 +17,8 @@ export type ChartDataArgs = WithContext<Inputs, Context>;
 export const chartDataProvider = defineProvider<Inputs, object, Context>({
   inputs,
   context,
-  async apply(given, { peers }) {
-    const api = await findApi(peers);
-    const bare = (await holdersIn(api, [given.release])).filter(({ annotations }) => !annotations[POLICY]);
-    for (const { title } of bare) {
-      await api.kubectl(`marking ${title}`, ["annotate", ...argumentsFor(title), `${POLICY}=keep`, `${OURS}=true`]);
-    }
+  async apply({ release }, { peers }) {
+    await protectFromUpgrades(await findApi(peers), release);
     return {};
   },
 });

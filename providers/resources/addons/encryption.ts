@@ -2,9 +2,8 @@
 import * as z from "zod";
 import { waitUntil } from "../../common/wait";
 import type { Api } from "../../kubernetes/api";
-import { itemsAt } from "../../procedures/addons/in-cluster";
-import type { AnyObject } from "../../procedures/addons/objects";
-import { anyObject, isReady, node } from "../../procedures/addons/objects";
+import type { AnyObject } from "../../procedures/addons/in-cluster";
+import { anyObject, isReady, itemsAt, node } from "../../procedures/addons/in-cluster";
 import { peers } from "../../procedures/peers";
 import { findApi } from "../../procedures/rollout/servers";
 import type { WithContext } from "../../pulumi/context";
@@ -32,9 +31,9 @@ const KEY_ANNOTATIONS: Record<Cni, Record<number, string>> = {
   cilium: { 4: "network.cilium.io/wg-pub-key", 6: "network.cilium.io/wg-pub-key" },
 };
 
-/** `bearers` are the objects that carry the keys, under the nodes' names. */
-export function unencrypted(cni: Cni, families: number[], names: string[], bearers: AnyObject[]): string[] {
-  const annotations = new Map(bearers.map(({ metadata }) => [metadata.name, metadata.annotations]));
+/** `keyHolders` are the objects that carry the keys, under the nodes' names. */
+export function unencrypted(cni: Cni, families: number[], names: string[], keyHolders: AnyObject[]): string[] {
+  const annotations = new Map(keyHolders.map(({ metadata }) => [metadata.name, metadata.annotations]));
   return names.flatMap((name) => {
     const lacking = families.filter((family) => {
       const value = annotations.get(name)?.[KEY_ANNOTATIONS[cni][family] ?? ""];
@@ -46,9 +45,9 @@ export function unencrypted(cni: Cni, families: number[], names: string[], beare
 
 async function obstacle(api: Api, { cni, families }: Inputs): Promise<string | undefined> {
   const nodes = await itemsAt(api, "/api/v1/nodes", node);
-  const bearers = cni === "cilium" ? await itemsAt(api, "/apis/cilium.io/v2/ciliumnodes", anyObject) : nodes;
+  const keyHolders = cni === "cilium" ? await itemsAt(api, "/apis/cilium.io/v2/ciliumnodes", anyObject) : nodes;
   const names = nodes.filter(isReady).map(({ metadata }) => metadata.name);
-  const found = unencrypted(cni, families, names, bearers);
+  const found = unencrypted(cni, families, names, keyHolders);
   return found.length > 0 ? `traffic is not encrypted on ${found.join(", ")}` : undefined;
 }
 
@@ -58,7 +57,7 @@ export const encryptionProvider = defineProvider<Inputs, object, Context>({
   async apply(given, { peers }) {
     const api = await findApi(peers);
     const explain = (): string =>
-      `See that \`modprobe wireguard\` works there (for a container, on its host) and what ${given.cni} logs, ` +
+      `Check that \`modprobe wireguard\` works on those nodes (for a container, on its host), read the logs of ${given.cni}, ` +
       "then run `pulumi up` again.";
     const seconds = peers.startTimeout;
     await waitUntil({ node: "cluster", what: "WireGuard keys", seconds, explain }, () => obstacle(api, given));

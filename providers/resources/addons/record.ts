@@ -6,11 +6,11 @@ import { defineProvider } from "../../pulumi/provider";
 const inputs = z.object({
   /** What needs care before it is removed. */
   guarded: z.array(z.string()),
-  /** What is in the config, but would not be deleted with its lines. */
+  /** What is in the config, but would stay in the cluster if it were removed there. */
   unguarded: z.array(z.string()),
 });
 
-/** What has left the config, each with a mark that tells one departure from the next. */
+/** What has left the config, each with a random id that tells one removal from the next. */
 const results = z.object({ departures: z.record(z.string(), z.string()) });
 
 export type RecordInputs = z.output<typeof inputs>;

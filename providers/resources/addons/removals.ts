@@ -1,4 +1,5 @@
 // Pulumi deletes last, and only if nothing has failed. This update comes just before, to prepare or to refuse.
+import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import type { Refusal } from "../../common/report";
 import { note, progress } from "../../common/report";
@@ -19,9 +20,17 @@ const inputs = z.object({
   /** From `AddonRecord`. */
   departures: z.record(z.string(), z.string()),
   delete: names,
+  /** By managed addon, the objects and releases that are deleted when they leave the config. */
+  prunable: z.record(z.string(), names).optional(),
 });
 
-const context = z.object({ peers, on: names });
+const context = z.object({
+  peers,
+  /** The addons in the config, in any mode. */
+  on: names,
+  /** The objects and releases of those that are not external. */
+  objects: names,
+});
 
 type Inputs = z.output<typeof inputs>;
 type Context = z.output<typeof context>;
@@ -30,15 +39,29 @@ export type RemovalsArgs = WithContext<Inputs, Context>;
 const listIn = (bag: Bag, key: string): string[] => names.catch([]).parse(bag[key]);
 
 /** In such a run Pulumi forgets what leaves the config, instead of deleting it. */
-const changesCustody = (olds: Bag, news: Bag): boolean =>
+const changesExternal = (olds: Bag, news: Bag): boolean =>
   "external" in olds && listIn(olds, "external").join() !== listIn(news, "external").join();
 
+/** The addons that this run removes, and the objects that it drops from addons that stay. */
+function removedBy(olds: Bag, news: Bag): string[] {
+  const [enabled, external, wanted] = [
+    listIn(news, "__on"),
+    listIn(news, "external"),
+    new Set(listIn(news, "__objects")),
+  ];
+  const objects = inputs.shape.prunable.catch(undefined).parse(olds.prunable) ?? {};
+  return listIn(olds, "managed").flatMap((addon) => {
+    if (!enabled.includes(addon)) return [addon];
+    return external.includes(addon) ? [] : (objects[addon] ?? []).filter((title) => !wanted.has(title));
+  });
+}
+
 export function removalRefusals(olds: Bag, news: Bag): Refusal[] {
-  const removed = listIn(olds, "managed").filter((name) => !listIn(news, "__on").includes(name));
-  if (removed.length === 0 || !changesCustody(olds, news)) return [];
+  const removed = changesExternal(olds, news) ? removedBy(olds, news) : [];
+  if (removed.length === 0) return [];
   const reason =
-    `This edit removes ${removed.join(", ")} and also changes which addons are external, ` +
-    "and such a run deletes nothing. Make the two changes in separate runs.";
+    `This edit removes ${removed.join(", ")} and also changes which addons are external. ` +
+    "Such a run cannot delete anything from the cluster. Make the two changes in separate runs.";
   return [{ property: "external", reason }];
 }
 
@@ -47,15 +70,20 @@ export const removalsProvider = defineProvider<Inputs, object, Context>({
   context,
 
   check(olds, news) {
-    const handed = listIn(news, "external").filter((name) => !listIn(olds, "external").includes(name));
-    if (handed.length > 0) {
+    const handedOver = listIn(news, "external").filter((name) => !listIn(olds, "external").includes(name));
+    if (handedOver.length > 0) {
       note(
         "cluster",
-        `${handed.join(", ")}: external, so nothing is applied, and objects shown as deleted stay in the cluster`,
+        `${handedOver.join(", ")}: the mode is external, so nothing is applied, and objects shown as deleted stay in the cluster`,
       );
     }
     return { refusals: removalRefusals(olds, news) };
   },
+
+  // State without `prunable` needs no update for it: `check` reads the inputs, which Pulumi saves in any case.
+  dormant: (state, news) =>
+    !("prunable" in state) &&
+    Object.keys(inputs.shape).every((key) => key === "prunable" || isDeepStrictEqual(state[key], news[key])),
 
   async apply(given, { peers }, previous) {
     const { departures } = given;

@@ -146,7 +146,7 @@ journey("DNS", { servers: 1 }, (lab) => {
 
   test("the cache stays while a pod that nothing would recreate still uses it", async () => {
     await lab.configure(({ dns }) => delete dns.nodeLocal);
-    expect(await failedUp(lab)).toContain("are not ours to restart: default/bare");
+    expect(await failedUp(lab)).toContain("that could restart them: default/bare");
     expect(await lab.kubectl("exec", "bare", "--", "nslookup", "-type=a", "shop.test.")).toContain("192.0.2.80");
   });
 

@@ -53,6 +53,17 @@ test("a run either removes addons or changes which are external", () => {
   expect(removalRefusals(olds, { __on: ["a"], external: ["a"] })[0].reason).toContain("removes b");
 });
 
+test.each([
+  ["dropped while another addon becomes external", { external: ["a"], __objects: [] }, "removes ConfigMap/shop/b and"],
+  ["dropped in a run of its own", { external: [], __objects: [] }, undefined],
+  ["still in some addon", { external: ["a"], __objects: ["ConfigMap/shop/b"] }, undefined],
+  ["handed over with its addon", { external: ["a", "b"], __objects: [] }, undefined],
+])("an object that is %s", (_title, news, reason) => {
+  const olds = { managed: ["a", "b"], external: [], prunable: { a: ["Release/shop/a"], b: ["ConfigMap/shop/b"] } };
+  const reasons = removalRefusals(olds, { __on: ["a", "b"], ...news }).map((refusal) => refusal.reason);
+  expect(reasons).toEqual(reason ? [expect.stringContaining(reason)] : []);
+});
+
 test("a departure is remembered until the chart is back, and each one is new", () => {
   let state;
   const run = (guarded, unguarded = []) => {
