@@ -1,7 +1,7 @@
 // Hooks are `local.Command`s that call our own SSH. `remote.Command` has another client, which knows no ssh config.
 import type * as command from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
-import { hooksOf } from "../config/needs/hooks";
+import { hooksOf } from "../config/needs/runtime";
 import type { HookName } from "../providers/host/runtime/hook";
 import { programCommand } from "../providers/programs/program";
 import type { NodeWiring } from "./wiring";

@@ -2,8 +2,8 @@ import * as pulumi from "@pulumi/pulumi";
 import { httpsUrl } from "../config/addresses";
 import { apiPortOf } from "../config/cluster";
 import type { Role } from "../config/flags";
-import type { LoneNodeArgs } from "../config/lone-node";
-import { parseLoneNode } from "../config/lone-node";
+import type { StandaloneNodeArgs } from "../config/parse";
+import { parseStandaloneNode } from "../config/parse";
 import type { NodePlan } from "../config/needs/needs";
 import { ConfigError } from "../config/problems";
 import { K3sResource } from "../providers/pulumi/resource";
@@ -18,7 +18,7 @@ import { afterInstall } from "./runtime-resources";
 import type { Spine } from "./spine";
 import { createSpine } from "./spine";
 
-export interface K3sServerArgs extends LoneNodeArgs {
+export interface K3sServerArgs extends StandaloneNodeArgs {
   /** The URL of a server to join, such as `https://192.0.2.11:6443`. Without it, this one founds a cluster. */
   server?: pulumi.Input<string>;
 }
@@ -40,7 +40,7 @@ function wireAlone(name: string, role: Role, { server, ...args }: K3sServerArgs,
       { path: [server ? "token" : "server"], message: `is required for ${name} to join a cluster` },
     ]);
   }
-  const own = createSpine(name, parseLoneNode(name, role, args), parent);
+  const own = createSpine(name, parseStandaloneNode(name, role, args), parent);
   const [plan] = own.plans as [NodePlan];
   const loneAgent = role === "agent" ? targetOf(own.clusterId, plan) : undefined;
   const spine = { ...own, peers: { ...own.peers, etcd: false, joinUrl: server, loneAgent } };

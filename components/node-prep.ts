@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { Role } from "../config/flags";
-import type { LoneNodeArgs } from "../config/lone-node";
-import { parseLoneNode } from "../config/lone-node";
+import type { StandaloneNodeArgs } from "../config/parse";
+import { parseStandaloneNode } from "../config/parse";
 import type { NodePlan } from "../config/needs/needs";
 import { K3sResource } from "../providers/pulumi/resource";
 import type { ClaimArgs, ClaimResults } from "../providers/resources/claim";
@@ -14,7 +14,7 @@ import type { Spine } from "./spine";
 import { concealing, createIdentity } from "./spine";
 import type { NodeWiring } from "./wiring";
 
-export interface NodePrepArgs extends Pick<LoneNodeArgs, "host" | "ssh" | "prep" | "network"> {
+export interface NodePrepArgs extends Pick<StandaloneNodeArgs, "host" | "ssh" | "prep" | "network"> {
   /** Decides which ports a firewall opens. `server` when absent. */
   role?: Role;
 }
@@ -29,7 +29,7 @@ interface Wired {
 const ANY_RELEASE = "v1.34.3+k3s1";
 
 function wireAlone(name: string, { role = "server", ...args }: NodePrepArgs, parent: pulumi.Resource): Wired {
-  const cluster = parseLoneNode(name, role, { ...args, version: ANY_RELEASE });
+  const cluster = parseStandaloneNode(name, role, { ...args, version: ANY_RELEASE });
   const [plan] = cluster.nodes.map((node) => planNode(cluster, node)) as [NodePlan];
   const clusterId = createIdentity(name, cluster, parent).result("cluster");
   const peers = peersOf(cluster, clusterId, []);

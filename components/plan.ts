@@ -1,8 +1,7 @@
 import type { ClusterConfig, NodeConfig } from "../config/cluster";
-import { k3sNeeds } from "../config/needs/k3s";
+import { k3sNeeds, prepNeeds } from "../config/needs/k3s";
 import type { NodePlan } from "../config/needs/needs";
 import { mergeNeeds } from "../config/needs/needs";
-import { prepNeeds } from "../config/needs/prep";
 import { runtimeNeeds } from "../config/needs/runtime";
 import { addonNeeds, fixedByAddons } from "./addons/node-needs";
 

@@ -1,7 +1,7 @@
 import { apiPortOf } from "../config/cluster";
 import { argumentOf } from "../config/flags";
 import { runtimeOf } from "../config/needs/container-runtime";
-import { hooksOf } from "../config/needs/hooks";
+import { hooksOf } from "../config/needs/runtime";
 import type { NodePlan } from "../config/needs/needs";
 import type { PreflightInputs } from "../providers/host/preflight/inputs";
 

@@ -6,8 +6,8 @@ export type Path = readonly (string | number)[];
 export interface Problem {
   path: Path;
   message: string;
-  /** Other keys that this finding relies on. It is not reported while one of them has a mistake of its own. */
-  restsOn?: readonly Path[];
+  /** Other keys that this problem depends on. It is not reported while one of them has a mistake of its own. */
+  dependsOn?: readonly Path[];
 }
 
 export function startsWith(path: Path, prefix: Path): boolean {
@@ -58,9 +58,9 @@ function toProblems(issue: z.core.$ZodIssue, prefix: Path = []): Problem[] {
 }
 
 /** What to leave out for a mistake at `path`: its value, the list around it, or the map that lacks it. */
-function culprit(value: unknown, [step, ...rest]: Path): Path {
+function partToDrop(value: unknown, [step, ...rest]: Path): Path {
   if (step === undefined || !isMap(value) || !Object.hasOwn(value, step)) return [];
-  return [step, ...culprit(value[step], rest)];
+  return [step, ...partToDrop(value[step], rest)];
 }
 
 function without(value: unknown, [step, ...rest]: Path): unknown {
@@ -79,7 +79,7 @@ export interface PartlyParsed<T> {
   value?: T;
   problems: Problem[];
   /** Where `value` does not say what the user meant. */
-  unsound: Path[];
+  invalid: Path[];
 }
 
 /**
@@ -96,19 +96,23 @@ export function parseMost<T>(
     return { value: data, problems: error?.issues.flatMap((issue) => toProblems(issue)) ?? [] };
   };
   const first = attempt(input);
-  if (first.problems.length === 0 || first.problems.length > MAX_SHOWN) return { ...first, unsound: [] };
+  if (first.problems.length === 0 || first.problems.length > MAX_SHOWN) return { ...first, invalid: [] };
 
   const misspelled = first.problems.flatMap(meantBy);
-  const unsound = [...misspelled, ...first.problems.map(({ path }) => path)];
+  const invalid = [...misspelled, ...first.problems.map(({ path }) => path)];
   let rest = complete(input);
   let last = attempt(rest);
   for (let round = 0; round < 5 && last.problems.length > 0; round++) {
-    const culprits = last.problems.map(({ path }) => culprit(rest, path));
-    unsound.push(...culprits);
-    rest = complete(culprits.reduce(without, rest));
+    const dropped = last.problems.map(({ path }) => partToDrop(rest, path));
+    invalid.push(...dropped);
+    rest = complete(dropped.reduce(without, rest));
     last = attempt(rest);
   }
   const isMerelyMisspelled = ({ path, message }: Problem): boolean =>
     message.startsWith("is required") && misspelled.some((meant) => startsWith(path, meant));
-  return { value: last.value, problems: first.problems.filter((problem) => !isMerelyMisspelled(problem)), unsound };
+  return { value: last.value, problems: first.problems.filter((problem) => !isMerelyMisspelled(problem)), invalid };
+}
+
+export function when(isWrong: unknown, path: Path, message: string): Problem[] {
+  return isWrong ? [{ path, message }] : [];
 }

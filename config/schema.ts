@@ -1,30 +1,17 @@
 import type * as z from "zod";
 import { flags } from "./flags";
-import { DEFAULT_DATA_DIRECTORY, passwordOf } from "./k3s-conventions";
+import { dataDir, DEFAULT_DATA_DIRECTORY, token } from "./k3s-conventions";
 import { addonSections } from "./sections/addons";
 import { artifacts } from "./sections/artifacts";
-import { backup } from "./sections/backup";
-import { datastore } from "./sections/datastore";
-import { node, nodeName } from "./sections/node";
+import { backup, datastore } from "./sections/datastore";
+import { node, nodeName, removal } from "./sections/node";
 import { prep } from "./sections/prep";
 import { proxmoxSections } from "./sections/proxmox-pools";
-import { removal } from "./sections/removal";
 import { runtimeSections } from "./sections/runtime";
 import { parseDestination, ssh } from "./sections/ssh";
 import { seconds, upgrade } from "./sections/upgrade";
-import { absolutePath, bool, choice, later, line, mapOf, option, section, text } from "./values";
+import { bool, choice, later, line, mapOf, option, section, text } from "./values";
 import { version } from "./version";
-
-const token = line
-  .refine(
-    (value) => !/^[a-z0-9]{6}\.[a-z0-9]{16}$/.test(value),
-    "has the format of a bootstrap token; choose another token",
-  )
-  .refine((value) => !value.startsWith("K10") || passwordOf(value) !== value, {
-    error: "starts with K10, which k3s reserves for its secure token format; choose another token",
-  })
-  // The part before the password names a CA, which a new cluster does not have yet.
-  .transform(passwordOf);
 
 const apiEndpoint = text
   .transform((value) => value.replace(/^https:\/\/|\/$/g, ""))
@@ -32,13 +19,6 @@ const apiEndpoint = text
     (value) => parseDestination(value) && !value.includes("@"),
     "must be an IP address or a host name, with an optional port",
   );
-
-const dataDir = text
-  .transform((path) => path.replace(/(.)\/+$/, "$1"))
-  .pipe(absolutePath)
-  .refine((path) => !/^\/(bin|boot|dev|etc|home|lib|opt|proc|root|run|sys|tmp|usr|var|var\/lib)$/.test(path), {
-    error: "must be a directory that only k3s uses, because `pulumi destroy` empties it",
-  });
 
 const keys = {
   version: option(version, "restarts", "The k3s version. Change it to upgrade the cluster."),

@@ -41,10 +41,10 @@ function checkClusterOnlyOptions(settings: StandaloneAddons): Problem[] {
 export function parseStandaloneAddons(name: string, args: unknown): StandaloneAddons {
   // A placeholder, so that a missing kubeconfig hides no other mistake.
   const withKubeconfig = (rest: unknown): unknown => (isMap(rest) ? { ...rest, kubeconfig: "-" } : rest);
-  const { value: settings, problems, unsound } = parseMost(schema, args, withKubeconfig);
+  const { value: settings, problems, invalid } = parseMost(schema, args, withKubeconfig);
   if (settings) {
     const found = [...checkAddonList(settings, []), ...checkClusterOnlyOptions(settings)];
-    problems.push(...found.filter(({ path }) => !unsound.some((other) => startsWith(path, other))));
+    problems.push(...found.filter(({ path }) => !invalid.some((other) => startsWith(path, other))));
   }
   if (!settings || problems.length > 0) throw new ConfigError(problems, name);
   return settings;

@@ -1,8 +1,8 @@
-// Reads the YAML that people write, within limits that no file can turn into a hang.
+// Reads the YAML that people write, within limits that no file can turn into a hang, and writes the YAML that k3s reads.
 import { isUtf8 } from "node:buffer";
 import { readFileSync, statSync } from "node:fs";
 import type { Document, DocumentOptions, ParseOptions, SchemaOptions } from "yaml";
-import { isAlias, isCollection, isNode, isPair, isScalar, parseDocument, visit } from "yaml";
+import { isAlias, isCollection, isNode, isPair, isScalar, parseDocument, stringify, visit } from "yaml";
 
 export const MAX_FILE_MIB = 4;
 
@@ -95,3 +95,7 @@ export function parseYaml(source: string, options: ParseOptions & DocumentOption
   expandAliases([document], source);
   return document.toJS();
 }
+
+/** k3s reads YAML 1.1, where a password such as `no` or `0123` is not text unless it is quoted. */
+export const toYaml = (value: unknown): string =>
+  stringify(value, { version: "1.1", lineWidth: 0, aliasDuplicateObjects: false });

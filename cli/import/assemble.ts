@@ -3,7 +3,7 @@ import { isIP } from "node:net";
 import { isDeepStrictEqual } from "node:util";
 import type { Path } from "../../config/problems";
 import { formatPath } from "../../config/problems";
-import type { Note } from "./notes";
+import type { Note } from "./ansible/inventory";
 import type { Setting, Source } from "./translate/source";
 
 /** Keys that an inventory can give to some hosts, and a stack file only to all. */
@@ -12,7 +12,7 @@ const FOR_EVERY_NODE = ["registries", "proxy", "dataDir"];
 const idOf = ({ path }: { path: Path }): string => JSON.stringify(path);
 
 /** The first value for each path. A later one that differs is noted. */
-function agree(settings: Setting[], notes: Note[]): Setting[] {
+function firstValues(settings: Setting[], notes: Note[]): Setting[] {
   const firsts = new Map<string, Setting>();
   for (const setting of settings) {
     const first = firsts.get(idOf(setting)) ?? setting;
@@ -62,7 +62,7 @@ function noteWidened(sources: Source[], shared: Setting[]): Note[] {
 
 export function assemble(sources: Source[]): { settings: Setting[]; notes: Note[] } {
   const notes: Note[] = [];
-  const shared = agree(
+  const shared = firstValues(
     sources.flatMap((source) => source.shared),
     notes,
   );
@@ -83,7 +83,7 @@ export function assemble(sources: Source[]): { settings: Setting[]; notes: Note[
 
   const nodes = sources.map((source, index) => {
     const own = source.own.map((setting) => ({ ...setting, path: ["nodes", keys[index] ?? "", ...setting.path] }));
-    return new Map(agree(own, notes).map((setting) => [idOf({ path: setting.path.slice(2) }), setting]));
+    return new Map(firstValues(own, notes).map((setting) => [idOf({ path: setting.path.slice(2) }), setting]));
   });
   const withRole = (role: string): typeof nodes => nodes.filter((_, index) => sources[index]?.role === role);
   const hoisted = [

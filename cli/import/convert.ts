@@ -1,9 +1,56 @@
-import type { Problem } from "../../config/problems";
+import { parseCluster } from "../../config/parse";
+import type { Path, Problem } from "../../config/problems";
+import { ConfigError, formatPath, startsWith } from "../../config/problems";
+import type { Note } from "./ansible/inventory";
 import { loadInventory } from "./ansible/load";
 import { assemble } from "./assemble";
-import type { Note } from "./notes";
 import { translate } from "./translate";
-import { keepValid, toConfig } from "./validate";
+import type { Setting } from "./translate/source";
+
+type Tree = Record<string | number, unknown>;
+
+function toConfig(settings: Setting[]): Tree {
+  const root = Object.create(null) as Tree;
+  for (const { path, value } of settings) {
+    const parent = path.slice(0, -1).reduce((tree, key) => (tree[key] ??= Object.create(null)) as Tree, root);
+    parent[path.at(-1) ?? ""] = value;
+  }
+  return JSON.parse(JSON.stringify(root)) as Tree;
+}
+
+function problemsOf(settings: Setting[]): readonly Problem[] {
+  try {
+    parseCluster(toConfig(settings));
+    return [];
+  } catch (error) {
+    if (error instanceof ConfigError) return error.problems;
+    throw error;
+  }
+}
+
+/** Leaving one of these out would describe another cluster, so the user has to fix it. */
+function isEssential([key, name, field]: Path): boolean {
+  if (key === "nodes") return field === undefined || field === "host" || field === "role";
+  if (key === "network") return name === "podCidr" || name === "serviceCidr" || name === "cni";
+  return key === "version" || key === "datastore" || key === "dataDir";
+}
+
+/** Leaves out, with a note, each setting that the product refuses. `problems` are those that remain. */
+function keepValid(all: Setting[]): { settings: Setting[]; notes: Note[]; problems: readonly Problem[] } {
+  const notes: Note[] = [];
+  for (let settings = all; ;) {
+    const problems = problemsOf(settings);
+    const inOptionalKeys = problems.filter(({ path }) => !isEssential(path));
+    const kept = settings.filter(({ path, from }) => {
+      const problem = inOptionalKeys.find((other) => startsWith(other.path, path) || startsWith(path, other.path));
+      if (problem)
+        notes.push({ ...from, why: `is not imported, because ${formatPath(problem.path)} ${problem.message}` });
+      return !problem;
+    });
+    if (kept.length === settings.length) return { settings, notes, problems };
+    settings = kept;
+  }
+}
 
 export interface Converted {
   /** The stack's keys without their prefix, secrets included. */

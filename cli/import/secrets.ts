@@ -32,7 +32,7 @@ function isSecret(value: unknown, path: Path): boolean {
 }
 
 /** Takes the secrets out of a configuration. A list that holds one goes whole, so that its order stays. */
-export function splitSecrets(config: Record<string, unknown>): { open: Record<string, unknown>; secrets: Secret[] } {
+export function splitSecrets(config: Record<string, unknown>): { plain: Record<string, unknown>; secrets: Secret[] } {
   const secrets: Secret[] = [];
   function strip(map: Record<string, unknown>, parent: Path): Record<string, unknown> {
     const entries = Object.entries(map).flatMap(([name, value]): [string, unknown][] => {
@@ -43,5 +43,5 @@ export function splitSecrets(config: Record<string, unknown>): { open: Record<st
     });
     return Object.fromEntries(entries);
   }
-  return { open: strip(config, []), secrets };
+  return { plain: strip(config, []), secrets };
 }

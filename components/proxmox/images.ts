@@ -1,7 +1,7 @@
 import type * as proxmoxve from "@pulumi/proxmoxve";
 import * as pulumi from "@pulumi/pulumi";
 import type { Placement } from "../../config/sections/proxmox";
-import { fileNameOf, isUrl } from "../../config/sections/proxmox-image";
+import { fileNameOf, isUrl } from "../../config/sections/proxmox";
 import { fingerprint } from "../../providers/common/fingerprint";
 import type { Image } from "./machine-args";
 import type { ProxmoxApi } from "./sdk";

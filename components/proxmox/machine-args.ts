@@ -4,8 +4,7 @@ import type * as proxmoxve from "@pulumi/proxmoxve";
 import { familyOf } from "../../config/addresses";
 import type { NodeConfig } from "../../config/cluster";
 import type { Placement } from "../../config/sections/proxmox";
-import { DHCP, isPciId } from "../../config/sections/proxmox";
-import { distributionOf } from "../../config/sections/proxmox-image";
+import { DHCP, distributionOf, isPciId } from "../../config/sections/proxmox";
 import { mergeDeep } from "../../config/sections/proxmox-pools";
 import { isMap } from "../../config/values";
 

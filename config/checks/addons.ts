@@ -4,7 +4,7 @@ import type { AddonList } from "../sections/addons";
 import { checkDns } from "./dns";
 import { checkLoadBalancing } from "./load-balancing";
 import { checkNetwork } from "./network";
-import { when } from "./when";
+import { when } from "../problems";
 
 interface Entry {
   name: string;

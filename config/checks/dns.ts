@@ -4,7 +4,7 @@ import { argumentOf } from "../flags";
 import type { Path, Problem } from "../problems";
 import { clusterResolvers, coreDnsAddress, runsCoreDns, secondCoreDnsAddress } from "../resolvers";
 import { addressAt, intersect } from "../spans";
-import { when } from "./when";
+import { when } from "../problems";
 
 const LOCAL_ONLY = ["127.0.0.0/8", "0.0.0.0", "::/127"];
 const FOR_THE_CACHE = ["169.254.0.0/16", "fd00::/8"];

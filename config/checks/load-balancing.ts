@@ -3,7 +3,7 @@ import { familyOf } from "../addresses";
 import type { ClusterConfig } from "../cluster";
 import type { Path, Problem } from "../problems";
 import { intersect } from "../spans";
-import { when } from "./when";
+import { when } from "../problems";
 
 interface Taken {
   range: string;

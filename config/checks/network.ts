@@ -3,7 +3,7 @@ import { familyOf } from "../addresses";
 import type { ClusterConfig } from "../cluster";
 import type { Problem } from "../problems";
 import { network as section } from "../sections/network";
-import { when } from "./when";
+import { when } from "../problems";
 
 export function checkNetwork({ network, serverConfig, nodes }: ClusterConfig): Problem[] {
   const { cni, encryption, flannel, calico, cilium, podCidr } = network;

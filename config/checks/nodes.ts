@@ -1,6 +1,8 @@
+// Checks of the list of nodes, and of the k3s flags that each role and node is given.
 import { canonicalHost } from "../addresses";
 import type { ClusterConfig, NodeConfig } from "../cluster";
 import { serversOf } from "../cluster";
+import { flagsOfOtherRole, mustBeEqualOnAllServers } from "../flags";
 import type { Problem } from "../problems";
 import { compareReleases, minorOf } from "../version";
 
@@ -10,7 +12,7 @@ export function checkServerCount(cluster: ClusterConfig): Problem[] {
   const { type, allowEvenServers } = cluster.datastore;
   const servers = serversOf(cluster);
   const refuse = (message: string): Problem[] => [
-    { path: ["nodes"], message, restsOn: servers.length > 0 ? DATASTORE : [] },
+    { path: ["nodes"], message, dependsOn: servers.length > 0 ? DATASTORE : [] },
   ];
   if (servers.length === 0) return refuse("has no server; set role: server on at least one node");
   if (servers.every((server) => server.paused))
@@ -36,10 +38,10 @@ function repeats(nodes: NodeConfig[], field: string, valuesOf: (node: NodeConfig
       const other = firstUser.get(value);
       firstUser.set(value, other ?? node.name);
       if (!other) return [];
-      const restsOn = [node.name, other].flatMap((name) =>
+      const dependsOn = [node.name, other].flatMap((name) =>
         ["port", "proxyJump"].map((key) => ["nodes", name, "ssh", key]),
       );
-      return [{ path: ["nodes", node.name, field], message: `is also the ${field} of ${other}`, restsOn }];
+      return [{ path: ["nodes", node.name, field], message: `is also the ${field} of ${other}`, dependsOn }];
     }),
   );
 }
@@ -49,7 +51,7 @@ function sshRoute({ ssh: { host, port = 22, proxyJump = "" } }: NodeConfig): str
 }
 
 /** Kubernetes's skew policy: servers within one minor, and an agent no newer than any server and at most three older. */
-function heldVersionProblem(node: NodeConfig, cluster: ClusterConfig, oldestServer: number): string | undefined {
+function versionSkewProblem(node: NodeConfig, cluster: ClusterConfig, oldestServer: number): string | undefined {
   const lag = minorOf(cluster.version) - minorOf(node.version);
   if (compareReleases(node.version, cluster.version) > 0)
     return "is newer than k3s:version; remove it, or raise k3s:version";
@@ -67,8 +69,8 @@ export function checkNodes(cluster: ClusterConfig): Problem[] {
     const path = ["nodes", node.name];
     const problems: Problem[] = [];
     if (node.ssh.host === "") problems.push({ path: [...path, "host"], message: "is required" });
-    const held = heldVersionProblem(node, cluster, oldestServer);
-    if (held) problems.push({ path: [...path, "version"], message: held, restsOn: [["version"], [...path, "role"]] });
+    const skew = versionSkewProblem(node, cluster, oldestServer);
+    if (skew) problems.push({ path: [...path, "version"], message: skew, dependsOn: [["version"], [...path, "role"]] });
     if (!cluster.removal.lost.includes(node.name)) return problems;
     const message = `lists ${node.name}, which is still in k3s:nodes; remove it there, or pause the node instead`;
     return [...problems, { path: ["removal", "lost"], message }];
@@ -78,4 +80,33 @@ export function checkNodes(cluster: ClusterConfig): Problem[] {
     ...repeats(cluster.nodes, "host", sshRoute),
     ...repeats(cluster.nodes, "address", (node) => node.address?.map(canonicalHost) ?? []),
   ];
+}
+
+function checkOwnFlags({ name, role, config }: NodeConfig): Problem[] {
+  const path = ["nodes", name, "config"];
+  const shared = Object.keys(config).filter((flag) => mustBeEqualOnAllServers(flag) || flag === "https-listen-port");
+  const problems = [
+    ...flagsOfOtherRole(config, role, path),
+    ...(role === "server" ? shared : []).map((flag) => ({
+      path: [...path, flag],
+      message: "must be the same on all servers; move it to k3s:serverConfig",
+    })),
+  ];
+  return problems.map((problem) => ({ ...problem, dependsOn: [["nodes", name, "role"]] }));
+}
+
+export function checkFlags(cluster: ClusterConfig): Problem[] {
+  const { serverConfig, agentConfig, datastore, backup } = cluster;
+  const problems = [
+    ...flagsOfOtherRole(serverConfig, "server", ["serverConfig"]),
+    ...flagsOfOtherRole(agentConfig, "agent", ["agentConfig"]),
+    ...cluster.nodes.flatMap(checkOwnFlags),
+  ];
+  if (datastore.type !== "etcd" && Object.keys(backup).length > 0) {
+    problems.push({
+      path: ["backup"],
+      message: "needs embedded etcd, because k3s does not schedule snapshots of other datastores; remove it",
+    });
+  }
+  return problems;
 }

@@ -5,11 +5,9 @@ import { argumentOf } from "../flags";
 import type { Path, Problem } from "../problems";
 import { nodeName } from "../sections/node";
 import type { Placement } from "../sections/proxmox";
-import { DHCP, isPciId, machineSettings } from "../sections/proxmox";
-import { distributionOf, fileNameOf, IMAGE_ENDINGS } from "../sections/proxmox-image";
+import { DHCP, distributionOf, fileNameOf, IMAGE_ENDINGS, isPciId, machineSettings } from "../sections/proxmox";
 import type { ProxmoxConfig } from "../sections/proxmox-pools";
-import { memberName } from "../sections/proxmox-pools";
-import { parseRange } from "../sections/proxmox-range";
+import { memberName, parseRange } from "../sections/proxmox-pools";
 import { didYouMean, isMap } from "../values";
 
 type Placed = NodeConfig & { proxmox: Placement };
@@ -101,7 +99,7 @@ function checkRights(node: Placed, { apiToken, password, username }: ProxmoxConf
   }));
 }
 
-function gateProblem({ proxmox, flags }: Placed): string | false {
+function featureGateProblem({ proxmox, flags }: Placed): string | false {
   const gates = argumentOf(flags["kubelet-arg"], "feature-gates");
   const hidden =
     proxmox.create === "container" && gates !== undefined && !gates.includes("KubeletInUserNamespace=true");
@@ -121,7 +119,7 @@ function checkNode(node: Placed, proxmox: ProxmoxConfig | undefined): Problem[] 
     ...problemsAt(pathOf(node), {
       [pool ? "hypervisors" : "hypervisor"]: unlisted,
       ...(create ? ofNew(node.proxmox, create) : ofExisting(node.proxmox)),
-      ...(create && { unprivileged: gateProblem(node) }),
+      ...(create && { unprivileged: featureGateProblem(node) }),
     }),
     ...(create && proxmox ? checkRights(node, proxmox) : []),
   ];

@@ -1,9 +1,8 @@
 import type { ClusterConfig, NodeConfig } from "../cluster";
 import { argumentOf } from "../flags";
 import { runtimeOf } from "../needs/container-runtime";
-import type { Path, Problem } from "../problems";
-
-const when = (mistaken: unknown, path: Path, message: string): Problem[] => (mistaken ? [{ path, message }] : []);
+import type { Problem } from "../problems";
+import { when } from "../problems";
 
 /** What k3s does only for the containerd that it runs itself. */
 function checkEmbeddedOnly(cluster: ClusterConfig): Problem[] {

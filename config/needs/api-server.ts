@@ -1,7 +1,7 @@
-import { derive } from "../derive";
 import type { Later } from "../values";
+import { derive } from "../values";
+import { toYaml } from "../yaml-file";
 import type { Needs, NeedsOf } from "./needs";
-import { toYaml } from "./registries";
 
 const OIDC_CA_FILE = "/etc/rancher/k3s/oidc-ca.pem";
 const AUDIT_POLICY_FILE = "/etc/rancher/k3s/audit-policy.yaml";

@@ -2,6 +2,7 @@ import type { ClusterConfig } from "../cluster";
 import { apiPortOf } from "../cluster";
 import type { Flags, FlagValue } from "../flags";
 import { parseDestination } from "../sections/ssh";
+import { CONNTRACK_MAX, sysctlsOf } from "../sysctls";
 import type { Later } from "../values";
 import type { NeedsOf } from "./needs";
 
@@ -57,4 +58,19 @@ export const k3sNeeds: NeedsOf = (cluster, node) => {
     links: ["kube-ipvs0"],
     ruleMarks: ["KUBE-", "CNI-"],
   };
+};
+
+/** k3s overwrites these keys at every start, unless kube-proxy's setting for them is zero. */
+const LEAVE_ALONE = {
+  [CONNTRACK_MAX]: "conntrack-max-per-core=0",
+  "net.netfilter.nf_conntrack_tcp_timeout_established": "conntrack-tcp-timeout-established=0s",
+  "net.netfilter.nf_conntrack_tcp_timeout_close_wait": "conntrack-tcp-timeout-close-wait=0s",
+};
+
+export const prepNeeds: NeedsOf = (cluster, node) => {
+  const { floors, exact } = sysctlsOf(cluster, node);
+  const settings = Object.entries(LEAVE_ALONE).flatMap(([key, setting]) =>
+    key in floors || key in exact ? setting : [],
+  );
+  return { flags: settings.length > 0 ? { "kube-proxy-arg": settings } : undefined, modules: node.prep.modules };
 };

@@ -2,7 +2,7 @@ import ipaddr from "ipaddr.js";
 import { isIP } from "node:net";
 import { canonicalHost, overlap } from "../addresses";
 import type { ClusterConfig } from "../cluster";
-import { derive } from "../derive";
+import { derive } from "../values";
 import { parseDestination } from "../sections/ssh";
 import type { Later } from "../values";
 import type { NeedsOf } from "./needs";

@@ -1,11 +1,35 @@
+import type { ClusterConfig, NodeConfig } from "../cluster";
 import { auditNeeds, encryptionNeeds, oidcNeeds } from "./api-server";
-import { containerRuntimeNeeds } from "./container-runtime";
-import { hookNeeds } from "./hooks";
+import { containerRuntimeNeeds, registryNeeds } from "./container-runtime";
 import type { NeedsOf } from "./needs";
 import { mergeNeeds } from "./needs";
 import { proxyNeeds } from "./proxy";
-import { registryNeeds } from "./registries";
-import { reservedNeeds } from "./reserved";
+
+export const REMOVAL_HOOK_FILE = "/etc/rancher/k3s/before-removal.sh";
+
+export function hooksOf(cluster: ClusterConfig, node: NodeConfig): ClusterConfig["hooks"] {
+  return { ...cluster.hooks, ...node.hooks };
+}
+
+/**
+ * Pulumi also deletes a hook's resource when the hook is dropped from the config, and it must not run then.
+ * So its text is a file of the install, which by then has been taken away.
+ */
+const hookNeeds: NeedsOf = (cluster, node) => {
+  const content = hooksOf(cluster, node).beforeRemoval;
+  return content ? { files: { [REMOVAL_HOOK_FILE]: { content, secret: true, restarts: false } } } : {};
+};
+
+const reservedNeeds: NeedsOf = (cluster, node) => {
+  const args = (["system", "kube"] as const).flatMap((holder) => {
+    const { cpu, memory, ephemeralStorage, pid } = { ...cluster.reserved[holder], ...node.reserved[holder] };
+    const amounts = Object.entries({ cpu, memory, "ephemeral-storage": ephemeralStorage, pid })
+      .filter(([, amount]) => amount !== undefined)
+      .map(([resource, amount]) => `${resource}=${amount}`);
+    return amounts.length > 0 ? [`${holder}-reserved=${amounts.join(",")}`] : [];
+  });
+  return args.length > 0 ? { flags: { "kubelet-arg": args } } : {};
+};
 
 const ON_ALL = [containerRuntimeNeeds, registryNeeds, proxyNeeds, reservedNeeds, hookNeeds];
 const ON_SERVERS = [...ON_ALL, encryptionNeeds, oidcNeeds, auditNeeds];

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { ipAddress, onePerFamily } from "../addresses";
 import { flags } from "../flags";
-import { bool, choice, dottedMapOf, listOf, matching, option, section, text } from "../values";
+import { bool, choice, dottedMapOf, listOf, matching, option, optionalSection, section, text } from "../values";
 import { version } from "../version";
 import { nodeAddonFields } from "./addons";
 import { prep } from "./prep";
@@ -100,3 +100,23 @@ export const node = section(
 );
 
 export type NodeEntry = z.output<typeof node>;
+
+export const removal = optionalSection({
+  lost: option(
+    listOf(nodeName).default([]),
+    "free",
+    "Removed nodes whose machines are dead and will not come back. For `destroy`, use `K3S_LOST_NODES`.",
+  ),
+  discardVolumes: option(
+    listOf(nodeName).default([]),
+    "free",
+    "Nodes that may be removed even though they have local volumes. The volumes are deleted.",
+  ),
+  deleteMachines: option(
+    listOf(nodeName).default([]),
+    "free",
+    "Removed nodes whose machines may be deleted. It applies to machines that this stack created.",
+  ),
+  keepData: option(bool.default(false), "free", "Keeps the data directory when k3s is uninstalled from a node."),
+  destroyAdopted: option(bool.default(false), "free", "Allows `destroy` to uninstall an adopted cluster."),
+});

@@ -1,15 +1,51 @@
 // The `proxmox` section, and the nodes that follow from it. Apart from `proxmox.ts`, because pools hold node settings.
+import ipaddr from "ipaddr.js";
 import type * as z from "zod";
+import { overlap } from "../addresses";
 import type { ClusterSettings } from "../schema";
 import type { Later } from "../values";
-import { bool, integer, isMap, later, line, listOf, mapOf, matching, option } from "../values";
-import { optionalSection, section, text } from "../values";
+import {
+  bool,
+  integer,
+  isMap,
+  later,
+  line,
+  listOf,
+  mapOf,
+  matching,
+  option,
+  optionalSection,
+  section,
+  text,
+} from "../values";
 import type { NodeEntry } from "./node";
 import { nodeName, nodeSettings } from "./node";
 import type { Placement } from "./proxmox";
-import { DHCP, guestId, hypervisorName, machineSettings, machineType } from "./proxmox";
-import { parseRange } from "./proxmox-range";
+import { DHCP, guestId, hypervisorName, isInterfaceAddress, machineSettings, machineType } from "./proxmox";
 import { destination, ssh } from "./ssh";
+
+export interface AddressRange {
+  size: bigint;
+  /** With its prefix length. */
+  at(index: number): string;
+}
+
+const bytesOf = (address: string): Buffer => Buffer.from(ipaddr.parse(address).toByteArray());
+const numberOf = (address: string): bigint => BigInt(`0x${bytesOf(address).toString("hex")}`);
+
+/** Reads a pool's addresses, written as `first-last/prefix`. */
+export function parseRange(range: string): AddressRange | undefined {
+  const [, first = "", last = "", prefix = ""] = /^(\S+?)\s*-\s*(\S+)(\/\d+)$/.exec(range) ?? [];
+  if (![first, last].every((end) => isInterfaceAddress(end + prefix)) || !overlap(first + prefix, last))
+    return undefined;
+  const start = numberOf(first);
+  const size = numberOf(last) - start + 1n;
+  const at = (index: number): string => {
+    const digits = (start + BigInt(index)).toString(16).padStart(bytesOf(first).length * 2, "0");
+    return ipaddr.fromByteArray([...Buffer.from(digits, "hex")]).toString() + prefix;
+  };
+  return size > 0n ? { size, at } : undefined;
+}
 
 const hypervisor = section({
   host: option(destination, "free", "The hypervisor's SSH destination."),

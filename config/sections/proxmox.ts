@@ -3,8 +3,20 @@ import ipaddr from "ipaddr.js";
 import { isIP } from "node:net";
 import * as z from "zod";
 import { ipAddress } from "../addresses";
-import { absolutePath, bool, choice, integer, later, line, listOf, mapOf } from "../values";
-import { matching, option, section, text } from "../values";
+import {
+  absolutePath,
+  bool,
+  choice,
+  integer,
+  later,
+  line,
+  listOf,
+  mapOf,
+  matching,
+  option,
+  section,
+  text,
+} from "../values";
 
 export const DHCP = "dhcp";
 
@@ -140,3 +152,18 @@ export const nodeProxmoxFields = {
     "The node's container on Proxmox VE, or the machine to create for it.",
   ),
 };
+
+export const isUrl = (image: string): boolean => /^https?:\/\//i.test(image);
+
+export function fileNameOf(image: string): string {
+  return image.replace(/[?#].*/, "").replace(/.*\//, "");
+}
+
+export const IMAGE_ENDINGS = { container: /\.tar\.(gz|xz|zst)$/, vm: /\.(qcow2|raw|vmdk|img)$/ };
+
+export function distributionOf({ distribution, image = "" }: Placement): Placement["distribution"] {
+  const name = fileNameOf(image)
+    .toLowerCase()
+    .replace(/^(alma|rocky)/, "centos");
+  return distribution ?? DISTRIBUTIONS.find((known) => name.startsWith(known));
+}

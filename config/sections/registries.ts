@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { absolutePath, bool, line, listOf, mapOf, matching, option, optionalSection, secret, section } from "../values";
-import { pem } from "./pem";
+import { pem } from "../local-path";
 
 const registry = matching(
   /^(\*|([a-z0-9][\w.-]*|\[[\da-f:]+\])(:\d+)?)$/i,

@@ -1,8 +1,7 @@
 // Ansible's INI dialect, which INI libraries do not read: a host's line is split as a shell would split it.
 import type { Group, Inventory } from "./inventory";
 import { define } from "./inventory";
-import { splitWords } from "./words";
-import { parseAnsibleYaml } from "./yaml";
+import { parseAnsibleYaml, splitWords } from "./values";
 
 const CONSTANTS = new Map<string, unknown>([
   ["True", true],

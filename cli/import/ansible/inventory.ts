@@ -14,7 +14,7 @@ interface Holder {
   /** From the inventory file itself. */
   inline: Variables;
   /** From `group_vars` or `host_vars`. */
-  beside: Variables;
+  fromVarsFiles: Variables;
 }
 
 export interface Host extends Holder {
@@ -45,14 +45,14 @@ export class Inventory {
       parents: new Set(),
       children: new Set(),
       inline: new Map(),
-      beside: new Map(),
+      fromVarsFiles: new Map(),
     };
     this.groups.set(name, group);
     return group;
   }
 
   addChild(parent: Group, child: Group): void {
-    if (lineage([parent]).has(child)) throw new Error(`the group ${child.name} contains itself`);
+    if (withAncestors([parent]).has(child)) throw new Error(`the group ${child.name} contains itself`);
     parent.children.add(child);
     child.parents.add(parent);
   }
@@ -60,7 +60,7 @@ export class Inventory {
   addHosts(group: Group, pattern: string, values: Record<string, unknown>, file: string): void {
     const { names, port } = expandHosts(pattern);
     for (const name of names) {
-      const host: Host = this.hosts.get(name) ?? { name, file, inline: new Map(), beside: new Map() };
+      const host: Host = this.hosts.get(name) ?? { name, file, inline: new Map(), fromVarsFiles: new Map() };
       define(host.inline, { ...(port && !this.hosts.has(name) && { ansible_port: port }), ...values }, file);
       this.hosts.set(name, host);
       group.hosts.add(name);
@@ -80,7 +80,7 @@ export class Inventory {
   groupsOf(host: Host): Group[] {
     const direct = [...this.groups.values()].filter((group) => group.hosts.has(host.name));
     const priority = (group: Group): number => Number(group.inline.get("ansible_group_priority")?.value ?? 1);
-    return [...lineage(direct)]
+    return [...withAncestors(direct)]
       .filter((group) => group !== this.all)
       .sort((a, b) => depth(a) - depth(b) || priority(a) - priority(b) || (a.name < b.name ? -1 : 1));
   }
@@ -88,14 +88,14 @@ export class Inventory {
   /** The variables that win on a host, by Ansible's precedence. */
   variablesOf(host: Host): Variables {
     const groups = [this.all, ...this.groupsOf(host)];
-    const layers = [...groups.map((group) => group.inline), ...groups.map((group) => group.beside)];
-    const variables = new Map([...layers, host.inline, host.beside].flatMap((layer) => [...layer]));
+    const layers = [...groups.map((group) => group.inline), ...groups.map((group) => group.fromVarsFiles)];
+    const variables = new Map([...layers, host.inline, host.fromVarsFiles].flatMap((layer) => [...layer]));
     variables.delete("ansible_group_priority");
     return variables;
   }
 }
 
-function lineage(groups: Group[]): Set<Group> {
+function withAncestors(groups: Group[]): Set<Group> {
   const found = new Set(groups);
   for (const group of found) group.parents.forEach((parent) => found.add(parent));
   return found;
@@ -103,4 +103,11 @@ function lineage(groups: Group[]): Set<Group> {
 
 function depth(group: Group): number {
   return group.name === "all" ? 0 : 1 + Math.max(0, ...[...group.parents].map(depth));
+}
+
+/** Something in the inventory that was not imported, or was changed. It never holds a value. */
+export interface Note {
+  file: string;
+  name: string;
+  why: string;
 }

@@ -3,7 +3,7 @@
 import * as library from "@huggingface/jinja";
 import { isDeepStrictEqual } from "node:util";
 import { bool, isMap } from "../../../config/values";
-import { unknown, whyUnknown } from "./unknown";
+import { unknown, whyUnknown } from "./values";
 
 /** A map whose entries are evaluated when they are asked for. */
 export type Scope = (name: string) => unknown;

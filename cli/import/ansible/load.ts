@@ -3,11 +3,10 @@ import { existsSync, readdirSync, statSync } from "node:fs";
 import { dirname, extname, join } from "node:path";
 import { isMap } from "../../../config/values";
 import { readText } from "../../../config/yaml-file";
-import type { Note } from "../notes";
+import type { Note, Variables } from "./inventory";
 import { readIniInventory } from "./ini-inventory";
-import type { Variables } from "./inventory";
 import { define, Inventory } from "./inventory";
-import { parseAnsibleYaml } from "./yaml";
+import { parseAnsibleYaml } from "./values";
 import { readYamlInventory } from "./yaml-inventory";
 
 const YAML_EXTENSIONS = [".yml", ".yaml", ".json"];
@@ -83,8 +82,10 @@ export function loadInventory(path: string): { inventory: Inventory; notes: Note
   }
   addKubesprayGroup(inventory);
   const folder = isFolder(path) ? path : dirname(path);
-  for (const { name, beside } of inventory.groups.values()) readVariables(join(folder, "group_vars", name), beside);
-  for (const { name, beside } of inventory.hosts.values()) readVariables(join(folder, "host_vars", name), beside);
+  for (const { name, fromVarsFiles } of inventory.groups.values())
+    readVariables(join(folder, "group_vars", name), fromVarsFiles);
+  for (const { name, fromVarsFiles } of inventory.hosts.values())
+    readVariables(join(folder, "host_vars", name), fromVarsFiles);
   const present = ["group_vars", "host_vars"].map((name) => join(folder, name)).filter(isFolder);
   for (const file of present.flatMap((parent) => filesIn(parent, holdsHosts))) {
     if (!opened.has(file))

@@ -1,11 +1,10 @@
-// What a template sees on each host: its variables, Ansible's own, and stand-ins for facts about the network.
+// What a template sees on each host: its variables, Ansible's own, and placeholders for facts about the network.
 import { isMap } from "../../../config/values";
 import { MAX_FILE_MIB } from "../../../config/yaml-file";
 import type { Host, Inventory, Variable } from "./inventory";
 import type { Scope } from "./jinja";
 import { renderTemplate } from "./jinja";
-import { addressOf, DEFAULT_INTERFACE, unknown } from "./unknown";
-import { Verbatim } from "./yaml";
+import { addressOf, DEFAULT_INTERFACE, unknown, Verbatim } from "./values";
 
 const FACT = unknown("depends on a fact of the machine");
 const only =

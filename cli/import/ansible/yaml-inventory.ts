@@ -1,7 +1,7 @@
 import { isMap } from "../../../config/values";
 import type { Group, Inventory } from "./inventory";
 import { define } from "./inventory";
-import { parseAnsibleYaml } from "./yaml";
+import { parseAnsibleYaml } from "./values";
 
 function mapAt(where: string, value: unknown): Record<string, unknown> {
   if (isMap(value)) return value;

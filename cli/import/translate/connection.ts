@@ -1,5 +1,5 @@
 import { port } from "../../../config/values";
-import { splitWords } from "../ansible/words";
+import { splitWords } from "../ansible/values";
 import type { Source } from "./source";
 
 /** Each setting's variables, the one that wins first. */
@@ -48,7 +48,7 @@ export function translateConnection(source: Source): void {
   }
   translateSshArguments(source, "ansible_ssh_common_args");
   translateSshArguments(source, "ansible_ssh_extra_args");
-  source.idle.push(
+  source.unusedReasons.push(
     [/^ansible_(ssh_)?pass(word)?$/, "is not supported; log in with a key"],
     [/^ansible_(python_interpreter|become|pipelining)$/, "is not needed"],
   );

@@ -1,8 +1,7 @@
 // k3s flags, from flag strings and from the text of a config.yaml.
 import { FLAG_TYPES } from "../../../config/flags";
 import { bool } from "../../../config/values";
-import { DEFAULT_INTERFACE, interfaceOf, whyUnknown } from "../ansible/unknown";
-import { splitWords } from "../ansible/words";
+import { DEFAULT_INTERFACE, interfaceOf, splitWords, whyUnknown } from "../ansible/values";
 import type { Source } from "./source";
 
 interface Flag {

@@ -1,7 +1,6 @@
 // Runs the translators over every host of an inventory.
-import type { Inventory, Variable } from "../ansible/inventory";
+import type { Inventory, Note, Variable } from "../ansible/inventory";
 import { scopesOf } from "../ansible/scopes";
-import type { Note } from "../notes";
 import { translateConnection } from "./connection";
 import { translateFlags } from "./flags";
 import { translateK3sAnsible } from "./k3s-ansible";
@@ -28,12 +27,14 @@ function roleGroups(inventory: Inventory, setting: (name: string) => string | un
 }
 
 function unread(sources: Source[], read: Set<Variable>): Note[] {
-  const idle = new Map(sources.flatMap((source) => source.idle).map((entry) => [entry[0].source, entry]));
+  const unusedReasons = new Map(
+    sources.flatMap((source) => source.unusedReasons).map((entry) => [entry[0].source, entry]),
+  );
   const variables = new Set(sources.flatMap((source) => [...source.variables.values()]));
   return [...variables]
     .filter((variable) => !read.has(variable))
     .map(({ file, name }) => {
-      const why = [...idle.values()].find(([names]) => names.test(name))?.[1] ?? "is not imported";
+      const why = [...unusedReasons.values()].find(([names]) => names.test(name))?.[1] ?? "is not imported";
       return { file, name, why };
     });
 }

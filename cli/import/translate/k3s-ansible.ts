@@ -2,7 +2,7 @@
 import { isIP } from "node:net";
 import { basename, extname } from "node:path";
 import { isMap } from "../../../config/values";
-import { whyUnknown } from "../ansible/unknown";
+import { whyUnknown } from "../ansible/values";
 import type { Source } from "./source";
 
 const PROXY_KEYS = new Map(Object.entries({ HTTP_PROXY: "http", HTTPS_PROXY: "https", NO_PROXY: "noProxy" }));
@@ -72,7 +72,7 @@ export function translateK3sAnsible(source: Source, servers: Source[]): void {
     return [value === undefined && !whyUnknown(name) ? "(a line without =)" : name, value];
   });
   translateEnvironment(source, "extra_service_envs", environment);
-  source.idle.push(
+  source.unusedReasons.push(
     [/^(systemd_dir|kubeconfig|cluster_context|retry_count|download_(retries|delay))$/, "is not needed"],
     [/^extra_(server|agent)_args$|^(server|agent)_config_yaml$/, "has no effect on the hosts that have it"],
   );

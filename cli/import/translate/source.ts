@@ -1,11 +1,9 @@
 import type { Role } from "../../../config/flags";
 import type { Path } from "../../../config/problems";
 import { bool, isMap } from "../../../config/values";
-import type { Host, Variables } from "../ansible/inventory";
+import type { Host, Note, Variables } from "../ansible/inventory";
 import type { Scope } from "../ansible/jinja";
-import { whyUnknown } from "../ansible/unknown";
-import { parseAnsibleYaml } from "../ansible/yaml";
-import type { Note } from "../notes";
+import { parseAnsibleYaml, whyUnknown } from "../ansible/values";
 
 /** One value of the stack file, and where it came from. */
 export interface Setting {
@@ -22,7 +20,7 @@ export class Source {
   readonly own: Setting[] = [];
   readonly notes: Note[] = [];
   /** Why variables of these names have no effect, if nothing reads them. */
-  readonly idle: [RegExp, string][] = [];
+  readonly unusedReasons: [RegExp, string][] = [];
   /** The name of its Node, where the inventory decides that. */
   nodeName?: string;
 

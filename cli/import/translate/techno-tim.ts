@@ -24,7 +24,7 @@ function translateCilium(source: Source): void {
 
 function translateCni(source: Source): void {
   const cni = ["cilium", "calico"].find((name) => source.has(`${name}_iface`));
-  source.idle.push([new RegExp(`^(?!${cni}_)((calico|cilium|flannel)_|cluster_cidr$)`), OFF]);
+  source.unusedReasons.push([new RegExp(`^(?!${cni}_)((calico|cilium|flannel)_|cluster_cidr$)`), OFF]);
   if (!cni) return;
   source.set("network.cni", `${cni}_iface`, cni);
   setInterface(source, `${cni}_iface`, source.get(`${cni}_iface`));
@@ -38,7 +38,7 @@ function translateVip(source: Source): void {
   const [arp, bgp] = [source.isOn("kube_vip_arp", true), source.isOn("kube_vip_bgp")];
   if (arp === bgp)
     source.note("kube_vip_arp", `the address can be announced in only one way, and now uses ${bgp ? "BGP" : "ARP"}`);
-  if (!bgp) return void source.idle.push([/^kube_vip_bgp_/, OFF]);
+  if (!bgp) return void source.unusedReasons.push([/^kube_vip_bgp_/, OFF]);
   const listed = source.list("kube_vip_bgp_peers").filter(isMap);
   const peers =
     listed.length > 0
@@ -50,7 +50,7 @@ function translateVip(source: Source): void {
 function translateMetallb(source: Source): void {
   const byCilium = source.has("cilium_iface") && source.isOn("cilium_bgp");
   if (byCilium) source.note("cilium_bgp", "has no equivalent; use network.cilium.values, or MetalLB");
-  if (byCilium || source.has("kube_vip_lb_ip_range")) return void source.idle.push([/^metal_lb_/, OFF]);
+  if (byCilium || source.has("kube_vip_lb_ip_range")) return void source.unusedReasons.push([/^metal_lb_/, OFF]);
   if (!source.has("metal_lb_ip_range"))
     return source.note("metal_lb_ip_range", "is not set, so MetalLB is not installed");
   const bgp = source.known("metal_lb_mode") === "bgp";
@@ -66,7 +66,7 @@ function translateMetallb(source: Source): void {
   }
   if (source.known("metal_lb_type") === "frr")
     source.note("metal_lb_type", "has no equivalent; use network.metallb.values");
-  if (!bgp) return void source.idle.push([/^metal_lb_bgp_/, OFF]);
+  if (!bgp) return void source.unusedReasons.push([/^metal_lb_bgp_/, OFF]);
   source.set("network.metallb.peers.router", "metal_lb_bgp_peer_address", {
     address: source.get("metal_lb_bgp_peer_address"),
     asn: source.get("metal_lb_bgp_peer_asn"),
@@ -82,7 +82,7 @@ function translateLxc(source: Source): void {
       "is not needed, because containers are detected; for the hypervisor's settings, see k3s:proxmox",
     );
   const unmatched = "does not say which container is which node; give each node its proxmox.id";
-  source.idle.push(
+  source.unusedReasons.push(
     [/^proxmox_lxc_ct_ids$/, on ? unmatched : OFF],
     [/^proxmox_lxc_/, on ? "is not imported; set it in k3s:proxmox" : OFF],
   );
@@ -90,7 +90,7 @@ function translateLxc(source: Source): void {
 
 export function translateTechnoTim(source: Source, servers: Source[]): void {
   if (servers.length > 1) source.set("token", "k3s_token");
-  else source.idle.push([/^k3s_token$/, "has no effect with one server, which generated its own token"]);
+  else source.unusedReasons.push([/^k3s_token$/, "has no effect with one server, which generated its own token"]);
   translateCni(source);
   if (source.role === "server") {
     translateVip(source);
@@ -98,7 +98,7 @@ export function translateTechnoTim(source: Source, servers: Source[]): void {
   }
   translateLxc(source);
   if (source.isOn("custom_registries")) translateRegistries(source, "custom_registries_yaml");
-  else source.idle.push([/^custom_registries_yaml$/, OFF]);
+  else source.unusedReasons.push([/^custom_registries_yaml$/, OFF]);
   translateEnvironment(source, "proxy_env", Object.entries(source.map("proxy_env")));
   if (!source.isOn("disable_swap", true)) source.setOwn("prep.swap", "disable_swap", "keep");
 }

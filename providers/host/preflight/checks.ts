@@ -1,7 +1,7 @@
 // Each check is a pure function of what was found on one machine. What preparation will mend is no finding.
 import coerce from "semver/functions/coerce";
 import { canonicalHost } from "../../../config/addresses";
-import type { WaivableCheck } from "../../../config/sections/preflight";
+import type { WaivableCheck } from "../../../config/sections/runtime";
 import { minorOf } from "../../../config/version";
 import type { Facts } from "../../ssh/facts";
 import { architectureOf } from "../artifacts/release";

@@ -1,4 +1,4 @@
-import { WAIVABLE_CHECKS } from "../../../config/sections/preflight";
+import { WAIVABLE_CHECKS } from "../../../config/sections/runtime";
 import { indent } from "../../common/report";
 
 export interface Finding {

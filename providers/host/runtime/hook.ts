@@ -1,6 +1,6 @@
 // The user's own commands, run over the same SSH as everything else.
 import * as z from "zod";
-import { REMOVAL_HOOK_FILE } from "../../../config/needs/hooks";
+import { REMOVAL_HOOK_FILE } from "../../../config/needs/runtime";
 import { sha256 } from "../../common/fingerprint";
 import { LEDGER_DIRECTORY } from "../../ledger/ledger";
 import type { Script } from "../../ssh/shell";

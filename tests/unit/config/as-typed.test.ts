@@ -3,8 +3,7 @@ import { homedir, tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
 import { localPath } from "../../../config/local-path";
-import { withNodesFile } from "../../../config/nodes-file";
-import { parseCluster } from "../../../config/parse";
+import { parseCluster, withNodesFile } from "../../../config/parse";
 import { fromStackConfig } from "../../../config/stack";
 import { minimal, mistakesIn, server } from "./mistakes";
 

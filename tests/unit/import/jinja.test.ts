@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { renderTemplate } from "../../../cli/import/ansible/jinja";
-import { unknown, whyUnknown } from "../../../cli/import/ansible/unknown";
+import { unknown, whyUnknown } from "../../../cli/import/ansible/values";
 
 const variables = new Map(
   Object.entries({ a: "x", none_yet: [], n: 2, off: "no", map: { k: 1 }, sealed: unknown("sealed") }),

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { planNode } from "../../../components/plan";
 import { preflightInputsOf } from "../../../components/preflight-inputs";
 import { parseCluster } from "../../../config/parse";
-import { WAIVABLE_CHECKS } from "../../../config/sections/preflight";
+import { WAIVABLE_CHECKS } from "../../../config/sections/runtime";
 import { checkMachine } from "../../../providers/host/preflight/checks";
 import { agent, minimal, mistakesIn, server } from "../config/mistakes";
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { parseCluster } from "../../../config/parse";
-import { parseRange } from "../../../config/sections/proxmox-range";
+import { parseRange } from "../../../config/sections/proxmox-pools";
 import { machineDeletions } from "../../../providers/resources/roster";
 
 const api = {
@@ -131,9 +131,7 @@ describe("mistakes", () => {
 
 describe("deleting a machine", () => {
   const reasons = (before, after, deleteMachines = []) =>
-    machineDeletions({ members: before }, { members: after }, deleteMachines).map(
-      ({ reason }) => reason,
-    );
+    machineDeletions({ members: before }, { members: after }, deleteMachines).map(({ reason }) => reason);
   const created = { instance: "first" };
 
   test("needs consent that names its node", () => {

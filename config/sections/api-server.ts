@@ -1,7 +1,8 @@
+// The API server's audit log and OpenID Connect login.
 import { readFileSync } from "node:fs";
 import * as z from "zod";
-import { localPath } from "../local-path";
-import { absolutePath, bool, integer, isMap, option, section } from "../values";
+import { localPath, pem } from "../local-path";
+import { absolutePath, bool, integer, isMap, later, line, option, section } from "../values";
 import { parseYaml } from "../yaml-file";
 
 const rule = z.looseObject({ level: z.enum(["None", "Metadata", "Request", "RequestResponse"]) });
@@ -50,3 +51,24 @@ export const audit = z
     settings,
   )
   .prefault(false);
+
+export const oidc = section(
+  {
+    issuerUrl: option(
+      later(z.url({ protocol: /^https$/, error: "must be an https URL" })),
+      "restarts",
+      "The provider's URL, exactly as it appears in its tokens.",
+    ),
+    clientId: option(later(line), "restarts", "The client ID that tokens must be issued for."),
+    usernameClaim: option(line.optional(), "restarts", "The claim that holds the user name. The default is `sub`."),
+    usernamePrefix: option(line.optional(), "restarts", "A prefix for user names. Use `-` for no prefix."),
+    groupsClaim: option(line.optional(), "restarts", "The claim that lists the user's groups."),
+    groupsPrefix: option(line.optional(), "restarts", "A prefix for group names."),
+    ca: option(
+      pem.optional(),
+      "restarts",
+      "The provider's CA certificate, as PEM text or the path of a file on your machine.",
+    ),
+  },
+  { clientSecret: "remove it, because the API server only verifies tokens" },
+);
