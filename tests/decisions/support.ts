@@ -1,5 +1,5 @@
 // A stack on in-memory machines. Servers are cp1, cp2… and agents w1, w2…
-import { expect } from "vitest";
+import { afterAll, beforeAll, beforeEach, expect } from "vitest";
 import type { Properties, Run, StackProgram } from "../memory/engine";
 import { newStack } from "../memory/engine";
 import type { World } from "../memory/world";
@@ -79,4 +79,11 @@ export async function running(names: string, config: Properties = {}, program?: 
   return scene;
 }
 
-export type Scene = Awaited<ReturnType<typeof blank>>;
+/** One running cluster for all tests of a `describe`, which must pass in any order. A first `up` is most of a test. */
+export function shared(names: string, config: Properties = {}) {
+  const scene = {} as Awaited<ReturnType<typeof running>>;
+  beforeAll(async () => void Object.assign(scene, await running(names, config)));
+  beforeEach(() => scene.world.resetCounts());
+  afterAll(() => scene.world.close());
+  return scene;
+}
