@@ -1,7 +1,7 @@
 // Reads the YAML that people write, within limits that no file can turn into a hang, and writes the YAML that k3s reads.
 import { isUtf8 } from "node:buffer";
 import { readFileSync, statSync } from "node:fs";
-import type { Document, DocumentOptions, ParseOptions, SchemaOptions } from "yaml";
+import type { Document, DocumentOptions, ParseOptions, SchemaOptions, YAMLError } from "yaml";
 import { isAlias, isCollection, isNode, isPair, isScalar, parseDocument, stringify, visit } from "yaml";
 
 export const MAX_FILE_MIB = 4;
@@ -20,7 +20,7 @@ export function readText(path: string): string {
 }
 
 /** Gives the line's number and never its text, which may hold a secret. */
-export class YamlError extends Error {
+class LineError extends Error {
   constructor(source: string, offset: number | undefined, reason: string) {
     super(`line ${source.slice(0, offset ?? 0).split("\n").length} ${reason}`);
   }
@@ -41,7 +41,7 @@ export function expandAliases(documents: Document[], source: string): void {
   let added = 0;
 
   function resolve(name: string, offset: number | undefined): unknown {
-    const refuse = (reason: string): YamlError => new YamlError(source, offset, reason);
+    const refuse = (reason: string): LineError => new LineError(source, offset, reason);
     const anchor = anchors.get(name);
     if (!anchor) throw refuse("has an alias with no anchor before it; put a value that starts with * in quotes");
     if (anchor.size === undefined) throw refuse("has an alias inside the value that it refers to");
@@ -77,20 +77,29 @@ function refuseRepeatedKeys(document: Document, source: string): void {
     Map(_, { items }) {
       const seen = new Set<unknown>();
       for (const key of items.map((pair) => pair.key).filter(isScalar)) {
-        if (seen.has(key.value)) throw new YamlError(source, key.range?.[0], `repeats the key ${String(key.value)}`);
+        if (seen.has(key.value))
+          throw new LineError(source, key.range?.[0], `repeats the key ${String(key.value)}; remove one`);
         seen.add(key.value);
       }
     },
   });
 }
 
+/** The library's own message quotes the file, and its codes do not say what was typed. */
+function describeSyntaxError({ code, pos }: YAMLError, source: string): string {
+  const line = source.slice(source.lastIndexOf("\n", pos[0] - 1) + 1).split("\n", 1)[0] ?? "";
+  if (code === "TAB_AS_INDENT") return "is indented with a tab; use spaces";
+  if (code === "MULTIPLE_DOCS") return "starts a second YAML document; remove the --- line";
+  if (line.includes("\u00a0")) return "has a non-breaking space; replace it with an ordinary space";
+  if (line.startsWith("```")) return "is a Markdown code fence; remove it";
+  return `is not valid YAML (${code.toLowerCase().replaceAll("_", " ")}); check its indentation, colons and quotes`;
+}
+
 /** The value of a file with one YAML document. */
 export function parseYaml(source: string, options: ParseOptions & DocumentOptions & SchemaOptions = {}): unknown {
   const document = parseDocument(source, { merge: true, uniqueKeys: false, ...options });
   const [error] = document.errors;
-  if (error) {
-    throw new YamlError(source, error.pos[0], `is not valid YAML (${error.code.toLowerCase().replaceAll("_", " ")})`);
-  }
+  if (error) throw new LineError(source, error.pos[0], describeSyntaxError(error, source));
   refuseRepeatedKeys(document, source);
   expandAliases([document], source);
   return document.toJS();

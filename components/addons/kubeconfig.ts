@@ -1,11 +1,12 @@
 // Reads the kubeconfig that a standalone `Addons` is given. The Kubernetes provider would take an empty one as a
 // request to use ~/.kube/config, and a broken one as an unreachable cluster.
 import { existsSync, readFileSync } from "node:fs";
-import { parseDocument, stringify } from "yaml";
+import { stringify } from "yaml";
 import * as z from "zod";
 import { localPath } from "../../config/local-path";
 import type { Problem } from "../../config/problems";
 import { didYouMean } from "../../config/values";
+import { parseYaml } from "../../config/yaml-file";
 import { sha256 } from "../../providers/common/fingerprint";
 
 export interface ClusterAccess {
@@ -27,8 +28,7 @@ const schema = z.object({
 function parseKubeconfig(textOrPath: string): z.output<typeof schema> | undefined {
   try {
     const path = localPath(textOrPath);
-    const document = parseDocument(existsSync(path) ? readFileSync(path, "utf8") : textOrPath);
-    return document.errors.length === 0 ? schema.parse(document.toJS()) : undefined;
+    return schema.parse(parseYaml(existsSync(path) ? readFileSync(path, "utf8") : textOrPath));
   } catch {
     // The parser's message would quote the text, which holds credentials.
     return undefined;

@@ -4,11 +4,13 @@ import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
 import { loadInventory } from "../../cli/import/ansible/load";
 import { convertInventory } from "../../cli/import/convert";
+import { readKubeconfig } from "../../components/addons/kubeconfig";
 import { parseManifest, parseRendered } from "../../components/addons/objects/parse";
 import { parseCluster, withNodesFile } from "../../config/parse";
 import { fromStackConfig } from "../../config/stack";
 import { ALTERED_NUMBER } from "../../config/unquoted-numbers";
 import { parseYaml } from "../../config/yaml-file";
+import { parseForeign } from "../../providers/host/adoption/foreign";
 import { minimal } from "./config/mistakes";
 
 const folder = mkdtempSync(join(tmpdir(), "k3s-aliases-"));
@@ -66,6 +68,22 @@ describe("stack file", () => {
     const { prep } = fromStackConfig({ "k3s:prep": JSON.stringify(times(120, () => 420)) }, { file });
     expect(prep).toEqual(times(120, () => ALTERED_NUMBER));
   });
+});
+
+test("the config.yaml of a node that is adopted has the same limit", () => {
+  const unit = ["/etc/systemd/system/k3s.service", "[Service]\nExecStart=/usr/local/bin/k3s server"] as const;
+  const read = (text) => parseForeign("node", new Map([unit, ["/etc/rancher/k3s/config.yaml", text]]));
+  expect(() => read(HARMFUL[0][1])).toThrow(TOO_LARGE);
+  expect(read(`node-name: &a x\ntls-san: [${"*a,".repeat(120)}]`)?.flags["tls-san"]).toHaveLength(120);
+});
+
+test("a kubeconfig has the same limit", () => {
+  const kubeconfig = `current-context: a
+contexts: [{ name: a, context: { cluster: a } }]
+clusters: [{ name: a, cluster: { server: https://k3s.example.com } }]`;
+  const read = (more) => readKubeconfig(`${kubeconfig}\n${more}`, undefined, []);
+  expect(read(HARMFUL[1][1])).toBeUndefined();
+  expect(read(`a: &a x\nb: [${"*a,".repeat(120)}]`)?.kubeconfig).toContain("k3s.example.com");
 });
 
 test("the limit is for a whole manifest, however many documents it has", () => {

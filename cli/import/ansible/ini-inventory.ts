@@ -1,5 +1,5 @@
 // Ansible's INI dialect, which INI libraries do not read: a host's line is split as a shell would split it.
-import type { Group, Inventory } from "./inventory";
+import type { Group, Inventory, Note } from "./inventory";
 import { define } from "./inventory";
 import { parseAnsibleYaml, splitWords } from "./values";
 
@@ -30,9 +30,18 @@ function assignment(text: string): [string, unknown] {
 
 const BEFORE_COMMENT = /^(?:[^#'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")*(?=#)/;
 
-export function readIniInventory(inventory: Inventory, source: string, file: string): void {
+export function readIniInventory(inventory: Inventory, source: string, file: string): Note[] {
+  const notes: Note[] = [];
   let group: Group = inventory.group("ungrouped");
   let kind = "hosts";
+
+  function readVariable(line: string): void {
+    const [name, value] = assignment(line);
+    define(group.inline, { [name]: value }, file);
+    if (typeof value !== "string" || !/\s[#;]/.test(value) || !line.endsWith(value)) return;
+    const why = "ends in a comment, which Ansible reads as part of the value; check the value in the stack file";
+    notes.push({ file, name, why });
+  }
 
   function readLine(line: string): void {
     const [, name, suffix = "hosts"] = /^\[([^:\]\s]+)(?::([a-z]{2,}))?\]\s*(?:[#;].*)?$/.exec(line) ?? [];
@@ -42,7 +51,7 @@ export function readIniInventory(inventory: Inventory, source: string, file: str
       return;
     }
     if (/^\[[^:]*$/.test(line)) throw new Error("a section must be written as [name], without spaces");
-    if (kind === "vars") return define(group.inline, Object.fromEntries([assignment(line)]), file);
+    if (kind === "vars") return readVariable(line);
     const [first = "", ...rest] = splitWords(BEFORE_COMMENT.exec(line)?.[0] ?? line);
     if (kind === "hosts") return inventory.addHosts(group, first, Object.fromEntries(rest.map(assignment)), file);
     if (rest.length > 0) throw new Error("a line under :children must be one group's name");
@@ -56,4 +65,5 @@ export function readIniInventory(inventory: Inventory, source: string, file: str
       throw new Error(`line ${index + 1}: ${(error as Error).message}`, { cause: error });
     }
   }
+  return notes;
 }

@@ -77,7 +77,8 @@ export function loadInventory(path: string): { inventory: Inventory; notes: Note
     read(file, (source) => {
       if (source.startsWith("#!"))
         throw new Error("it is a script; save its hosts with `ansible-inventory --list --yaml`");
-      (isYaml(file, source) ? readYamlInventory : readIniInventory)(inventory, source, file);
+      if (isYaml(file, source)) readYamlInventory(inventory, source, file);
+      else notes.push(...readIniInventory(inventory, source, file));
     });
   }
   addKubesprayGroup(inventory);

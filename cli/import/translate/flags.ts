@@ -41,7 +41,8 @@ function flagsInString(source: Source, variable: string): Map<string, Flag> {
   for (let word = words.shift(); word !== undefined; word = words.shift()) {
     const [, spelled, attached] = /^--?(\w[\w-]*)(?:=(.*))?$/s.exec(word) ?? [];
     if (!spelled) {
-      source.note(`${variable} (a part)`, whyUnknown(word) ?? "is not a flag");
+      const why = word.includes("\u00a0") ? "has a non-breaking space; use an ordinary space" : "is not a flag";
+      source.note(`${variable} (a part)`, whyUnknown(word) ?? why);
       continue;
     }
     const name = SHORT.get(spelled) ?? spelled;

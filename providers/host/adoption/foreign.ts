@@ -2,10 +2,10 @@
 import { basename } from "node:path/posix";
 import { parseEnv } from "node:util";
 import { split } from "shlex";
-import { parse } from "yaml";
 import type { Role } from "../../../config/flags";
 import { DEFAULT_DATA_DIRECTORY } from "../../../config/k3s-conventions";
 import known from "../../../config/k3s-flags.json";
+import { parseYaml } from "../../../config/yaml-file";
 import { Failure } from "../../common/report";
 import { HEADER } from "../../ledger/file";
 import type { Machine } from "../../ssh/machine";
@@ -57,7 +57,7 @@ function effectiveFlags(env: Record<string, string>, configs: string[], words: s
   const flags: FlagLists = {};
   for (const [name, value] of Object.entries(env)) if (standsForFlag(name)) flags[flagOfVariable(name)] = [value];
   for (const [key, value] of configs.flatMap((text) =>
-    Object.entries((parse(text, { schema: "failsafe" }) ?? {}) as object),
+    Object.entries((parseYaml(text, { schema: "failsafe" }) ?? {}) as object),
   )) {
     const name = key.replace(/\+$/, "");
     flags[name] = [...(key === name ? [] : (flags[name] ?? [])), ...[value].flat().map(String)];

@@ -1,7 +1,7 @@
 import { X509Certificate } from "node:crypto";
-import { parse } from "yaml";
 import * as z from "zod";
 import type { Role } from "../../../config/flags";
+import { parseYaml } from "../../../config/yaml-file";
 import type { Machine } from "../../ssh/machine";
 import { sh } from "../../ssh/shell";
 
@@ -24,7 +24,7 @@ export function credentialsIn(text: string): Credentials {
   const {
     clusters: [{ cluster }],
     users: [{ user }],
-  } = kubeconfig.parse(parse(text));
+  } = kubeconfig.parse(parseYaml(text));
   return {
     ca: cluster["certificate-authority-data"],
     certificate: user["client-certificate-data"],

@@ -102,7 +102,11 @@ describe("the nodes file", () => {
 
   test.each([
     ["a: {}\nb: {}\na: {}\n", "line 3 repeats the key a"],
-    ["a:\n\tssh: { sudoPassword: hunter2 }\n", /line 2 is not valid YAML \(tab as indent\)$/],
+    ["a:\n\tssh: { sudoPassword: hunter2 }\n", /line 2 is indented with a tab; use spaces$/],
+    ["a:\n  host:\u00a0x\n  role: agent\n", "line 2 has a non-breaking space"],
+    ["```yaml\na: {}\n```\n", "line 1 is a Markdown code fence"],
+    ["a: {}\n---\nb: {}\n", "line 2 starts a second YAML document"],
+    ["a:\n  ssh: { sudoPassword: hunter2 } x\n", /line 2 is not valid YAML \([a-z ]+\); check its [a-z, ]+$/],
     ["- a\n", "must be a map of node names"],
     ["cp1: {}\n", "k3s:nodes also lists cp1"],
     [Buffer.from("a: {}\n", "utf16le"), "save it as UTF-8"],

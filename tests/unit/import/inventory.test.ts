@@ -97,3 +97,19 @@ test.each([
 ])("a broken inventory is refused with the place and the cause: %#", (files, cause) => {
   expect(() => convertInventory(folderWith(files))).toThrow(cause);
 });
+
+describe("a variable that looks right but is not", () => {
+  const imported = (line) => convertInventory(folderWith({ hosts: `[server]\na\n[server:vars]\n${line}\n` }));
+
+  test("a comment after it stays in the value, as in Ansible, and is reported", () => {
+    const { config, notes } = imported("token=abc  # rotated in May");
+    expect(config.token).toBe("abc  # rotated in May");
+    expect(notes).toMatchObject([{ name: "token", why: expect.stringContaining("ends in a comment") }]);
+    expect(imported('token="a # b"  # quoted')).toMatchObject({ config: { token: "a # b" }, notes: [] });
+  });
+
+  test("a non-breaking space between flags is named", () => {
+    const { notes } = imported("extra_server_args=--disable\u00a0traefik");
+    expect(notes).toMatchObject([{ why: expect.stringContaining("non-breaking space") }]);
+  });
+});
