@@ -4,7 +4,17 @@ import { dirname, relative, resolve } from "node:path";
 import ts from "typescript-eslint";
 
 /** From the top down. A folder of providers/ imports only those after it. */
-const PROVIDER_LAYERS = ["programs", "resources", "pulumi", "procedures", "kubernetes", "host", "ledger", "ssh", "common"];
+const PROVIDER_LAYERS = [
+  "programs",
+  "resources",
+  "pulumi",
+  "procedures",
+  "kubernetes",
+  "host",
+  "ledger",
+  "ssh",
+  "common",
+];
 
 /** Judges an import by the file that it resolves to, type-only or not. */
 const direction = {
@@ -14,9 +24,15 @@ const direction = {
       if (!source?.value?.startsWith(".")) return;
       const path = relative(import.meta.dirname, resolve(dirname(context.filename), source.value));
       const above = context.options[0].find((folder) => `${path}/`.startsWith(`${folder}/`));
-      if (above) context.report({ node: source, message: `This layer may not import ${above}. See docs/architecture.md.` });
+      if (above)
+        context.report({ node: source, message: `This layer may not import ${above}. See docs/architecture.md.` });
     };
-    return { ImportDeclaration: check, ImportExpression: check, ExportNamedDeclaration: check, ExportAllDeclaration: check };
+    return {
+      ImportDeclaration: check,
+      ImportExpression: check,
+      ExportNamedDeclaration: check,
+      ExportAllDeclaration: check,
+    };
   },
 };
 
@@ -47,7 +63,7 @@ export default defineConfig(
     rules: { "@typescript-eslint/no-require-imports": "off" },
   },
   { plugins: { layers: { rules: { direction } } } },
-forbidImports("config", ["components", "providers", "cli"]),
+  forbidImports("config", ["components", "providers", "cli"]),
   forbidImports("providers", ["components", "cli"]),
   ...PROVIDER_LAYERS.map((layer, depth) => {
     const above = ["index", ...PROVIDER_LAYERS.slice(0, depth)].map((name) => `providers/${name}`);
@@ -58,7 +74,12 @@ forbidImports("config", ["components", "providers", "cli"]),
   {
     files: ["providers/**/*.ts"],
     // The facts tell which manager runs, and adoption moves the files of k3s's own installer.
-    ignores: ["providers/host/os/systemd.ts", "providers/host/k3s/paths.ts", "providers/ssh/facts.ts", "providers/host/adoption/*"],
+    ignores: [
+      "providers/host/os/systemd.ts",
+      "providers/host/k3s/paths.ts",
+      "providers/ssh/facts.ts",
+      "providers/host/adoption/*",
+    ],
     rules: {
       "no-restricted-syntax": [
         "error",

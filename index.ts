@@ -1,10 +1,10 @@
 import { Cluster } from "./components";
+import { dropCallStacksFromNowOn } from "./providers/pulumi/sdk-internals";
 import { readStrictStackConfig } from "./components/stack-config";
 
 const { args, secretArgs } = readStrictStackConfig();
 const cluster = new Cluster("k3s", args, { secretArgs });
 
-// The SDK formats a call stack for each promise that it makes from here on, only to show it when debugging leaks.
-Error.stackTraceLimit = 0;
+dropCallStacksFromNowOn();
 
 export const { kubeconfig, apiEndpoint, nodes } = cluster;

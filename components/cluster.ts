@@ -16,14 +16,14 @@ import { Addons } from "./addons";
 import type { ClusterContext } from "./addons/addon";
 import { loadAddons } from "./addons/load";
 import { virtualAddress } from "./addons/node-needs";
+import type { ClusterCore } from "./core";
+import { createCore } from "./core";
 import { createCredentials, protection } from "./founding";
 import { renderKubeconfig } from "./kubeconfig";
 import type { ApiAccess } from "./kubernetes-provider";
 import { kubernetesProvider } from "./kubernetes-provider";
 import type { Nodes } from "./nodes";
 import { createNodes } from "./nodes";
-import type { Spine } from "./spine";
-import { createSpine } from "./spine";
 
 export interface ClusterOptions extends pulumi.ComponentResourceOptions {
   /** The arguments, such as `serverConfig`, that hold secrets as plain values. What comes from them is kept secret. */
@@ -44,7 +44,7 @@ function apiUrl(cluster: ClusterConfig, endpoint: Later<string>): pulumi.Output<
 }
 
 /** A VIP is itself an addon, so with one the addons go to a server's own address. */
-function apiAccess({ cluster, clusterId, roster }: Spine, credentials: pulumi.Output<Credentials>): ApiAccess {
+function apiAccess({ cluster, clusterId, roster }: ClusterCore, credentials: pulumi.Output<Credentials>): ApiAccess {
   const endpoint = roster.result("endpoint");
   const url = apiUrl(cluster, (virtualAddress(cluster) ? undefined : cluster.apiEndpoint) ?? endpoint.host);
   const server = pulumi
@@ -54,7 +54,7 @@ function apiAccess({ cluster, clusterId, roster }: Spine, credentials: pulumi.Ou
 }
 
 function createMembership(
-  { name, parent, cluster, roster, peers }: Spine,
+  { name, parent, cluster, roster, peers }: ClusterCore,
   { targets }: Nodes,
   after: pulumi.Resource[],
 ): pulumi.Resource {
@@ -87,18 +87,18 @@ export class Cluster extends pulumi.ComponentResource {
     const addons = loadAddons(cluster);
     super("k3s:index:Cluster", name, {}, opts);
 
-    const spine = withoutCallStacks(() => createSpine(name, cluster, this, secretArgs));
-    const nodes = withoutCallStacks(() => createNodes(spine));
-    const admin = createCredentials(spine, nodes.installs);
-    const access = apiAccess(spine, admin.result("credentials"));
+    const core = withoutCallStacks(() => createCore(name, cluster, this, secretArgs));
+    const nodes = withoutCallStacks(() => createNodes(core));
+    const admin = createCredentials(core, nodes.installs);
+    const access = apiAccess(core, admin.result("credentials"));
 
     let ready: pulumi.Resource = admin;
     const forAddons: ClusterContext = {
-      ...spine,
+      ...core,
       founding: nodes.founding,
       protect: protection(cluster),
       createProvider: (options) => kubernetesProvider(`${name}-addons`, access, options),
-      waitForNodes: (after) => (ready = createMembership(spine, nodes, [admin, ...after])),
+      waitForNodes: (after) => (ready = createMembership(core, nodes, [admin, ...after])),
     };
     new Addons(name, { wired: { addons, context: forAddons } }, { parent: this });
     let forUsers: k8s.Provider | undefined;

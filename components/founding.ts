@@ -4,17 +4,17 @@ import type { Credentials } from "../providers/host/k3s/certificates";
 import { K3sResource } from "../providers/pulumi/resource";
 import type { CredentialsArgs } from "../providers/resources/credentials";
 import type { FoundingArgs } from "../providers/resources/founding";
+import type { ClusterCore } from "./core";
 import { installInputs } from "./install-inputs";
 import type { NodePrep } from "./node-prep";
 import { fixedAtCreation } from "./plan";
-import type { Spine } from "./spine";
 
 export function protection({ protect, adopt, removal }: ClusterConfig): true | undefined {
   return protect || (adopt && !removal.destroyAdopted) || undefined;
 }
 
-export function createFounding(spine: Spine, servers: NodePrep[], after: pulumi.Resource[]): pulumi.Resource {
-  const { name, parent, cluster, clusterId, token, peers } = spine;
+export function createFounding(core: ClusterCore, servers: NodePrep[], after: pulumi.Resource[]): pulumi.Resource {
+  const { name, parent, cluster, clusterId, token, peers } = core;
   const active = servers.filter((server) => !server.wiring.plan.node.paused);
 
   return new K3sResource<FoundingArgs>(
@@ -39,10 +39,10 @@ export function createFounding(spine: Spine, servers: NodePrep[], after: pulumi.
 }
 
 export function createCredentials(
-  spine: Spine,
+  core: ClusterCore,
   after: pulumi.Resource[],
 ): K3sResource<CredentialsArgs, { credentials: Credentials }> {
-  const { name, parent, cluster, clusterId, peers } = spine;
+  const { name, parent, cluster, clusterId, peers } = core;
   const inputs = { cluster: clusterId, rotateCertificates: cluster.rotateCertificates, __peers: peers };
   const opts = { parent, dependsOn: after, additionalSecretOutputs: ["credentials"] };
   return new K3sResource("Credentials", name, inputs, opts, ["credentials"]);

@@ -14,7 +14,7 @@ function mapValues<A, B>(map: Record<string, A>, change: (value: A, key: string)
 }
 
 /** Pulumi says only that a config key holds a secure value, not which, so every flag from such a key is secret. */
-function concealedFlags({ plan: { node, needs }, conceal }: NodeWiring): Flags {
+function flagsWithSecrets({ plan: { node, needs }, secretIfFrom }: NodeWiring): Flags {
   return mapValues(needs.flags, (value, flag) => {
     if (SECRET_FLAGS.has(flag)) return asSecret(value);
     const sources = [
@@ -22,7 +22,7 @@ function concealedFlags({ plan: { node, needs }, conceal }: NodeWiring): Flags {
       ...(flag in node.config ? ["nodes"] : []),
       ...(flag === "kube-apiserver-arg" ? ["oidc"] : []),
     ];
-    return conceal(value, ...sources);
+    return secretIfFrom(value, ...sources);
   }) as Flags;
 }
 
@@ -38,7 +38,7 @@ export function installInputs({ wiring, prepared }: NodePrep, token: pulumi.Inpu
       (node.role === "agent" && (cluster.serverConfig["agent-token"] as Later<string>)) || token,
     ) as pulumi.Output<string>,
     datastore: node.role === "server" ? cluster.datastore.type : undefined,
-    config: concealedFlags(wiring),
+    config: flagsWithSecrets(wiring),
     labels: node.labels,
     taints: node.taints,
     // A proxy's URL often holds a password.

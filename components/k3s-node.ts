@@ -2,12 +2,14 @@ import * as pulumi from "@pulumi/pulumi";
 import { httpsUrl } from "../config/addresses";
 import { apiPortOf } from "../config/cluster";
 import type { Role } from "../config/flags";
+import type { NodePlan } from "../config/needs/needs";
 import type { StandaloneNodeArgs } from "../config/parse";
 import { parseStandaloneNode } from "../config/parse";
-import type { NodePlan } from "../config/needs/needs";
 import { ConfigError } from "../config/problems";
 import { K3sResource } from "../providers/pulumi/resource";
 import type { InstallArgs } from "../providers/resources/install";
+import type { ClusterCore } from "./core";
+import { createCore } from "./core";
 import { createCredentials, createFounding } from "./founding";
 import { installInputs } from "./install-inputs";
 import { renderKubeconfig } from "./kubeconfig";
@@ -15,11 +17,9 @@ import type { NodePrep } from "./node-prep";
 import { prepOf } from "./node-prep";
 import { targetOf } from "./roster";
 import { afterInstall } from "./runtime-resources";
-import type { Spine } from "./spine";
-import { createSpine } from "./spine";
 
 export interface K3sServerArgs extends StandaloneNodeArgs {
-  /** The URL of a server to join, such as `https://192.0.2.11:6443`. Without it, this one founds a cluster. */
+  /** The URL of a server to join, such as `https://192.0.2.11:6443`. Without it, this one initializes a new cluster. */
   server?: pulumi.Input<string>;
 }
 
@@ -30,7 +30,7 @@ interface Wired {
   token: pulumi.Output<string>;
   after: pulumi.Resource[];
   /** Its own, for a node that is installed alone. */
-  spine?: Spine;
+  core?: ClusterCore;
 }
 
 /** A node alone knows no other, so it is neither drained nor made to wait for their health. */
@@ -40,16 +40,16 @@ function wireAlone(name: string, role: Role, { server, ...args }: K3sServerArgs,
       { path: [server ? "token" : "server"], message: `is required for ${name} to join a cluster` },
     ]);
   }
-  const own = createSpine(name, parseStandaloneNode(name, role, args), parent);
+  const own = createCore(name, parseStandaloneNode(name, role, args), parent);
   const [plan] = own.plans as [NodePlan];
   const loneAgent = role === "agent" ? targetOf(own.clusterId, plan) : undefined;
-  const spine = { ...own, peers: { ...own.peers, etcd: false, joinUrl: server, loneAgent } };
-  const prep = prepOf(spine, plan);
+  const core = { ...own, peers: { ...own.peers, etcd: false, joinUrl: server, loneAgent } };
+  const prep = prepOf(core, plan);
   return {
     prep,
-    token: spine.token,
-    after: server ? [] : [createFounding(spine, [prep], prep.prepared.resources)],
-    spine,
+    token: core.token,
+    after: server ? [] : [createFounding(core, [prep], prep.prepared.resources)],
+    core,
   };
 }
 
@@ -86,15 +86,15 @@ export class K3sServer extends K3sNode {
 
   constructor(name: string, args: K3sServerArgs | { wired: Wired }, opts?: pulumi.ComponentResourceOptions) {
     super("server", name, args, opts);
-    const { token, spine } = this.wired;
+    const { token, core } = this.wired;
     this.token = token;
-    if (!spine) return;
-    const credentials = createCredentials(spine, [this.install]).result("credentials");
-    const urlOf = (host: string): string => httpsUrl(host, apiPortOf(spine.cluster));
-    const known = pulumi.all([spine.roster.result("known"), this.install.urn]);
+    if (!core) return;
+    const credentials = createCredentials(core, [this.install]).result("credentials");
+    const urlOf = (host: string): string => httpsUrl(host, apiPortOf(core.cluster));
+    const known = pulumi.all([core.roster.result("known"), this.install.urn]);
     this.url = known.apply(([nodes]) => urlOf(nodes[name]?.addresses[0] ?? ""));
     this.kubeconfig = pulumi
-      .all([spine.roster.result("endpoint"), credentials])
+      .all([core.roster.result("endpoint"), credentials])
       .apply(([{ host }, given]) => renderKubeconfig(name, urlOf(host), given));
   }
 }

@@ -5,8 +5,7 @@ import type { Credentials } from "../providers/host/k3s/certificates";
 import { K3sResource } from "../providers/pulumi/resource";
 import type { ApiRouteInputs } from "../providers/resources/api-route";
 import type { Target } from "../providers/ssh/target";
-import { renderKubeconfig } from "./kubeconfig";
-import { renderTunnelKubeconfig } from "./tunnel-kubeconfig";
+import { renderKubeconfig, renderTunnelKubeconfig } from "./kubeconfig";
 
 export interface ApiAccess {
   cluster: ClusterConfig;

@@ -5,13 +5,13 @@ import { parseStandaloneNode } from "../config/parse";
 import type { NodePlan } from "../config/needs/needs";
 import { K3sResource } from "../providers/pulumi/resource";
 import type { ClaimArgs, ClaimResults } from "../providers/resources/claim";
+import type { ClusterCore } from "./core";
+import { createIdentity, secretMarker } from "./core";
 import { planNode } from "./plan";
 import type { Prepared } from "./prep-resources";
 import { prepareMachine } from "./prep-resources";
 import { namingOf, peersOf, targetOf } from "./roster";
 import { beforeInstall } from "./runtime-resources";
-import type { Spine } from "./spine";
-import { concealing, createIdentity } from "./spine";
 import type { NodeWiring } from "./wiring";
 
 export interface NodePrepArgs extends Pick<StandaloneNodeArgs, "host" | "ssh" | "prep" | "network"> {
@@ -33,7 +33,10 @@ function wireAlone(name: string, { role = "server", ...args }: NodePrepArgs, par
   const [plan] = cluster.nodes.map((node) => planNode(cluster, node)) as [NodePlan];
   const clusterId = createIdentity(name, cluster, parent).result("cluster");
   const peers = peersOf(cluster, clusterId, []);
-  return { wiring: { name, plan, target: targetOf(clusterId, plan), peers, conceal: concealing([]) }, after: [] };
+  return {
+    wiring: { name, plan, target: targetOf(clusterId, plan), peers, secretIfFrom: secretMarker([]) },
+    after: [],
+  };
 }
 
 /** Claims a machine and readies it for k3s. Deleting it puts back what it found. */
@@ -73,14 +76,17 @@ export class NodePrep extends pulumi.ComponentResource {
 }
 
 /** The preparation of one of the roster's nodes. */
-export function prepOf({ name, parent, clusterId, machines, roster, peers, conceal }: Spine, plan: NodePlan): NodePrep {
+export function prepOf(
+  { name, parent, clusterId, machines, roster, peers, secretIfFrom }: ClusterCore,
+  plan: NodePlan,
+): NodePrep {
   const { instance, deletedWith } = machines.of(plan.node.name);
   const wiring = {
     name: `${name}-${plan.node.name}`,
     plan,
     target: targetOf(clusterId, plan, instance),
     peers,
-    conceal,
+    secretIfFrom,
   };
   const firstSeenKey = roster.result("known").apply((known) => known[plan.node.name]?.hostKey);
   const after = [roster, ...machines.prepare(wiring, { parent, dependsOn: [roster] }, firstSeenKey)];

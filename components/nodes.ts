@@ -3,11 +3,11 @@ import type * as pulumi from "@pulumi/pulumi";
 import { K3sResource } from "../providers/pulumi/resource";
 import type { StagingArgs } from "../providers/resources/staging";
 import { createCacheAhead } from "./addons/dns/node-local";
+import type { ClusterCore } from "./core";
 import { createFounding } from "./founding";
 import { K3sAgent, K3sServer } from "./k3s-node";
 import type { NodePrep } from "./node-prep";
 import { prepOf } from "./node-prep";
-import type { Spine } from "./spine";
 import type { NodeWiring } from "./wiring";
 
 export interface Nodes {
@@ -16,7 +16,7 @@ export interface Nodes {
   targets: NodeWiring["target"][];
 }
 
-function createStaging({ name, parent, cluster }: Spine, preps: NodePrep[]): pulumi.Resource {
+function createStaging({ name, parent, cluster }: ClusterCore, preps: NodePrep[]): pulumi.Resource {
   const active = preps.map((prep) => prep.wiring).filter(({ plan }) => !plan.node.paused);
   const { airgapImages, ...source } = cluster.artifacts;
   const inputs = {
@@ -31,12 +31,12 @@ function createStaging({ name, parent, cluster }: Spine, preps: NodePrep[]): pul
   return new K3sResource<StagingArgs>("Staging", name, inputs, { parent, dependsOn });
 }
 
-export function createNodes(spine: Spine): Nodes {
-  const { parent, token, machines } = spine;
-  const preps = spine.plans.map((plan) => prepOf(spine, plan));
+export function createNodes(core: ClusterCore): Nodes {
+  const { parent, token, machines } = core;
+  const preps = core.plans.map((plan) => prepOf(core, plan));
   const ofRole = (role: string): NodePrep[] => preps.filter((prep) => prep.wiring.plan.node.role === role);
-  const founding = createFounding(spine, ofRole("server"), [createStaging(spine, preps)]);
-  const first = [founding, ...createCacheAhead({ ...spine, founding })];
+  const founding = createFounding(core, ofRole("server"), [createStaging(core, preps)]);
+  const first = [founding, ...createCacheAhead({ ...core, founding })];
 
   const install = (
     Node: typeof K3sServer | typeof K3sAgent,

@@ -29,10 +29,13 @@ interface LoadedFile extends Pick<PrepFile, "path" | "restarts"> {
   hash: pulumi.Output<string>;
 }
 
-function load({ path, content = "", source, mode, secret, restarts }: PrepFile, { conceal }: NodeWiring): LoadedFile {
+function load(
+  { path, content = "", source, mode, secret, restarts }: PrepFile,
+  { secretIfFrom }: NodeWiring,
+): LoadedFile {
   const inline = source === undefined;
   const given = inline
-    ? pulumi.output(conceal(content, "prep", "nodes")).apply((text) => Buffer.from(text).toString("base64"))
+    ? pulumi.output(secretIfFrom(content, "prep", "nodes")).apply((text) => Buffer.from(text).toString("base64"))
     : pulumi.output(readFileSync(localPath(source), "base64"));
   const base64 = secret ? pulumi.secret(given) : given;
   const hash = base64.apply((bytes) => sha256(Buffer.from(bytes, "base64")));

@@ -11,9 +11,9 @@ import type { Inputs } from "../providers/pulumi/resource";
 import { K3sResource } from "../providers/pulumi/resource";
 import type { RosterArgs } from "../providers/resources/roster";
 import type { Target } from "../providers/ssh/target";
+import type { ClusterCore } from "./core";
 import { fixedAtCreation } from "./plan";
 import { preflightInputsOf } from "./preflight-inputs";
-import type { Spine } from "./spine";
 import { storedLogin } from "./wiring";
 
 export type Roster = K3sResource<RosterArgs, RosterResults & Required<Pick<RosterArgs, "endpoint">>>;
@@ -69,7 +69,7 @@ export function createRoster({
   clusterId,
   token,
   machines,
-}: Omit<Spine, "roster" | "peers" | "conceal">): Roster {
+}: Omit<ClusterCore, "roster" | "peers" | "secretIfFrom">): Roster {
   const byName = <T>(valueOf: (plan: NodePlan) => T): Record<string, T> =>
     Object.fromEntries(plans.map((plan) => [plan.node.name, valueOf(plan)]));
   const member = ({ node }: NodePlan): Inputs<RosterArgs["members"][string]> => ({
@@ -81,7 +81,7 @@ export function createRoster({
     address: node.address,
     interface: node.interface,
   });
-  const wish = ({ node: { role, version, address }, needs }: NodePlan): Inputs<RosterArgs["__adopt"][string]> => {
+  const wantedNode = ({ node: { role, version, address }, needs }: NodePlan): Inputs<RosterArgs["__adopt"][string]> => {
     return { role, version, address, token, datastore: cluster.datastore.type, config: needs.flags };
   };
   const inputs: Inputs<RosterArgs> = {
@@ -93,7 +93,7 @@ export function createRoster({
     __removal: cluster.removal,
     __source: cluster.artifacts,
     __airgapImages: cluster.artifacts.airgapImages,
-    __adopt: cluster.adopt ? byName(wish) : {},
+    __adopt: cluster.adopt ? byName(wantedNode) : {},
   };
   const dependsOn = plans.flatMap(({ node }) => machines.of(node.name).ready);
   const opts = { parent, dependsOn, additionalSecretOutputs: ["servers", "leaving"] };

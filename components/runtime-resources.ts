@@ -1,14 +1,43 @@
 // What a node gets besides preparation and k3s. A default node gets none of it.
-import type * as pulumi from "@pulumi/pulumi";
+import type * as command from "@pulumi/command";
+import * as pulumi from "@pulumi/pulumi";
 import { needsCniPlugins, runtimeOf } from "../config/needs/container-runtime";
+import { hooksOf } from "../config/needs/runtime";
 import type { RuntimeInputs } from "../providers/host/runtime/external-runtime";
+import type { HookName } from "../providers/procedures/node/hook";
+import { programCommand } from "../providers/programs/program";
 import { K3sResource } from "../providers/pulumi/resource";
 import type { CniPluginsArgs } from "../providers/resources/cni-plugins";
 import type { RuntimeResults } from "../providers/resources/runtime";
 import type { UserKubeconfigInputs } from "../providers/resources/user-kubeconfig";
-import { createHook } from "./hooks";
 import type { Prepared } from "./prep-resources";
 import type { NodeWiring } from "./wiring";
+
+const DEFAULT_SECONDS = 600;
+
+/**
+ * The resource for one hook of a node, if it has that hook. It is a `local.Command` that calls our own SSH, because
+ * `remote.Command` has another client, which knows no ssh config.
+ */
+export function createHook(hook: HookName, wiring: NodeWiring, opts: pulumi.CustomResourceOptions): pulumi.Resource[] {
+  const { cluster, node } = wiring.plan;
+  const { [hook]: script, timeout: seconds = DEFAULT_SECONDS } = hooksOf(cluster, node);
+  if (!script) return [];
+
+  // eslint-disable-next-line @typescript-eslint/no-require-imports -- a cluster without hooks never loads this SDK
+  const { local } = require("@pulumi/command") as typeof command;
+  const isRemoval = hook === "beforeRemoval";
+  const call = { node: wiring.target, role: node.role, seconds, script: isRemoval ? undefined : script };
+  const args = {
+    ...(isRemoval ? { delete: hook } : { create: hook, update: hook }),
+    interpreter: programCommand("hook"),
+    stdin: pulumi.secret(pulumi.jsonStringify(call)),
+    addPreviousOutputInEnv: false,
+  };
+  return [
+    new local.Command(`${wiring.name}-${hook}`, args, { ...opts, additionalSecretOutputs: ["stdout", "stderr"] }),
+  ];
+}
 
 type Stage<T> = (wiring: NodeWiring, opts: pulumi.CustomResourceOptions) => T;
 

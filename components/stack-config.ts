@@ -1,6 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { ClusterArgs } from "../config/schema";
 import { fromStackConfig } from "../config/stack";
+import { isConfigSecret } from "../providers/pulumi/sdk-internals";
 
 function read(strict: boolean): { args: ClusterArgs; secretArgs: string[] } {
   const args = fromStackConfig(pulumi.runtime.allConfig(), {
@@ -10,8 +11,10 @@ function read(strict: boolean): { args: ClusterArgs; secretArgs: string[] } {
     strict,
     warn: (message) => void pulumi.log.warn(message),
   });
-  const { isConfigSecret } = pulumi.runtime as unknown as { isConfigSecret: (key: string) => boolean };
-  return { args: args as ClusterArgs, secretArgs: Object.keys(args).filter((key) => isConfigSecret(`k3s:${key}`)) };
+  return {
+    args: args as ClusterArgs,
+    secretArgs: Object.keys(args).filter((key) => isConfigSecret(pulumi.runtime, `k3s:${key}`)),
+  };
 }
 
 /** The current stack's `k3s:` keys, and which of them hold a secure value. `Cluster` validates them. */

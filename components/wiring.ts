@@ -14,7 +14,7 @@ export interface NodeWiring {
   /** Pass this as the context input `__peers`. */
   peers: Inputs<Peers>;
   /** Wraps a value as a secret when it comes from one of these config keys and that key holds a secure value. */
-  conceal: <T>(value: T, ...configKeys: string[]) => T | pulumi.Output<T>;
+  secretIfFrom: <T>(value: T, ...configKeys: string[]) => T | pulumi.Output<T>;
 }
 
 export function asSecret<T>(value: pulumi.Input<T> | undefined): pulumi.Output<T> | undefined {

@@ -1,4 +1,5 @@
 // A backup file: an age file with a passphrase, holding one line of JSON and then the snapshot.
+import password from "@inquirer/password";
 import { Decrypter, Encrypter } from "age-encryption";
 import { createHash } from "node:crypto";
 import { createReadStream, createWriteStream } from "node:fs";
@@ -72,4 +73,15 @@ export async function readArchive(
     const cause = /no identity matched/.test(messageOf(error)) ? "the passphrase is wrong" : messageOf(error);
     throw new Error(`Cannot read ${path} as a file from \`k3s-pulumi snapshot\`: ${cause}`, { cause: error });
   }
+}
+
+const PASSPHRASE_VARIABLE = "K3S_SNAPSHOT_PASSPHRASE";
+
+export async function askPassphrase({ twice }: { twice: boolean }): Promise<string> {
+  const given = process.env[PASSPHRASE_VARIABLE];
+  if (given) return given;
+  if (!process.stdin.isTTY) throw new Error(`Set ${PASSPHRASE_VARIABLE}, since there is no terminal to ask at.`);
+  const typed = await password({ message: "Passphrase of the snapshot:", validate: (text) => text !== "" });
+  if (twice && typed !== (await password({ message: "Once more:" }))) throw new Error("The passphrases differ.");
+  return typed;
 }

@@ -9,8 +9,7 @@ import { RESTORE_VARIABLE, routeTo } from "../../providers/procedures/restore-re
 import { pulumi } from "../pulumi";
 import type { StackChoice } from "../stack-nodes";
 import { deployedNodes, plannedNodes, stackCommand } from "../stack-nodes";
-import { readArchive } from "./archive";
-import { askPassphrase } from "./passphrase";
+import { askPassphrase, readArchive } from "./archive";
 
 interface Options extends StackChoice {
   yes?: boolean;

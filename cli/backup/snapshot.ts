@@ -7,8 +7,7 @@ import { connectIfThere, disconnectAll } from "../../providers/ssh/pool";
 import { sh } from "../../providers/ssh/shell";
 import type { StackChoice, StackNode } from "../stack-nodes";
 import { deployedNodes, readyServer, stackCommand } from "../stack-nodes";
-import { writeArchive } from "./archive";
-import { askPassphrase } from "./passphrase";
+import { askPassphrase, writeArchive } from "./archive";
 
 interface Options extends StackChoice {
   existing?: string;

@@ -16,7 +16,7 @@ async function reportOn(entry: StackNode): Promise<Report> {
   if (!live) {
     const ours =
       "is one of k3s-pulumi's nodes; with k3s:adopt, `up` takes it back, and restarts it only if its settings changed";
-    return { text: `${name} ${(await hasJoined(machine)) ? ours : "has no k3s; `up` installs it"}`, well: true };
+    return { text: `${name} ${(await hasJoined(machine)) ? ours : "has no k3s; `up` installs it"}`, ok: true };
   }
   // Secret flags cannot be compared here; `up` compares them before it changes anything.
   const config = Object.fromEntries(
@@ -33,11 +33,11 @@ async function reportOn(entry: StackNode): Promise<Report> {
     "restarts k3s once, with no drain; pods keep running",
   ];
   const headline = `${name} runs k3s ${live.version} as the Node ${live.nodeName}, by ${live.unit}. Adopting it:`;
-  return { text: redact(`${headline}\n${indent(details.join("\n"))}`), well: refusals.length === 0 };
+  return { text: redact(`${headline}\n${indent(details.join("\n"))}`), ok: refusals.length === 0 };
 }
 
 /** What `up` with `adopt` would do to each node. It only reads. */
 export async function adoptionReport(entries: StackNode[]): Promise<Report> {
   const reports = await allReported(entries.map(reportOn));
-  return { text: reports.map(({ text }) => text).join("\n"), well: reports.every(({ well }) => well) };
+  return { text: reports.map(({ text }) => text).join("\n"), ok: reports.every(({ ok }) => ok) };
 }

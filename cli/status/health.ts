@@ -11,7 +11,7 @@ import { readyServer } from "../stack-nodes";
 
 export interface Report {
   text: string;
-  well: boolean;
+  ok: boolean;
 }
 
 const HEADINGS = ["NODE", "ROLE", "K3S", "STATUS", "VERSION", "ETCD", "CERTIFICATE UNTIL"];
@@ -32,10 +32,10 @@ async function rowOf(
   entry: StackNode,
   nodes: KubeNode[],
   members: Member[],
-): Promise<{ cells: string[]; well: boolean }> {
+): Promise<{ cells: string[]; ok: boolean }> {
   const { node, role, datastore } = entry;
   const machine = node.paused ? undefined : await connectIfThere(node);
-  if (!machine) return { cells: [node.name, role, node.paused ? "paused" : "unreachable"], well: Boolean(node.paused) };
+  if (!machine) return { cells: [node.name, role, node.paused ? "paused" : "unreachable"], ok: Boolean(node.paused) };
 
   const dataDir = dataDirOf(entry);
   const [claim, { unit }, pem] = await Promise.all([
@@ -61,7 +61,7 @@ async function rowOf(
       etcd,
       until,
     ],
-    well: unit.running && isReady(live) && etcd !== "unhealthy",
+    ok: unit.running && isReady(live) && etcd !== "unhealthy",
   };
 }
 
@@ -75,6 +75,6 @@ export async function healthReport(entries: StackNode[]): Promise<Report> {
     : "No server's API is ready.";
   return {
     text: [table([HEADINGS, ...rows.map(({ cells }) => cells)]), summary].filter(Boolean).join("\n\n"),
-    well: rows.every(({ well }) => well),
+    ok: rows.every(({ ok }) => ok),
   };
 }

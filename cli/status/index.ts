@@ -10,9 +10,9 @@ async function status(choice: StackChoice): Promise<void> {
     deployed.length > 0
       ? healthReport(deployed)
       : adoptionReport(await withSshSecrets(await plannedNodes(choice), choice));
-  const { text, well } = await report.finally(disconnectAll);
+  const { text, ok } = await report.finally(disconnectAll);
   console.log(text);
-  if (!well) process.exitCode = 1;
+  if (!ok) process.exitCode = 1;
 }
 
 export const statusCommand = stackCommand("status")

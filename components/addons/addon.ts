@@ -94,7 +94,7 @@ export interface ClusterContext {
   createProvider: (opts: pulumi.ResourceOptions) => pulumi.ProviderResource;
   founding: pulumi.Resource;
   peers: Inputs<Peers>;
-  conceal: (value: unknown, configKey: string) => unknown;
+  secretIfFrom: (value: unknown, configKey: string) => unknown;
   /** Call once, with what must exist before nodes can be Ready. Gives the resource that waits until they are. */
   waitForNodes: (after: pulumi.Resource[]) => pulumi.Resource;
   /** Whether Pulumi must refuse to destroy the cluster. */

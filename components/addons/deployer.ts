@@ -19,7 +19,7 @@ export interface DeployerSettings {
   /** For every object and release. */
   options: pulumi.CustomResourceOptions;
   /** Makes a value secret if the config key that it comes from holds a secure value. */
-  conceal?: (value: unknown, configKey: string) => unknown;
+  secretIfFrom?: (value: unknown, configKey: string) => unknown;
 }
 
 export class Deployer {
@@ -97,8 +97,12 @@ export class Deployer {
     { path, wait = true, timeout = DEFAULT_TIMEOUT_SECONDS }: LoadedAddon,
     fromConfig: boolean,
   ): ApplySettings {
-    const { conceal } = this.settings;
-    return { wait, timeout, conceal: (value) => (fromConfig && conceal ? conceal(value, String(path[0])) : value) };
+    const { secretIfFrom } = this.settings;
+    return {
+      wait,
+      timeout,
+      secretIfFrom: (value) => (fromConfig && secretIfFrom ? secretIfFrom(value, String(path[0])) : value),
+    };
   }
 
   #options({ mode }: LoadedAddon, dependsOn: Resources, retain = false): pulumi.CustomResourceOptions {

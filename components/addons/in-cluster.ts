@@ -42,7 +42,7 @@ function createEncryptionCheck({ name, cluster, asChild, peers }: AddonWiring, r
 }
 
 export function deployInCluster(addons: LoadedAddon[], context: ClusterContext, component: pulumi.Resource): void {
-  const { name, peers, conceal } = context;
+  const { name, peers, secretIfFrom } = context;
   // In the state of release 0.1.0, these resources are children of the `Cluster` itself.
   const asChild = { parent: component, aliases: [{ parent: context.parent }] };
   const wiring = { ...context, asChild };
@@ -54,7 +54,7 @@ export function deployInCluster(addons: LoadedAddon[], context: ClusterContext, 
     name,
     provider,
     options: { ...asChild, deletedWith: createOwner(wiring, addons) },
-    conceal,
+    secretIfFrom,
   });
 
   const createStep = (addon: LoadedAddon, step: Step, after: Resources): Resources => {

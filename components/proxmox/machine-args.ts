@@ -1,6 +1,6 @@
 // From a node's settings to the provider's arguments.
-import * as pulumi from "@pulumi/pulumi";
 import type * as proxmoxve from "@pulumi/proxmoxve";
+import * as pulumi from "@pulumi/pulumi";
 import { familyOf } from "../../config/addresses";
 import type { NodeConfig } from "../../config/cluster";
 import type { Placement } from "../../config/sections/proxmox";
@@ -84,11 +84,11 @@ function vmArgs(node: NodeConfig, placement: Placement, image: Image): object {
 }
 
 export function withSecrets(raw: Record<string, unknown>): Record<string, unknown> {
-  const concealed = (key: string, value: unknown): unknown => {
+  const marked = (key: string, value: unknown): unknown => {
     if (key === "password" || key === "environmentVariables") return pulumi.secret(value);
     return isMap(value) ? withSecrets(value) : value;
   };
-  return Object.fromEntries(Object.entries(raw).map(([key, value]) => [key, concealed(key, value)]));
+  return Object.fromEntries(Object.entries(raw).map(([key, value]) => [key, marked(key, value)]));
 }
 
 export function machineArgs(node: NodeConfig, placement: Placement, image: Image): object {

@@ -1,4 +1,4 @@
-// Everything that the operator reads from a provider passes through here, and loses its secrets.
+// Everything that the user reads from a provider passes through here, and loses its secrets.
 
 const secrets = new Set<string>();
 const noted = new Set<string>();
@@ -6,7 +6,7 @@ const noted = new Set<string>();
 /** Shorter values would turn up inside ordinary words, and give themselves away by where they are hidden. */
 const SHORTEST_SECRET = 4;
 
-export function conceal(...values: (string | undefined)[]): void {
+export function registerSecret(...values: (string | undefined)[]): void {
   for (const value of values) if (value && value.length >= SHORTEST_SECRET) secrets.add(value);
 }
 
@@ -19,14 +19,14 @@ export function progress(node: string, step: string): void {
   console.log(redact(`[${node}] ${step}`));
 }
 
-/** Says something that the operator should know, once in a run however many nodes it is true of. */
+/** Says something that the user should know, once in a run however many nodes it is true of. */
 export function note(node: string, text: string): void {
   if (noted.has(text)) return;
   noted.add(text);
   progress(node, `note: ${text}`);
 }
 
-/** A failure that is written for the operator: the node, the step, the cause and the way out. */
+/** A failure that is written for the user: the node, the step, the cause and what to do. */
 export class Failure extends Error {}
 
 /** Why an input cannot be accepted. Pulumi shows it in preview. */

@@ -6,7 +6,7 @@ export interface Wait {
   /** Completes "waiting for …". */
   what: string;
   seconds: number;
-  /** More for the error message, such as journal lines and the way out. */
+  /** More for the error message, such as journal lines and what to do. */
   explain?: () => Promise<string> | string;
 }
 

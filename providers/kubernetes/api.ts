@@ -1,4 +1,4 @@
-// The cluster's API, reached by k3s's own kubectl on a server, so that SSH is all that the operator needs.
+// The cluster's API, reached by k3s's own kubectl on a server, so that SSH is all that the user needs.
 import type * as z from "zod";
 import { waitUntil } from "../common/wait";
 import type { Claim } from "../host/claim/claim";

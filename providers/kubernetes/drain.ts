@@ -17,8 +17,8 @@ export const drainSettings = z.object({
 
 export type DrainSettings = z.output<typeof drainSettings>;
 
-/** On a Node that we cordoned, so that a later run can tell it from one that the operator did. */
-const CORDON_MARK = "k3s-pulumi/cordoned";
+/** On a Node that we cordoned, so that a later run can tell it from one that the user did. */
+const CORDON_ANNOTATION = "k3s-pulumi/cordoned";
 
 /** Drained in short calls, because other nodes' requests queue behind each on the server's one shell. */
 const CALL_SECONDS = 10;
@@ -26,14 +26,17 @@ const CALL_SECONDS = 10;
 export async function cordon(api: Api, node: KubeNode): Promise<void> {
   if (node.spec.unschedulable) return;
   await api.patchNode(node.metadata.name, {
-    metadata: { annotations: { [CORDON_MARK]: "true" } },
+    metadata: { annotations: { [CORDON_ANNOTATION]: "true" } },
     spec: { unschedulable: true },
   });
 }
 
 export async function uncordon(api: Api, nodeName: string): Promise<void> {
-  if (!(await api.node(nodeName))?.metadata.annotations[CORDON_MARK]) return;
-  await api.patchNode(nodeName, { metadata: { annotations: { [CORDON_MARK]: null } }, spec: { unschedulable: null } });
+  if (!(await api.node(nodeName))?.metadata.annotations[CORDON_ANNOTATION]) return;
+  await api.patchNode(nodeName, {
+    metadata: { annotations: { [CORDON_ANNOTATION]: null } },
+    spec: { unschedulable: null },
+  });
 }
 
 export function drainArguments(nodeName: string, settings: DrainSettings): string[] {

@@ -4,7 +4,7 @@ import type { Machine } from "../ssh/machine";
 import type { Script } from "../ssh/shell";
 
 export interface Step {
-  /** What is wrong or about to be done, for the operator: "net.core.somaxconn is 128, below 32768". */
+  /** What is wrong or about to be done, for the user: "net.core.somaxconn is 128, below 32768". */
   what: string;
   /** Absent when there is only something to record or to say. */
   script?: Script;

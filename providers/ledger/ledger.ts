@@ -60,7 +60,9 @@ async function load(machine: Machine): Promise<Ledger> {
   try {
     ledger = stored.parse(JSON.parse(text));
   } catch {
-    throw new Failure(`${machine.name}: ${LEDGER_FILE} is damaged or from a later k3s-pulumi. Use that release.`);
+    throw new Failure(
+      `${machine.name}: ${LEDGER_FILE} is damaged or from a later release of k3s-pulumi. Install that release.`,
+    );
   }
   if (ledger.machine !== machine.facts.machineId) {
     throw new Failure(

@@ -1,19 +1,19 @@
 // `k3s-pulumi restore` runs `pulumi up` with a request in its environment. Every resource then applies itself again,
-// and the cluster is founded from the snapshot.
+// and the cluster is initialized from the snapshot.
 import * as z from "zod";
 import type { Login } from "../ssh/target";
 
 export const RESTORE_VARIABLE = "K3S_PULUMI_RESTORE";
 
 const request = z.object({
-  /** The decrypted snapshot on the operator's machine. */
+  /** The decrypted snapshot on the user's machine. */
   path: z.string(),
   /** Its name on the server, by which k3s tells whether it is compressed. */
   name: z.string(),
   sha256: z.string(),
   datastore: z.enum(["etcd", "sqlite"]),
   tokenHash: z.string(),
-  /** The `routeTo` each server that the operator agreed to overwrite. Empty in the preview that finds them. */
+  /** The `routeTo` each server that the user agreed to overwrite. Empty in the preview that finds them. */
   servers: z.array(z.string()),
 });
 

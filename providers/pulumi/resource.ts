@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { sha256 } from "../common/fingerprint";
 import { isContext, RESOURCE_KEY } from "./context";
-import { providerStub } from "./sdk-internals";
+import { providerStub, resultOf } from "./sdk-internals";
 
 /** `T`, with an Output allowed in place of any part. */
 export type Inputs<T> = { [K in keyof T]: Input<T[K]> };
@@ -26,11 +26,11 @@ export class K3sResource<Given, Results = object> extends pulumi.CustomResource 
     const token = `pulumi-nodejs:dynamic/k3s:${type}`;
     const placeholders = Object.fromEntries(results.map((key) => [key, undefined]));
     const own = Object.keys(inputs).some(isContext) && { [RESOURCE_KEY]: keyOf(name, token, opts.parent) };
-    super(token, name, { ...placeholders, ...inputs, ...own, __provider: providerStub(type) }, opts);
+    super(token, name, { ...placeholders, ...inputs, ...own, ...providerStub(type) }, opts);
   }
 
   /** One of the `results` that the constructor was given. */
   result<K extends keyof Results>(key: K): pulumi.Output<Results[K]> {
-    return (this as unknown as { [P in keyof Results]: pulumi.Output<Results[P]> })[key];
+    return resultOf(this, key);
   }
 }

@@ -1,4 +1,4 @@
-// Everything that relies on how Pulumi's Node SDK works inside. tests/unit/sdk-internals.test.ts checks each.
+// Everything that relies on how Pulumi's Node SDK works inside. tests/graph/sdk-internals.test.ts checks each.
 import { connect } from "node:net";
 
 /** Stands for any value that is not known in preview. */
@@ -12,8 +12,10 @@ export function isKnown(value: unknown): boolean {
  * Pulumi runs the provider text that is stored with a resource, so that text only loads the installed code.
  * It is written out rather than serialized, which keeps it short and the same everywhere.
  */
-export function providerStub(type: string): string {
-  return `exports.handler=()=>require("module").createRequire(process.cwd()+"/")("k3s-pulumi/provider").provider("${type}")`;
+export function providerStub(type: string): { __provider: string } {
+  return {
+    __provider: `exports.handler=()=>require("module").createRequire(process.cwd()+"/")("k3s-pulumi/provider").provider("${type}")`,
+  };
 }
 
 /**
@@ -30,9 +32,39 @@ export function withoutCallStacks<T>(create: () => T): T {
   }
 }
 
+/** The SDK formats a call stack for each promise that it makes, only to show it when debugging leaks. */
+export function dropCallStacksFromNowOn(): void {
+  Error.stackTraceLimit = 0;
+}
+
+/** Whether a config key holds a secure value. The SDK exports the function, but leaves it out of its types. */
+export function isConfigSecret(runtime: object, key: string): boolean {
+  return (runtime as { isConfigSecret: (key: string) => boolean }).isConfigSecret(key);
+}
+
+/** The SDK puts each result on the resource object, under its own name, for the inputs that were `undefined`. */
+export function resultOf<T>(resource: object, key: PropertyKey): T {
+  return (resource as Record<PropertyKey, T>)[key] as T;
+}
+
+/**
+ * Makes an update's error carry state. The engine then saves `outputs` beside the old inputs, and updates the resource
+ * in the next run even if nothing differs. The host adds the stub only to the outputs of a success.
+ */
+export function unfinishedUpdate(error: Error, id: string, outputs: object, olds: { __provider?: unknown }): Error {
+  return Object.assign(error, {
+    id,
+    properties: { ...outputs, __provider: olds.__provider },
+    reasons: [error.message],
+  });
+}
+
 const INTERVAL_MS = 200;
 
-/** Makes this process end with the engine, and end in a way that runs its `exit` handlers. */
+/**
+ * The provider host does not notice when the engine is killed, and would go on changing machines with nobody to record
+ * it. This makes it end with the engine, whose address is its last argument, in a way that runs its `exit` handlers.
+ */
 export function endWithEngine(): void {
   const port = /^127\.0\.0\.1:(\d+)$/.exec(process.argv.at(-1) ?? "")?.[1];
   if (!port || !process.argv[1]?.includes("dynamic-provider")) return;

@@ -1,4 +1,4 @@
-// Whether Pulumi reaches the API directly or through a server's SSH. It is kept in state, so that all operators agree.
+// Whether Pulumi reaches the API directly or through a server's SSH. It is kept in state, so that all users agree.
 import * as z from "zod";
 import { defineProvider } from "../pulumi/provider";
 import { isKnown } from "../pulumi/sdk-internals";

@@ -1,4 +1,4 @@
-// The cluster's existence. Only this resource's create founds one, and it is never replaced or read as missing.
+// The cluster's existence. Only this resource's create initializes one, and it is never replaced or read as missing.
 import * as z from "zod";
 import { source } from "../host/artifacts/release";
 import { installInputs } from "../host/k3s/settings";

@@ -1,4 +1,4 @@
-// The gate after the nodes: new ones must be Ready, and only then do the unlisted ones leave.
+// After the nodes: new ones must be Ready, and only then do the unlisted ones leave.
 // Leaving is part of this update and not of a node's delete, so `destroy` never drains and never skips it.
 import * as z from "zod";
 import { settleMembership } from "../procedures/cluster/membership";

@@ -55,7 +55,7 @@ export async function chooseEndpoint(
     inUse[0];
   if (!chosen) return undefined;
   const [node, { ssh }] = chosen;
-  // Another operator's ssh config may resolve an alias otherwise, which must not show as a change.
+  // Another user's ssh config may resolve an alias otherwise, which must not show as a change.
   if (node === before.endpoint?.node && before.members?.[node]?.ssh.host === ssh.host) return before.endpoint;
   return {
     node,

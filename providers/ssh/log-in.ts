@@ -15,7 +15,7 @@ const LOGIN_SECONDS = 60;
 /** What `nologin`, and the root account of a cloud image, print before they hang up. */
 const NO_SHELL = /^.*(account is currently not available|Please login as the user).*$/m;
 
-/** Logins under way, by jump host. Those that only the operator's ssh config names share one entry. */
+/** Logins under way, by jump host. Those that only the user's ssh config names share one entry. */
 const loggingIn = new Map<string | undefined, LimitFunction>();
 
 /** Logs in and becomes root. A jump host that drops a login, as a low MaxStartups does, then gets fewer at a time. */

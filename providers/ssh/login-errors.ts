@@ -48,18 +48,18 @@ function keyAdvice({ privateKeyFile }: Login): string {
   return `${cause} K3S_SSH_USER and K3S_SSH_KEY_FILE override the stack's.`;
 }
 
-/** Turns what ssh or sudo printed into the cause and the way out. */
+/** Turns what ssh or sudo printed into the cause and what to do. */
 export function loginError(name: string, login: Login, stderr: string): Failure {
   const said = stderr.split(/\r?\n/).filter((line) => line.trim() && !line.startsWith(HOST_KEY_MARK));
   const who = `${login.user ? `${login.user}@` : ""}${login.host}`;
-  const explain = (step: string, wayOut: string): string =>
-    `${name}: ${step}:\n${indent(said.slice(-4).join("\n") || "the connection closed")}\n${wayOut}`;
+  const explain = (step: string, advice: string): string =>
+    `${name}: ${step}:\n${indent(said.slice(-4).join("\n") || "the connection closed")}\n${advice}`;
 
   const shown = hostKeyShown(stderr);
   if (stderr.includes("Host key verification failed")) {
     if (shown) return hostKeyChanged(name, login, shown);
-    const wayOut = "If it was rebuilt, remove its old key from your known_hosts file with `ssh-keygen -R`.";
-    return new Failure(explain(`the jump host on the way to ${who} shows another host key`, wayOut));
+    const advice = "If it was rebuilt, remove its old key from your known_hosts file with `ssh-keygen -R`.";
+    return new Failure(explain(`the jump host on the way to ${who} shows another host key`, advice));
   }
   if (/must have a tty/.test(stderr)) {
     return new Failure(explain(`cannot become root as ${who}`, "Add `Defaults:<user> !requiretty` to its sudoers."));
@@ -71,7 +71,7 @@ export function loginError(name: string, login: Login, stderr: string): Failure 
     return new Failure(explain(`cannot log in to ${who}`, keyAdvice(login)));
   }
   if (/Bad configuration option|bad configuration options|Bad owner or permissions/.test(stderr)) {
-    return new Failure(explain("ssh refuses its configuration", "Mend your ssh config, and use OpenSSH 8.5 or later."));
+    return new Failure(explain("ssh refuses its configuration", "Fix your ssh config, and use OpenSSH 8.5 or later."));
   }
   if (/account is currently not available|Please login as|[Pp]assword (has expired|change required)/.test(stderr)) {
     return new Failure(explain(`${who} is given no shell`, "Log in by hand to see why, or use another ssh.user."));

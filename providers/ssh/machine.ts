@@ -35,6 +35,6 @@ export class Machine {
   outputOf(step: string, { status, stdout, stderr }: Result): string {
     if (status === 0) return stdout;
     const cause = stderr.trim().split("\n").slice(-15).join("\n") || `exit status ${status}`;
-    throw new Failure(`${this.name}: ${step} failed:\n${indent(cause)}\nMend that and run the command again.`);
+    throw new Failure(`${this.name}: ${step} failed:\n${indent(cause)}`);
   }
 }

@@ -1,7 +1,7 @@
 // One connection for each machine, shared by every resource for the whole run.
 import pLimit from "p-limit";
 import pRetry from "p-retry";
-import { conceal, Failure, messageOf, withHeartbeat } from "../common/report";
+import { Failure, messageOf, registerSecret, withHeartbeat } from "../common/report";
 import { waitUntil } from "../common/wait";
 import { FACTS_SCRIPT, parseFacts } from "./facts";
 import { logIn } from "./log-in";
@@ -20,7 +20,7 @@ const machines = new Map<string, Promise<Machine>>();
 const FAILURE_MEMORY_MS = 5000;
 
 async function open(name: string, login: Login): Promise<Machine> {
-  conceal(login.sudoPassword, login.privateKey);
+  registerSecret(login.sudoPassword, login.privateKey);
   const connection = await pRetry(() => loggingIn(() => withHeartbeat(name, () => "connecting", logIn(name, login))), {
     retries: 4,
     minTimeout: 250,

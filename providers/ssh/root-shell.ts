@@ -83,7 +83,9 @@ printf '%s%s %s%s' ${`${this.#mark}:`} "$?" "$errors" ${`${this.#mark}.`}; }`;
     this.child.kill();
     for (const { step, reject } of this.#pending.splice(0)) {
       reject(
-        new Unreachable(`${this.name}: ${step}: ${this.#closed}. Run the command again; it carries on from here.`),
+        new Unreachable(
+          `${this.name}: ${step}: ${this.#closed}. Run the command again; it continues where it stopped.`,
+        ),
       );
     }
   }

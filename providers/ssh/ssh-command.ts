@@ -1,4 +1,4 @@
-// How OpenSSH is called: our settings, in a private temporary folder, ahead of the operator's own ssh config.
+// How OpenSSH is called: our settings, in a private temporary folder, ahead of the user's own ssh config.
 import { execFile } from "node:child_process";
 import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
@@ -33,7 +33,7 @@ function sharedConfig(folder: string, keyFile: string | undefined): string {
     "ConnectTimeout 15",
     "ServerAliveInterval 10",
     "ServerAliveCountMax 3",
-    // A connection that the operator holds open to a jump host is used, as that may have taken a second factor.
+    // A connection that the user holds open to a jump host is used, as that may have taken a second factor.
     "ControlMaster no",
     "RequestTTY no",
     "RemoteCommand none",
@@ -43,7 +43,7 @@ function sharedConfig(folder: string, keyFile: string | undefined): string {
     "CheckHostIP no",
     "LogLevel ERROR",
     "StrictHostKeyChecking accept-new",
-    // New keys go into the first file, so the operator's is consulted and never written.
+    // New keys go into the first file, so the user's is consulted and never written.
     `UserKnownHostsFile ${configPath(join(folder, "seen"))} ${configPath(join(homedir(), ".ssh", "known_hosts"))}`,
     ...(keyFile ? [`IdentityFile ${configPath(keyFile)}`] : []),
     `Include ${configWord(join(homedir(), ".ssh", "config"))}`,
@@ -106,7 +106,7 @@ export function sshCommand(login: Login): SshCommand {
   return { options, discard };
 }
 
-/** What the operator's ssh config makes of a host that may be an alias. It connects to nothing. */
+/** What the user's ssh config makes of a host that may be an alias. It connects to nothing. */
 export async function sshRoute(login: Login): Promise<{ hostname: string; proxied: boolean }> {
   const { options, discard } = sshCommand({ host: login.host, proxyJump: login.proxyJump });
   const { stdout } = await promisify(execFile)("ssh", [...options, "-G", "--", login.host]).finally(discard);

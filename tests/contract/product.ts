@@ -5,7 +5,7 @@ export { stagedPath } from "../../providers/host/artifacts/stage";
 export { differences, reconcile, undoChanges } from "../../providers/host/changes";
 export { credentialsIn, expiryOf, leafCertificate } from "../../providers/host/k3s/certificates";
 export { saveEtcdSnapshot, storedToken } from "../../providers/host/k3s/datastore";
-export { renderConfig } from "../../providers/host/k3s/render";
+export { renderConfig } from "../../providers/host/k3s/files";
 export { restartService } from "../../providers/host/k3s/service";
 export { k3sStateOf } from "../../providers/host/k3s/state";
 export { serviceStatus, unit } from "../../providers/host/os/services";

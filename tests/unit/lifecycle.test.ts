@@ -5,7 +5,7 @@ import { UNKNOWN } from "../../providers/pulumi/sdk-internals";
 
 const provider = defineProvider({
   inputs: z.object({ version: z.string() }),
-context: z.object({ host: z.string() }),
+  context: z.object({ host: z.string() }),
   results: z.object({ reached: z.string() }),
   apply: async (_inputs, { host }) => ({ reached: `at ${host}` }),
 });

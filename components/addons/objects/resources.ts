@@ -2,8 +2,8 @@
 import * as pulumi from "@pulumi/pulumi";
 import { stringify } from "yaml";
 import { isMap } from "../../../config/values";
-import type { Release } from "../addon";
 import { asSecret } from "../../wiring";
+import type { Release } from "../addon";
 import type { KubeObject } from "./object";
 import { groupOf, holdsData, isSecret, namespaceOf, readyOnlyWithOthers } from "./object";
 
@@ -11,7 +11,7 @@ export interface ApplySettings {
   wait: boolean;
   timeout: number;
   /** Makes a value secret if the config that it came from is. */
-  conceal: (value: unknown) => unknown;
+  secretIfFrom: (value: unknown) => unknown;
   shared?: boolean;
 }
 
@@ -29,19 +29,19 @@ class KubernetesResource extends pulumi.CustomResource {
   declare readonly status: pulumi.Output<{ revision?: number } | undefined>;
 }
 
-const concealEach = (fields: object, conceal: (value: unknown) => unknown): object =>
-  Object.fromEntries(Object.entries(fields).map(([key, value]) => [key, conceal(value)]));
+const concealEach = (fields: object, secretIfFrom: (value: unknown) => unknown): object =>
+  Object.fromEntries(Object.entries(fields).map(([key, value]) => [key, secretIfFrom(value)]));
 
 export function createObject(
   prefix: string,
   object: KubeObject,
-  { wait, timeout, conceal, shared }: ApplySettings,
+  { wait, timeout, secretIfFrom, shared }: ApplySettings,
   opts: pulumi.CustomResourceOptions,
 ): pulumi.Resource {
   const { apiVersion, kind, metadata, ...fields } = object;
   const { name, namespace: declared, annotations, ...described } = metadata;
   const namespace = namespaceOf(object);
-  const hide = isSecret(object) ? pulumi.secret : conceal;
+  const hide = isSecret(object) ? pulumi.secret : secretIfFrom;
   // An exported object has a copy of itself there, which for a Secret would reach state in clear.
   const { "kubectl.kubernetes.io/last-applied-configuration": copy, ...own } = isMap(annotations) ? annotations : {};
   const instructions = {
@@ -55,8 +55,8 @@ export function createObject(
     metadata: {
       name,
       ...(namespace && declared && { namespace }),
-      ...concealEach(described, conceal),
-      annotations: { ...instructions, ...concealEach(own, conceal) },
+      ...concealEach(described, secretIfFrom),
+      annotations: { ...instructions, ...concealEach(own, secretIfFrom) },
     },
     ...concealEach(fields, hide),
   };
@@ -76,7 +76,7 @@ export function createObject(
 export function createRelease(
   prefix: string,
   { name, namespace, chart, repository, version, username, password, values, postRenderer }: Release,
-  { wait, timeout, conceal }: ApplySettings,
+  { wait, timeout, secretIfFrom }: ApplySettings,
   opts: pulumi.CustomResourceOptions,
 ): CreatedRelease {
   const login = { repo: repository, username, password: asSecret(password) };
@@ -86,7 +86,7 @@ export function createRelease(
     chart,
     version,
     repositoryOpts: repository || username ? login : undefined,
-    values: conceal(values),
+    values: secretIfFrom(values),
     postrender: postRenderer,
     createNamespace: true,
     skipAwait: !wait,

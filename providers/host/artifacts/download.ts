@@ -1,4 +1,4 @@
-// Files from a URL or a local path, verified, and cached on the operator's machine under their hash.
+// Files from a URL or a local path, verified, and cached on the user's machine under their hash.
 import { createHash, randomUUID } from "node:crypto";
 import { createReadStream, createWriteStream } from "node:fs";
 import { mkdir, readFile, rename, rm } from "node:fs/promises";
@@ -8,7 +8,7 @@ import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { AbortError } from "p-retry";
 import pRetry from "p-retry";
-import { conceal, Failure, messageOf, progress, withHeartbeat } from "../../common/report";
+import { Failure, messageOf, progress, registerSecret, withHeartbeat } from "../../common/report";
 
 const RETRIES = 3;
 const TEXT_SECONDS = 30;
@@ -26,7 +26,7 @@ async function request<T>(location: string, seconds: number, consume: (response:
   const url = new URL(location);
   const login = `${decodeURIComponent(url.username)}:${decodeURIComponent(url.password)}`;
   const headers = url.username ? { authorization: `Basic ${Buffer.from(login).toString("base64")}` } : undefined;
-  conceal(url.password);
+  registerSecret(url.password);
   url.username = url.password = "";
   const attempt = async (): Promise<T> => {
     const response = await fetch(url, { headers, signal: AbortSignal.timeout(seconds * 1000) });

@@ -22,7 +22,7 @@ function hasHash(path: string, sha256: string): Script {
 export interface Delivery {
   name: string;
   sha256: string;
-  /** A URL or a path on the operator's machine. */
+  /** A URL or a path on the user's machine. */
   location: string;
   /** Where it is going. Nothing is sent when it is there already. */
   destination: string;

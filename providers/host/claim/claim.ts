@@ -27,7 +27,7 @@ const claim = z.object({
   addresses: z.array(z.string()),
   /** The interface that the addresses were taken from, when one was named. */
   interface: z.string().optional(),
-  /** The host that the operator's machine reaches it by, behind any ssh alias. */
+  /** The host that the user's machine reaches it by, behind any ssh alias. */
   reachedAs: z.string(),
 });
 
@@ -63,43 +63,44 @@ function usable(address: string): boolean {
 }
 
 /** For each family: the address that SSH arrived at, else one on the named interface or on that address's. */
-export function chooseAddresses(wish: Naming, arrivedAt: string, all: HostAddress[]): (string | undefined)[] {
+export function chooseAddresses(naming: Naming, arrivedAt: string, all: HostAddress[]): (string | undefined)[] {
   const arrival = usable(arrivedAt) ? ipaddr.process(arrivedAt).toString() : undefined;
   // A link-local address is of no use to the cluster, but its zone names the interface.
   const arrivalLink = arrivedAt.split("%")[1] ?? all.find(({ address }) => canonicalHost(address) === arrival)?.link;
-  const link = wish.interface ?? arrivalLink;
-  return wish.families.map((family) =>
+  const link = naming.interface ?? arrivalLink;
+  return naming.families.map((family) =>
     arrival && familyOf(arrival) === family && link === arrivalLink
       ? arrival
       : all.find((found) => found.link === link && found.stable && familyOf(found.address) === family)?.address,
   );
 }
 
-async function findAddresses(machine: Machine, wish: Naming): Promise<string[]> {
+async function findAddresses(machine: Machine, naming: Naming): Promise<string[]> {
   const { arrivedAt } = machine.connection;
   const arrivalWillDo =
-    !wish.interface &&
+    !naming.interface &&
     usable(arrivedAt) &&
-    isDeepStrictEqual(wish.families, [familyOf(ipaddr.process(arrivedAt).toString())]);
-  const chosen = chooseAddresses(wish, arrivedAt, arrivalWillDo ? [] : await hostAddresses(machine));
-  const missing = wish.families[chosen.indexOf(undefined)];
+    isDeepStrictEqual(naming.families, [familyOf(ipaddr.process(arrivedAt).toString())]);
+  const chosen = chooseAddresses(naming, arrivedAt, arrivalWillDo ? [] : await hostAddresses(machine));
+  const missing = naming.families[chosen.indexOf(undefined)];
   if (!missing) return chosen.filter((address) => address !== undefined);
-  const where = wish.interface ? `on ${wish.interface}` : "on the interface that SSH arrives at";
+  const where = naming.interface ? `on ${naming.interface}` : "on the interface that SSH arrives at";
   throw new Failure(
     `${machine.name}: there is no IPv${missing} address ${where}. Set k3s:nodes.${machine.name}.address.`,
   );
 }
 
-export function chooseNodeName(wish: Naming, key: string, hostname: string, fqdn: string): string {
-  if (wish.nodeNames === "key") return key;
-  if (wish.nodeNames === "hostname") return hostname.toLowerCase();
+export function chooseNodeName(naming: Naming, key: string, hostname: string, fqdn: string): string {
+  if (naming.nodeNames === "key") return key;
+  if (naming.nodeNames === "hostname") return hostname.toLowerCase();
   const qualified = [hostname, fqdn].find((name) => name.includes(".") && !/^localhost\b|\.localdomain$/.test(name));
-  return (qualified ?? `${hostname}.node.${wish.domain}`).toLowerCase();
+  return (qualified ?? `${hostname}.node.${naming.domain}`).toLowerCase();
 }
 
-async function findNodeName(machine: Machine, wish: Naming): Promise<string> {
-  const fqdn = wish.nodeNames === "fqdn" ? (await machine.attempt("asking for the FQDN", sh`hostname -f`)).stdout : "";
-  const name = chooseNodeName(wish, machine.name, machine.facts.hostname, fqdn.trim());
+async function findNodeName(machine: Machine, naming: Naming): Promise<string> {
+  const fqdn =
+    naming.nodeNames === "fqdn" ? (await machine.attempt("asking for the FQDN", sh`hostname -f`)).stdout : "";
+  const name = chooseNodeName(naming, machine.name, machine.facts.hostname, fqdn.trim());
   if (validNodeName.safeParse(name).success) return name;
   throw new Failure(`${machine.name}: "${name}" cannot be a Node's name. Rename the host, or use k3s:nodeNames: key.`);
 }
@@ -115,7 +116,7 @@ function refuseSecondCluster(machine: Machine, node: Target): void {
 }
 
 /** The machine's claim as it should be. It changes nothing, and refuses a machine that is another node. */
-export async function identify(machine: Machine, node: Target, wish: Naming): Promise<Claim> {
+export async function identify(machine: Machine, node: Target, naming: Naming): Promise<Claim> {
   const earlier = claimMemo.read(await ledgerOf(machine));
   if (earlier && earlier.cluster !== node.cluster) {
     throw new Failure(
@@ -130,14 +131,14 @@ export async function identify(machine: Machine, node: Target, wish: Naming): Pr
     );
   }
   refuseSecondCluster(machine, node);
-  const kept = earlier && earlier.interface === wish.interface ? earlier.addresses : undefined;
+  const kept = earlier && earlier.interface === naming.interface ? earlier.addresses : undefined;
   const [nodeName, addresses, reachedAs] = await Promise.all([
-    earlier?.nodeName ?? findNodeName(machine, wish),
-    wish.address ?? kept ?? findAddresses(machine, wish),
+    earlier?.nodeName ?? findNodeName(machine, naming),
+    naming.address ?? kept ?? findAddresses(machine, naming),
     earlier?.reachedAs ??
       (ipaddr.isValid(node.ssh.host) ? node.ssh.host : sshRoute(node.ssh).then((to) => to.hostname)),
   ]);
-  const link = wish.interface ? { interface: wish.interface } : {};
+  const link = naming.interface ? { interface: naming.interface } : {};
   return { cluster: node.cluster, name: node.name, nodeName, addresses, reachedAs, ...link };
 }
 

@@ -1,6 +1,6 @@
 // A server's datastore and token, on its machine.
 import { passwordOf } from "../../../config/k3s-conventions";
-import { conceal, Failure, indent, withHeartbeat } from "../../common/report";
+import { Failure, indent, registerSecret, withHeartbeat } from "../../common/report";
 import type { Machine } from "../../ssh/machine";
 import { sh } from "../../ssh/shell";
 import { servicesOf } from "../os/services";
@@ -10,7 +10,7 @@ import { k3s, serviceOf } from "./paths";
 export async function storedToken(machine: Machine, dataDir: string): Promise<string | undefined> {
   const { stdout } = await machine.attempt("reading the token", sh`cat ${dataDir}/server/token`);
   const token = passwordOf(stdout.replace(/\n$/, ""));
-  conceal(token);
+  registerSecret(token);
   return token || undefined;
 }
 
@@ -27,7 +27,7 @@ export async function saveEtcdSnapshot(
   // It can fail and still exit with 0.
   const file = /Snapshot (\S+) saved/.exec(stdout)?.[1];
   if (file) return file;
-  throw new Failure(`${machine.name}: ${step} failed:\n${indent(stdout.trim())}\nMend that and run the command again.`);
+  throw new Failure(`${machine.name}: ${step} failed:\n${indent(stdout.trim())}`);
 }
 
 /** Copies SQLite's files while k3s is frozen, which leaves them as a crash would: consistent. Gives the copy's name. */

@@ -1,8 +1,9 @@
 // Everything that an install puts on a node, as ledger items.
+import { stringify } from "yaml";
 import { mergeFlags } from "../../../config/flags";
 import { fingerprint } from "../../common/fingerprint";
 import { directory } from "../../ledger/directory";
-import { copiedFile, file, symlink } from "../../ledger/file";
+import { copiedFile, file, HEADER, symlink } from "../../ledger/file";
 import type { Item } from "../../ledger/kind";
 import type { Facts } from "../../ssh/facts";
 import type { Release } from "../artifacts/release";
@@ -11,10 +12,26 @@ import type { Claim } from "../claim/claim";
 import { servicesOf } from "../os/services";
 import type { FlagValues } from "./host-flags";
 import { CONFIG_DIRECTORY, CONFIG_FILE, DROP_INS, imagesPath, pathsOf, serviceOf } from "./paths";
-import { kubeletMaySet, renderConfig } from "./render";
 import type { InstallInputs } from "./settings";
 import { dataDirOf } from "./settings";
 import type { Join } from "./state";
+
+/** k3s reads YAML 1.1, where a bare 0644 or `no` is not text, so every string is quoted. */
+export function renderConfig(flags: FlagValues): string {
+  const options = {
+    defaultStringType: "QUOTE_DOUBLE",
+    defaultKeyType: "PLAIN",
+    lineWidth: 0,
+    doubleQuotedAsJSON: true,
+  } as const;
+  return HEADER + stringify(flags, { ...options, sortMapEntries: true });
+}
+
+/** A kubelet may not give itself most labels in Kubernetes's own namespaces, and exits if it is asked to. */
+export function kubeletMaySet(label: string): boolean {
+  const namespace = label.includes("/") ? (label.split("/")[0] ?? "") : "";
+  return !/(^|\.)(kubernetes|k8s)\.io$/.test(namespace) || /(^|\.)(kubelet|node)\.kubernetes\.io$/.test(namespace);
+}
 
 export interface Surroundings {
   claim: Claim;

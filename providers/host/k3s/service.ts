@@ -13,7 +13,7 @@ const MOST_RESTARTS = 3;
 const MOST_REFUSALS = 3;
 const QUIET_MS = 5000;
 
-/** Log lines that k3s repeats for ever, or exits with, and what the operator can do. */
+/** Log lines that k3s repeats for ever, or exits with, and what the user can do. */
 const KNOWN_CAUSES: [RegExp, string][] = [
   [/Node password rejected/, "The cluster knows another machine by this name. Delete that Node, or rename this one."],
   [/not authorized|different token/, "The token is not the cluster's. Check k3s:token."],
@@ -34,7 +34,7 @@ export function relevantLines(journal: string): string[] {
 export interface Started {
   /** In milliseconds, by the machine's own clock. */
   since: number;
-  /** The journal's relevant lines since the start, and the way out. */
+  /** The journal's relevant lines since the start, and what to do. */
   explain: () => Promise<string>;
 }
 
@@ -53,8 +53,8 @@ export async function restartService(
   const journal = async (): Promise<string> => (await machine.attempt("reading the journal", log.script)).stdout;
   const explain = async (): Promise<string> => {
     const text = await journal();
-    const wayOut = KNOWN_CAUSES.find(([sign]) => sign.test(text))?.[1] ?? "Mend the cause and run `pulumi up` again.";
-    return `${indent(relevantLines(text).join("\n") || "(the journal is empty)")}\n${wayOut} The whole log: ${log.command}`;
+    const advice = KNOWN_CAUSES.find(([sign]) => sign.test(text))?.[1];
+    return `${indent(relevantLines(text).join("\n") || "(the journal is empty)")}\n${advice ? `${advice} ` : ""}The whole log: ${log.command}`;
   };
   const refusals = async (): Promise<number> =>
     (await journal()).split("\n").filter((line) => KNOWN_CAUSES.some(([sign]) => sign.test(line))).length;

@@ -1,4 +1,4 @@
-// Each check is a pure function of what was found on one machine. What preparation will mend is no finding.
+// Each check is a pure function of what was found on one machine. What preparation will fix is no finding.
 import coerce from "semver/functions/coerce";
 import { canonicalHost } from "../../../config/addresses";
 import type { WaivableCheck } from "../../../config/sections/runtime";
@@ -90,8 +90,10 @@ const cgroupVersion: Check = ({ version, checks, facts, found }) =>
   };
 
 const cgroupControllers: Check = ({ facts, found }) => {
-  const mended = found.isRaspberryPi && !facts.container ? ["cpuset", "memory"] : [];
-  const missing = ["cpu", "cpuset", "memory", "pids"].filter((one) => ![...found.controllers, ...mended].includes(one));
+  const enabledByPrep = found.isRaspberryPi && !facts.container ? ["cpuset", "memory"] : [];
+  const missing = ["cpu", "cpuset", "memory", "pids"].filter(
+    (one) => ![...found.controllers, ...enabledByPrep].includes(one),
+  );
   return (
     missing.length > 0 && {
       problem: `its cgroups lack ${list(missing)}`,

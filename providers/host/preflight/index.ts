@@ -22,7 +22,7 @@ interface Outcome {
   member?: Examined & Member;
 }
 
-/** A failure that is written for the operator joins the report. Any other is a fault of ours. */
+/** A failure that is written for the user joins the report. Any other is a fault of ours. */
 function asFinding(node: string, check: string, error: unknown): Finding {
   if (!(error instanceof Failure)) throw error;
   return { node, check, problem: error.message.replace(`${node}: `, "") };
@@ -68,10 +68,10 @@ export async function preflight(candidates: Candidate[], others: Examined[]): Pr
   const findings = [...outcomes.flatMap((outcome) => outcome.findings), ...findDuplicates(members, others)];
 
   const waivers = new Map(candidates.map(({ node, checks }) => [node.name, checks.waive]));
-  const { waived = [], standing = [] } = Object.groupBy(findings, ({ node, check }) =>
-    waivers.get(node)?.includes(check) ? "waived" : "standing",
+  const { waived = [], blocking = [] } = Object.groupBy(findings, ({ node, check }) =>
+    waivers.get(node)?.includes(check) ? "waived" : "blocking",
   );
   for (const { node, check, problem } of waived) progress(node, `waived ${check}: ${problem}`);
-  if (standing.length > 0) throw new Failure(renderReport(standing));
+  if (blocking.length > 0) throw new Failure(renderReport(blocking));
   return members.map(({ machine, ...examined }) => examined);
 }

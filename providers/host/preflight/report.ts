@@ -5,7 +5,7 @@ export interface Finding {
   node: string;
   check: string;
   problem: string;
-  /** Absent when `problem` is a whole message that ends with the way out. */
+  /** Absent when `problem` is a whole message that ends with what to do. */
   fix?: string;
 }
 

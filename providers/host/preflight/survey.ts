@@ -9,7 +9,7 @@ import { isRuntimeInstalled } from "../runtime/installed";
 import type { PreflightInputs } from "./inputs";
 
 export interface Survey {
-  /** How far the machine's clock is ahead of the operator's, at least; negative when it is behind. */
+  /** How far the machine's clock is ahead of the user's, at least; negative when it is behind. */
   clockSkewSeconds: number;
   memoryBytes?: number;
   /** What holds the data directory, or will. */
@@ -88,7 +88,7 @@ function parseSocket(line: string): string[] {
   return protocol && isListening ? [`${Number.parseInt(port, 16)}/${protocol}`] : [];
 }
 
-/** `asked` and `answered` are the operator's clock, in milliseconds, before and after the script ran. */
+/** `asked` and `answered` are the user's clock, in milliseconds, before and after the script ran. */
 export function parseSurvey(output: string, asked: number, answered: number): Omit<Survey, "hasRuntime"> {
   const parts = output.split(new RegExp(`^${MARK}`, "m")).map((part) => part.split("\n").filter(Boolean));
   const of = (name: string): string[] => parts.find(([title]) => title === name)?.slice(1) ?? [];

@@ -13,7 +13,7 @@ export interface Manager {
   has: Script;
   refresh?: Script;
   /** Finishes an installation that was cut off. */
-  mend?: Script;
+  finishInterrupted?: Script;
   install: Script;
   /** Of the packages that came with ours, prints those that may go now that `$@` are not wanted. */
   unneeded?: Script;
@@ -41,7 +41,7 @@ export const MANAGERS = {
     list: dpkgWith("installed|unpacked|half-[a-z]+|triggers-[a-z]+"),
     has: sh`dpkg-query -Wf '\${db:Status-Status} \${Package} \${Provides} \n' | grep ^installed | tr , ' ' | grep -qF " $1 "`,
     refresh: sh`${aptGet} update`,
-    mend: sh`dpkg --force-confold --configure -a`,
+    finishInterrupted: sh`dpkg --force-confold --configure -a`,
     install: sh`${aptGet} --no-install-recommends --no-remove install`,
     unneeded: sh`[ $# = 0 ] || apt-mark auto "$@" >/dev/null
 apt-get -s -o APT::AutoRemove::RecommendsImportant=0 -o APT::AutoRemove::SuggestsImportant=0 autoremove |

@@ -13,7 +13,7 @@ export function guestOwner({ cluster, name }: Pick<Target, "cluster" | "name">, 
   return ownerOf({ cluster, name: `@${name}` }, ...part);
 }
 
-/** Like `connect`, with ways out that fit a hypervisor. */
+/** Like `connect`, with advice that fit a hypervisor. */
 export function reachHypervisor(hypervisor: Target): Promise<Machine> {
   const { name } = hypervisor;
   return connectAsFound(hypervisor).catch((error: Error) => {

@@ -9,7 +9,7 @@ import { observeGuest, restart, RESTART_SECONDS, rewriteConf } from "./pct";
 
 export const ownLines = z.record(z.string(), z.number());
 
-const wish = z.object({
+const wanted = z.object({
   machineId: z.string(),
   /** The container is deleted with its node, so undo leaves it alone. */
   disposable: z.boolean().optional(),
@@ -18,9 +18,9 @@ const wish = z.object({
 });
 
 /** `staleBoot` is the boot during which the lines were written, and on which they have no effect. */
-const saved = wish.extend({ own: ownLines, staleBoot: z.string().optional() });
+const saved = wanted.extend({ own: ownLines, staleBoot: z.string().optional() });
 
-export const linesKind: Kind<z.output<typeof wish>, Guest | undefined, z.output<typeof saved>> = {
+export const linesKind: Kind<z.output<typeof wanted>, Guest | undefined, z.output<typeof saved>> = {
   name: "lxc-lines",
   saved,
   // Before the modules and floors that the container runs on.
@@ -55,6 +55,6 @@ export const linesKind: Kind<z.output<typeof wish>, Guest | undefined, z.output<
   },
 };
 
-export function containerLines(id: number, want: z.output<typeof wish>): Item {
+export function containerLines(id: number, want: z.output<typeof wanted>): Item {
   return item(linesKind, String(id), want);
 }

@@ -1,4 +1,4 @@
-// A release of the standard CNI plugins, verified and unpacked on the operator's machine. Nodes then need no tar.
+// A release of the standard CNI plugins, verified and unpacked on the user's machine. Nodes then need no tar.
 import { mkdtempSync, rmSync } from "node:fs";
 import { readdir, readFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
@@ -14,7 +14,7 @@ const UPSTREAM = "https://github.com/containernetworking/plugins/releases/downlo
 export interface Plugin {
   name: string;
   sha256: string;
-  /** On the operator's machine. */
+  /** On the user's machine. */
   location: string;
 }
 

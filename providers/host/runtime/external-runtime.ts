@@ -48,7 +48,7 @@ async function containerdItems(machine: Machine, networks: string, service: stri
     sh`containerd config dump >/dev/null`,
   );
   if (status !== 0)
-    throw new Failure(`${machine.name}: mend ${CONTAINERD_CONFIG}, which containerd refuses:\n${indent(stderr)}`);
+    throw new Failure(`${machine.name}: fix ${CONTAINERD_CONFIG}, which containerd refuses:\n${indent(stderr)}`);
   return [...parentsOf(CONTAINERD_CONFIG), item(containerdConfigKind, CONTAINERD_CONFIG, { networks, service })];
 }
 

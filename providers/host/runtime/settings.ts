@@ -45,7 +45,7 @@ export function withContainerdCni(text: string, networkDirectory: string): strin
   return render(config) === before ? text : NOTICE + render(config);
 }
 
-/** Takes that edit out of a file that its owner has changed since. One that they have broken is theirs to mend. */
+/** Takes that edit out of a file that its owner has changed since. One that they have broken is theirs to fix. */
 export function withoutContainerdCni(text: string, originalText: string): string {
   try {
     const [config, original] = [read(text), read(originalText)];

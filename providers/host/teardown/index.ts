@@ -26,7 +26,7 @@ const TREES = [
 ];
 
 /** On an `adopted` node, what k3s has made already counts as made for us. */
-export function traces(inputs: InstallInputs, adopted: boolean): Item[] {
+export function teardownItems(inputs: InstallInputs, adopted: boolean): Item[] {
   const { directories, keepData, sharedKernel, ...network } = inputs.teardown;
   const dataDir = dataDirOf(inputs);
   // Someone may have put images or manifests there beforehand, which must not shelter what k3s adds beside them.

@@ -10,11 +10,11 @@ import { findLiveNode } from "./live";
 /** Checks every foreign node against the stack file before any is changed, and gives them by name. */
 export async function admitForeign(
   nodes: Target[],
-  wishes: Record<string, z.output<typeof wantedNode>>,
+  wantedNodes: Record<string, z.output<typeof wantedNode>>,
 ): Promise<Map<string, LiveNode>> {
   const found = await allReported(
     nodes.map(async (node) => {
-      const wanted = wishes[node.name];
+      const wanted = wantedNodes[node.name];
       const live = wanted && (await findLiveNode(await connect(node)));
       return live ? [{ name: node.name, live, wanted }] : [];
     }),

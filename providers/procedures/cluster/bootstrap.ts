@@ -1,5 +1,5 @@
 // Initializing a cluster, and changing its token.
-import { allReported, conceal, Failure, progress } from "../../common/report";
+import { allReported, Failure, progress, registerSecret } from "../../common/report";
 import { findForeign } from "../../host/adoption/foreign";
 import type { Source } from "../../host/artifacts/release";
 import { storedToken } from "../../host/k3s/datastore";
@@ -16,12 +16,10 @@ import { isRestoring, restoreRequest } from "../restore-request";
 import { findApi, reachServer } from "../rollout/servers";
 import { restore } from "./restore";
 
-/** A server that holds data was the founder in a run that did not finish, and carries on. */
+/** A server that holds data was the first in a run that did not finish, and carries on. */
 async function chooseFirstServer(servers: InstallInputs[], dataDir: string): Promise<InstallInputs> {
-  const standings = await allReported(
-    servers.map(async ({ node }) => k3sStateOf(await connect(node), "server", dataDir)),
-  );
-  return (servers.find((_, index) => standings[index]?.data) ?? servers[0]) as InstallInputs;
+  const states = await allReported(servers.map(async ({ node }) => k3sStateOf(await connect(node), "server", dataDir)));
+  return (servers.find((_, index) => states[index]?.data) ?? servers[0]) as InstallInputs;
 }
 
 /** Initializes the cluster on one server: empty, or from the snapshot that is being restored. */
@@ -42,7 +40,7 @@ export async function bootstrap(servers: InstallInputs[], peers: Peers, source: 
 
 /** Has the datastore encrypted anew. Nodes take the new token when they restart, which their own resources see to. */
 export async function rotateToken(peers: Peers, token: string): Promise<void> {
-  conceal(token);
+  registerSecret(token);
   const tokenOf = async (api: Api | undefined): Promise<string | undefined> =>
     api && storedToken(api.machine, peers.dataDir);
   // An interrupted run may have rotated it, which only the server that did so shows.

@@ -1,4 +1,4 @@
-// Founding the cluster again from a snapshot. The other servers then find no data of their own, and join.
+// Initializing the cluster again from a snapshot. The other servers then find no data of their own, and join.
 import { sha256 } from "../../common/fingerprint";
 import { allReported, Failure, indent, progress, withHeartbeat } from "../../common/report";
 import { stage, stagedPath } from "../../host/artifacts/stage";
@@ -40,18 +40,16 @@ async function loadEtcd({ machine, inputs, dataDir }: Installation, staged: stri
   const { stdout } = await withHeartbeat(machine.name, () => step, machine.attempt(step, reset, 1900));
   // It reports success as an error, and its exit status says little.
   if (stdout.includes("membership has been reset")) return;
-  throw new Failure(
-    `${machine.name}: ${step} failed:\n${indent(relevantLines(stdout).join("\n"))}\nMend that and restore again.`,
-  );
+  throw new Failure(`${machine.name}: ${step} failed:\n${indent(relevantLines(stdout).join("\n"))}`);
 }
 
 export async function restore(
-  founder: Installation,
+  first: Installation,
   servers: Target[],
   peers: Peers,
   request: RestoreRequest,
 ): Promise<void> {
-  const { machine, inputs, claim, dataDir } = founder;
+  const { machine, inputs, claim, dataDir } = first;
   if (request.tokenHash !== sha256(inputs.token))
     throw new Failure("The cluster's token must be that of the snapshot.");
   if (request.datastore !== inputs.datastore)
@@ -60,13 +58,13 @@ export async function restore(
   await stage(machine, { name: "the snapshot", sha256: request.sha256, location: request.path, destination: snapshot });
 
   await allReported(servers.map((server) => setAside(server, dataDir)));
-  await founder.write({ restarting: true });
+  await first.write({ restarting: true });
   await writeJoin(machine, inputs.node, {});
   progress(machine.name, "restoring the snapshot");
   const db = `${dataDir}/server/db`;
-  if (request.datastore === "etcd") await loadEtcd(founder, snapshot, request.name);
+  if (request.datastore === "etcd") await loadEtcd(first, snapshot, request.name);
   else await machine.run("restoring the database", sh`umask 077; mkdir -p ${db}; tar -xf ${snapshot} -C ${db}`, 600);
-  await initializeCluster(founder, peers);
+  await initializeCluster(first, peers);
 
   const api = new Api(machine, claim);
   await forgetPassword(api, claim.nodeName);

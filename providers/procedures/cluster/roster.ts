@@ -1,4 +1,4 @@
-// The gate in front of every change to the list of nodes: preflight for those that come, safety for those that go.
+// In front of every change to the list of nodes: preflight for those that come, safety for those that go.
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import { allReported, Failure, progress } from "../../common/report";
@@ -138,7 +138,7 @@ async function examine(now: RosterInputs, context: RosterContext, previous?: Sta
 }
 
 export async function admitNodes(now: RosterInputs, context: RosterContext, previous?: State): Promise<RosterResults> {
-  // The founding refuses these in preview, but without one it would come after the machines were prepared anew.
+  // `Founding` refuses these in preview, but without one it would come after the machines were prepared anew.
   const reasons = fixedRefusals(previous?.fixed ?? {}, now.fixed).map(({ reason }) => reason);
   if (reasons.length > 0 && !(await isUninitialized(previous?.servers ?? []))) throw new Failure(reasons.join("\n"));
   const seen = await examine(now, context, previous);

@@ -1,6 +1,6 @@
 // One node's k3s as it should be, compared with the machine and written to it.
 import { SECRET_FLAGS } from "../../../config/flags";
-import { conceal } from "../../common/report";
+import { registerSecret } from "../../common/report";
 import type { Release, Source } from "../../host/artifacts/release";
 import { resolveRelease } from "../../host/artifacts/release";
 import { STAGING_DIRECTORY } from "../../host/artifacts/stage";
@@ -15,7 +15,7 @@ import type { InstallInputs, InstallState } from "../../host/k3s/settings";
 import { dataDirOf } from "../../host/k3s/settings";
 import type { Join, K3sState } from "../../host/k3s/state";
 import { installOwner, joinMemo, k3sStateOf, startedMemo } from "../../host/k3s/state";
-import { traces } from "../../host/teardown";
+import { teardownItems } from "../../host/teardown";
 import type { Item } from "../../ledger/kind";
 import { ledgerOf } from "../../ledger/ledger";
 import type { Machine } from "../../ssh/machine";
@@ -31,7 +31,7 @@ export interface Comparison extends K3sState {
   joined: boolean;
   /** Why k3s must restart. */
   stale: string[];
-  /** What can be mended while it runs. */
+  /** What can be fixed while it runs. */
   untidy: string[];
 }
 
@@ -74,7 +74,7 @@ done`;
       return { ...(await k3sStateOf(machine, inputs.role, this.dataDir)), joined: false, stale: [], untidy: [] };
 
     const owner = installOwner(inputs.node);
-    const [standing, edited, untidy, pem] = await Promise.all([
+    const [state, edited, untidy, pem] = await Promise.all([
       k3sStateOf(machine, inputs.role, this.dataDir),
       differences(machine, owner, files.atStart),
       differences(machine, owner, [...files.anyTime, ...joinFile(joinMemo.read(ledger) ?? {})]),
@@ -82,7 +82,7 @@ done`;
     ]);
     const behind = edited.length === 0 && started.stamp !== files.stamp ? ["k3s was started with other settings"] : [];
     const stale = [...edited, ...behind, ...(pem ? nearExpiry("the node's certificate", pem) : [])];
-    return { ...standing, joined: true, stale, untidy };
+    return { ...state, joined: true, stale, untidy };
   }
 
   /** Writes the files. With `restarting`, it first notes that k3s no longer runs with them, in case we are cut off. */
@@ -91,7 +91,7 @@ done`;
     const ledger = await ledgerOf(machine);
     if (restarting && startedMemo.read(ledger)) await this.#stamp("");
     const items: Item[] = [
-      ...traces(inputs, adoptedMemo.read(ledger) !== undefined),
+      ...teardownItems(inputs, adoptedMemo.read(ledger) !== undefined),
       ...files.atStart,
       ...files.anyTime,
     ];
@@ -118,7 +118,7 @@ export async function plannedInstallation(
   previous?: InstallState,
 ): Promise<Installation> {
   const { token, config, version, airgapImages } = inputs;
-  conceal(token, ...[...SECRET_FLAGS].map((flag) => config[flag]?.toString()));
+  registerSecret(token, ...[...SECRET_FLAGS].map((flag) => config[flag]?.toString()));
   const kept = previous?.version === version && previous.airgapImages === airgapImages ? previous.release : undefined;
   const wanted = kept ?? (await resolveRelease(source, version, machine.facts.architecture, airgapImages));
   return Installation.of(machine, inputs, wanted);

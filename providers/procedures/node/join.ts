@@ -1,4 +1,4 @@
-// Bringing a node without data into the cluster. Only `found` ever starts a new one.
+// Bringing a node without data into the cluster. Only `initializeCluster` ever starts a new one.
 import { httpsUrl } from "../../../config/addresses";
 import { Failure, indent, progress } from "../../common/report";
 import { waitUntil } from "../../common/wait";
@@ -46,7 +46,7 @@ async function start(installation: Installation, peers: Peers, join: Join): Prom
 }
 
 export async function initializeCluster(installation: Installation, peers: Peers): Promise<void> {
-  progress(installation.machine.name, `founding the cluster on k3s ${installation.inputs.version}`);
+  progress(installation.machine.name, `initializing the cluster on k3s ${installation.inputs.version}`);
   await start(installation, peers, installation.inputs.datastore === "etcd" ? { "cluster-init": true } : {});
 }
 

@@ -1,6 +1,6 @@
 // Giving a Node its labels and taints.
 import { waitUntil } from "../../common/wait";
-import { kubeletMaySet } from "../../host/k3s/render";
+import { kubeletMaySet } from "../../host/k3s/files";
 import type { LabelsAndTaints } from "../../kubernetes/labels";
 import { labelsPatch } from "../../kubernetes/labels";
 import type { Peers } from "../peers";

@@ -37,5 +37,5 @@ export async function rebootIfNeeded(machine: Machine, inputs: SystemInputs, pee
   await whileDrained(machine, peers, "rebooting", () => reboot(machine, inputs));
   const still = await pendingOn(await connect(inputs.node));
   if (still)
-    throw new Failure(`${machine.name}: even after a reboot, ${still}. Mend that, or set k3s:prep.reboot to never.`);
+    throw new Failure(`${machine.name}: even after a reboot, ${still}. Fix that, or set k3s:prep.reboot to never.`);
 }

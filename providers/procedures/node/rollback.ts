@@ -78,7 +78,7 @@ export async function rollBack(
   } catch (second) {
     return failure(
       `Rolling back failed too: ${messageOf(second)}`,
-      "After mending the cause, run `pulumi up --refresh`.",
+      "After you have fixed the cause, run `pulumi up --refresh`.",
     );
   }
 }

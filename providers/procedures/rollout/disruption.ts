@@ -11,7 +11,7 @@ import type { Machine } from "../../ssh/machine";
 import { connect } from "../../ssh/pool";
 import type { Peers } from "../peers";
 import { runOf } from "../run";
-import { awaitsGate, closeGate, passGate } from "./gate";
+import { awaitsGate, markAwaitingGate, passGate } from "./gate";
 import type { Expectation } from "./health";
 import { awaitNode, awaitOtherServers } from "./health";
 import { findApi } from "./servers";
@@ -20,7 +20,7 @@ export interface Disruption {
   machine: Machine;
   peers: Peers;
   role: Role;
-  /** For the operator, such as "rebooting". */
+  /** For the user, such as "rebooting". */
   why: string;
   /** Runs once the other servers are healthy, before the drain. */
   prepare?: () => Promise<void>;
@@ -43,7 +43,7 @@ export function disrupt(
     await prepare?.();
     const [api, { nodeName }] = await Promise.all([findApi(peers), claimOf(machine)]);
     const node = await api.node(nodeName);
-    const release = async (seconds = peers.startTimeout): Promise<void> =>
+    const putBackInService = async (seconds = peers.startTimeout): Promise<void> =>
       uncordon(await findApi({ ...peers, startTimeout: seconds }), nodeName);
     runOf(peers).disrupted.add(nodeName);
     try {
@@ -53,15 +53,15 @@ export function disrupt(
         await drain(api, machine.name, nodeName, peers.drain);
       }
       progress(machine.name, why);
-      if (node) await closeGate(api, peers, nodeName);
+      if (node) await markAwaitingGate(api, peers, nodeName);
       const latest = await api.node(nodeName);
       await work({ role, ready: isReady(latest), oldHeartbeat: conditionOf(latest, "Ready")?.lastHeartbeatTime });
     } catch (error) {
-      // If this fails too, the mark on the Node lets the next run do it.
-      await release(5).catch(() => undefined);
+      // If this fails too, the annotation on the Node lets the next run do it.
+      await putBackInService(5).catch(() => undefined);
       throw error;
     }
-    await release();
+    await putBackInService();
     await passGate(peers, nodeName);
   });
 }

@@ -1,4 +1,4 @@
-// The operator's command that must pass after one node's restart before the next one's.
+// The user's command that must pass after one node's restart before the next one's.
 import { waitUntil } from "../../common/wait";
 import { ADMIN_KUBECONFIG } from "../../host/k3s/paths";
 import type { Api } from "../../kubernetes/api";
@@ -9,14 +9,14 @@ import type { Peers } from "../peers";
 import { findApi } from "./servers";
 
 /** On a Node until its gate has passed, so that a run which ends earlier leaves the gate to the next. */
-const GATE_MARK = "k3s-pulumi/awaits-gate";
+const GATE_ANNOTATION = "k3s-pulumi/awaits-gate";
 
 export function awaitsGate(node: KubeNode): boolean {
-  return GATE_MARK in node.metadata.annotations;
+  return GATE_ANNOTATION in node.metadata.annotations;
 }
 
-export async function closeGate(api: Api, { gate }: Peers, nodeName: string): Promise<void> {
-  if (gate) await api.patchNode(nodeName, { metadata: { annotations: { [GATE_MARK]: "true" } } });
+export async function markAwaitingGate(api: Api, { gate }: Peers, nodeName: string): Promise<void> {
+  if (gate) await api.patchNode(nodeName, { metadata: { annotations: { [GATE_ANNOTATION]: "true" } } });
 }
 
 export async function passGate(peers: Peers, nodeName: string): Promise<void> {
@@ -28,5 +28,5 @@ export async function passGate(peers: Peers, nodeName: string): Promise<void> {
     const result = await api.machine.attempt("running the gate", gate, peers.gateTimeout + 30);
     return result.status === 0 ? undefined : lastLine(result);
   });
-  await api.patchNode(nodeName, { metadata: { annotations: { [GATE_MARK]: null } } });
+  await api.patchNode(nodeName, { metadata: { annotations: { [GATE_ANNOTATION]: null } } });
 }

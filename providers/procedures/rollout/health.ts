@@ -113,8 +113,8 @@ export async function memberHealth(api: Api, peers: Peers): Promise<MemberHealth
 /** Without quorum no server gets through its start, so those that are stopped must start together. */
 export async function startStoppedServers(peers: Peers, self: Machine): Promise<void> {
   const start = async (api: Api | undefined): Promise<void> => {
-    const standing = api && (await k3sStateOf(api.machine, "server", peers.dataDir));
-    if (!api || standing?.data !== "etcd" || standing.unit.active || !standing.unit.enabled) return;
+    const state = api && (await k3sStateOf(api.machine, "server", peers.dataDir));
+    if (!api || state?.data !== "etcd" || state.unit.active || !state.unit.enabled) return;
     progress(api.machine.name, "starting k3s, for etcd's quorum");
     await api.machine.attempt("starting k3s", servicesOf(api.machine.facts).start(serviceOf("server")));
   };

@@ -35,13 +35,13 @@ async function search(peers: Peers, except: string | undefined): Promise<Api> {
         const obstacle = api ? await api.obstacle() : `${server.name} does not answer`;
         if (!obstacle) return void (found = api);
         obstacles.push(obstacle);
-        const standing = api && (await k3sStateOf(api.machine, "server", peers.dataDir));
+        const state = api && (await k3sStateOf(api.machine, "server", peers.dataDir));
         mayHoldCluster ||=
-          !standing || standing.unit.running || standing.data !== undefined || (!peers.etcd && standing.unit.exists);
+          !state || state.unit.running || state.data !== undefined || (!peers.etcd && state.unit.exists);
       }
       if (mayHoldCluster) return obstacles.join("; ");
       throw new Failure(
-        "No listed server holds the cluster's data any more, and a new cluster is never founded silently. Bring it " +
+        "No listed server holds the cluster's data any more, and a new cluster is not initialized in its place. Bring it " +
           "back from a snapshot with `k3s-pulumi restore`, or start over with `pulumi destroy` and `pulumi up`.",
       );
     },

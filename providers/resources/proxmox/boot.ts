@@ -1,6 +1,6 @@
 // Waits for a machine that Proxmox has just created or changed, and so may have restarted.
 import * as z from "zod";
-import { awaitCloudInit, awaitServer } from "../../procedures/proxmox/boot";
+import { awaitCloudInit, awaitServer } from "../../procedures/proxmox/machines";
 import { defineProvider } from "../../pulumi/provider";
 import { awaitMachine } from "../../ssh/pool";
 import { expectedHostKey, target, withHostKey } from "../../ssh/target";

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import { role } from "../../host/k3s/state";
 import { peers } from "../../procedures/peers";
-import { leaveBeforeReplacement } from "../../procedures/proxmox/replacement";
+import { leaveBeforeReplacement } from "../../procedures/proxmox/machines";
 import { runOf } from "../../procedures/run";
 import type { WithContext } from "../../pulumi/context";
 import { defineProvider } from "../../pulumi/provider";

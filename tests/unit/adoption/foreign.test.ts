@@ -32,7 +32,15 @@ test("the command line beats the files, and they the environment", () => {
 });
 
 test("our own unit is not foreign, and two foreign ones are not chosen between", () => {
-  expect(read({ "/etc/systemd/system/k3s.service": renderUnit({ name: "k3s.service", role: "server", binary: "/usr/local/bin/k3s" }) })).toBeUndefined();
+  expect(
+    read({
+      "/etc/systemd/system/k3s.service": renderUnit({
+        name: "k3s.service",
+        role: "server",
+        binary: "/usr/local/bin/k3s",
+      }),
+    }),
+  ).toBeUndefined();
   expect(() => read({ ...layouts.server1.files, ...layouts.agent1.files })).toThrow(
     "k3s.service and k3s-agent.service",
   );

@@ -2,9 +2,9 @@ import * as fc from "fast-check";
 import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { kubeletMaySet, renderConfig } from "../../../providers/host/k3s/render";
-import { renderEnvironment } from "../../../providers/host/os/systemd";
+import { kubeletMaySet, renderConfig } from "../../../providers/host/k3s/files";
 import { relevantLines } from "../../../providers/host/k3s/service";
+import { renderEnvironment } from "../../../providers/host/os/systemd";
 
 test("every string in config.yaml is still that string under YAML 1.1", () => {
   const text = fc.oneof(

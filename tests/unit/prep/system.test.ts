@@ -1,14 +1,14 @@
 import { describe, expect, test } from "vitest";
+import { rcLocalPath } from "../../../providers/host/os/systemd";
 import { checkSources } from "../../../providers/host/prep/firewall";
 import { firewalldKind, firewalldRule } from "../../../providers/host/prep/firewall/firewalld";
 import { rulesOf } from "../../../providers/host/prep/firewall/rules";
-import { rcLocalPath } from "../../../providers/host/os/systemd";
-import { parseMounts, sharedRootKind } from "../../../providers/host/prep/guest/shared-root";
+import { parseMounts, sharedRootKind } from "../../../providers/host/prep/guest";
+import { selinux } from "../../../providers/host/prep/system";
 import { backendKind, iptables, parseAlternatives } from "../../../providers/host/prep/system/iptables";
 import { moduleItems } from "../../../providers/host/prep/system/modules";
 import { networkManager } from "../../../providers/host/prep/system/network-manager";
-import {  raspberryPi } from "../../../providers/host/prep/system/raspberry-pi";
-import { selinux } from "../../../providers/host/prep/system/selinux";
+import { raspberryPi } from "../../../providers/host/prep/system/raspberry-pi";
 import { rebootIfNeeded } from "../../../providers/procedures/node/reboot";
 import { recordedMachine, wantsOf } from "./recorded-machine";
 
@@ -117,8 +117,7 @@ describe("a Raspberry Pi", () => {
   });
 
   test("is rebooted only while the memory cgroup is off, and never when told so", async () => {
-    const reboot = (memory, policy) =>
-      rebootIfNeeded(recordedMachine(pi(memory)), { reboot: policy });
+    const reboot = (memory, policy) => rebootIfNeeded(recordedMachine(pi(memory)), { reboot: policy });
     await expect(reboot(false)).rejects.toThrow("systemctl reboot");
     await expect(reboot(true)).resolves.toBeUndefined();
     await expect(reboot(false, "never")).resolves.toBeUndefined();

@@ -50,7 +50,7 @@ patiently() {
     echo "$output" >&2; return 1
   done
 }
-${manager.mend ? sh`[ ! -e before ] || patiently ${manager.mend}` : []}
+${manager.finishInterrupted ? sh`[ ! -e before ] || patiently ${manager.finishInterrupted}` : []}
 note_added`;
 }
 

@@ -1,15 +1,33 @@
 // What readies the operating system, in order.
+import { note } from "../../../common/report";
 import type { Subject } from "../../../ledger/subject";
+import { sh } from "../../../ssh/shell";
+import { hostFlags } from "../../k3s/host-flags";
 import { firewall } from "../firewall";
 import { packages } from "../packages";
-import type { WantedSystem } from "../settings";
+import type { SystemInputs, WantedSystem } from "../settings";
+import { surveyOf } from "../survey";
 import { containerFlags } from "./container-flags";
 import { files, repositoryFiles, services } from "./files";
 import { iptables } from "./iptables";
 import { modules } from "./modules";
 import { networkManager } from "./network-manager";
 import { raspberryPi } from "./raspberry-pi";
-import { selinux } from "./selinux";
+
+/** SELinux stays as it is. k3s is told of it once its policy is there. */
+export const selinux: Subject<SystemInputs> = {
+  name: "selinux",
+  async wanted(machine, { dataDir }) {
+    if (!(await surveyOf(machine)).traits.has("selinux")) return [];
+    const { status } = await machine.attempt("looking for k3s's SELinux policy", sh`rpm -q --quiet k3s-selinux`);
+    if (status === 0 && !dataDir) return [hostFlags("selinux", { selinux: true })];
+    const cause = dataDir
+      ? "k3s's policy does not cover another k3s:dataDir"
+      : "k3s-selinux is not installed; add its repository with k3s:prep.files and list it in k3s:prep.packages";
+    note(machine.name, `SELinux will not confine pods, because ${cause}`);
+    return [];
+  },
+};
 
 export const SYSTEM_SUBJECTS: Subject<WantedSystem>[] = [
   repositoryFiles,

@@ -1,4 +1,4 @@
-// The start of the graph, which everything else hangs from: identity, machines and roster.
+// The resources that all others of a cluster depend on: identity, machines and roster.
 import * as pulumi from "@pulumi/pulumi";
 import type { ClusterConfig } from "../config/cluster";
 import { serversOf } from "../config/cluster";
@@ -13,7 +13,7 @@ import { createRoster, peersOf } from "./roster";
 import type { NodeWiring } from "./wiring";
 import { storedLogin } from "./wiring";
 
-export interface Spine extends Pick<NodeWiring, "peers" | "conceal"> {
+export interface ClusterCore extends Pick<NodeWiring, "peers" | "secretIfFrom"> {
   name: string;
   parent: pulumi.Resource;
   cluster: ClusterConfig;
@@ -45,17 +45,17 @@ export function createIdentity(
   ]);
 }
 
-export function concealing(secretArgs: string[]): NodeWiring["conceal"] {
+export function secretMarker(secretArgs: string[]): NodeWiring["secretIfFrom"] {
   return <T>(value: T, ...keys: string[]) =>
     keys.some((key) => secretArgs.includes(key)) ? (pulumi.secret(value) as pulumi.Output<T>) : value;
 }
 
-export function createSpine(
+export function createCore(
   name: string,
   cluster: ClusterConfig,
   parent: pulumi.Resource,
   secretArgs: string[] = [],
-): Spine {
+): ClusterCore {
   const plans = cluster.nodes.map((node) => planNode(cluster, node));
   const identity = createIdentity(name, cluster, parent);
   const clusterId = identity.result("cluster");
@@ -71,6 +71,6 @@ export function createSpine(
     ...start,
     roster,
     peers: { ...peersOf(cluster, clusterId, roster.result("servers")), pausedNodes },
-    conceal: concealing(secretArgs),
+    secretIfFrom: secretMarker(secretArgs),
   };
 }

@@ -1,14 +1,39 @@
-// Taking a node out of the cluster just before its machine is replaced.
+// The machines that the stack creates: waiting for their boot, and leaving the cluster before a replacement.
 import type { Role } from "../../../config/flags";
 import { Failure } from "../../common/report";
+import { waitUntil } from "../../common/wait";
 import { claimOf } from "../../host/claim/claim";
+import { serviceOf } from "../../host/k3s/paths";
 import { hasJoined } from "../../host/k3s/state";
+import { servicesOf, serviceStatus } from "../../host/os/services";
+import type { Machine } from "../../ssh/machine";
 import { connectIfThere } from "../../ssh/pool";
+import { sh } from "../../ssh/shell";
 import type { Target } from "../../ssh/target";
 import type { Peers } from "../peers";
 import { memberHealth } from "../rollout/health";
 import { leaveCluster } from "../rollout/leave";
-import { findApi } from "../rollout/servers";
+import { findApi, reachServer } from "../rollout/servers";
+
+const START_SECONDS = 900;
+
+/** sshd answers while cloud-init is still upgrading packages. */
+export function awaitCloudInit(machine: Machine): Promise<void> {
+  const explain = (): string => "See /var/log/cloud-init-output.log there.";
+  return waitUntil({ node: machine.name, what: "cloud-init", seconds: START_SECONDS, explain }, async () => {
+    const { stdout } = await machine.attempt("asking cloud-init", sh`cloud-init status`);
+    return stdout.includes("status: running") ? "it is still running" : undefined;
+  });
+}
+
+/** The next server's machine is changed only after this one is back. */
+export async function awaitServer(machine: Machine, node: Target): Promise<void> {
+  const api = await reachServer(node);
+  if (!api) return;
+  await machine.attempt("waiting for the boot", servicesOf(machine.facts).boot.wait, 150);
+  if (!(await serviceStatus(machine, serviceOf("server"))).active) return;
+  await waitUntil({ node: node.name, what: "k3s to be back", seconds: START_SECONDS }, () => api.obstacle());
+}
 
 /** A server that does not answer may still vote, so it goes only if the others are all there. */
 async function requireOtherServers(all: Peers, name: string): Promise<void> {
