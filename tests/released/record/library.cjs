@@ -1,4 +1,5 @@
 // Someone else's program: a cluster, and each component alone.
+/* global require, module */
 /* eslint-disable @typescript-eslint/no-require-imports */
 const pulumi = require("@pulumi/pulumi");
 const { Cluster, K3sAgent, K3sServer, NodePrep } = require("k3s-pulumi");
