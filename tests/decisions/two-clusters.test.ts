@@ -47,11 +47,11 @@ test("a node that one declares lost is not lost to the other, and K3S_LOST_NODES
   expect(nodeCounts()).toEqual([1, 1]);
 });
 
-test("a machine that both list is refused, and destroy puts it back", async () => {
+test("a machine that both list goes to one of them", async () => {
   const config = { version: VERSION, nodes: { cp1: entry("cp1") } };
   const { world, stack, changed } = await blank("cp1", { north: config, south: config }, program);
-  await fails(stack.up(), /cp1.*another (cluster|stack)/);
-  expect(world.clusters).toEqual([]);
+  await fails(stack.up({ continueOnError: true }), /cp1.*another (cluster|stack)/);
+  expect(world.cluster.members).toEqual(["cp1"]);
   await succeeds(stack.destroy());
   expect(changed()).toEqual([]);
 });

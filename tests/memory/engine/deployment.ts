@@ -22,7 +22,7 @@ type Operation = "same" | "create" | "update" | "replace";
 
 const never = new Promise<never>(() => {});
 
-/** Outside a preview, a provider is not sent the values that a failed resource left unknown. */
+/** Outside a preview, a provider is not sent the values that a resource which was left out leaves unknown. */
 function withoutUnknowns(value) {
   if (typeof value !== "object" || value === null) return value;
   if (Array.isArray(value)) return value.filter((item) => item !== unknownValue).map(withoutUnknowns);
@@ -80,6 +80,8 @@ export class Deployment {
     const read = async (old: Resource) => {
       try {
         const found = await pluginOf(old).read(old);
+        // Pulumi asks this only to show the result.
+        if (found) await pluginOf(old).diff({ ...old, ...found }, old.inputs);
         this.#stopIfKilled();
         this.#save(old, found && { ...old, ...found, incomplete: undefined });
         if (!isDeepStrictEqual(found?.outputs, old.outputs)) this.steps.push(`refresh ${old.label}`);
@@ -139,23 +141,23 @@ export class Deployment {
   }
 
   async #deploy(goal: Goal): Promise<Answer | undefined> {
+    if (this.#registered.has(goal.urn)) this.#refuse(goal, new Error(`Duplicate resource URN '${goal.urn}'`));
+    this.#registered.add(goal.urn);
+    if (goal.dependencies.some((urn) => this.#broken.has(urn))) {
+      this.#broken.add(goal.urn);
+      return { failed: true };
+    }
     const old = this.state.find(({ urn, pendingDelete }) => urn === goal.urn && !pendingDelete);
     const plan = await this.#oneAtATime(() =>
       this.#cancelled ? undefined : this.#plan(goal, old).catch((error) => this.#refuse(goal, error)),
     );
     if (this.#cancelled) return undefined;
-    if (goal.dependencies.some((urn) => this.#broken.has(urn))) {
-      this.#broken.add(goal.urn);
-      return { failed: true };
-    }
     if (!plan) return { id: old?.id, outputs: old?.outputs, unknown: !old };
     return this.#apply(plan.operation, { ...goal, inputs: plan.inputs }, old);
   }
 
   /** Gives nothing for a resource that is left out, whose provider is not even asked to check it. */
   async #plan(goal: Goal, old?: Resource): Promise<{ operation: Operation; inputs: Properties } | undefined> {
-    if (this.#registered.has(goal.urn)) throw new Error(`Duplicate resource URN '${goal.urn}'`);
-    this.#registered.add(goal.urn);
     if (!this.#isIncluded(goal)) {
       if (!old) this.#uncreated.add(goal.urn);
       return undefined;

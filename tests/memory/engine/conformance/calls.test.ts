@@ -69,21 +69,21 @@ const SEQUENCES: Record<string, Run[]> = {
     { command: "destroy", target: ["Toy a"], targetDependents: true, calls: "delete b(2), delete a(2)" },
     { target: ["Toy b"], fails: true, calls: "check b(>2)" },
   ],
-  "going on after an error checks the dependents, skips their steps, and deletes the rest": [
+  "going on after an error skips the dependents, and deletes the rest": [
     { toys: { ...pair(1, 1), c: { value: 1, from: "a" } } },
     {
       toys: pair(2, 2),
       fault: "update a",
       continueOnError: true,
       fails: true,
-      calls: "check a(1>2), diff a, update a, check b(1>2), diff b, delete c(1)",
+      calls: "check a(1>2), diff a, update a, delete c(1)",
     },
     { command: "destroy", fault: "delete b", continueOnError: true, fails: true, calls: "delete b(1)" },
   ],
   "a refresh comes first, and its failure ends the run": [
     { toys: onlyA(1) },
-    { command: "refresh", calls: "read a" },
-    { refresh: true, calls: `read a, ${SAME_A}` },
+    { command: "refresh", calls: "read a, diff a" },
+    { refresh: true, calls: `read a, diff a, ${SAME_A}` },
     { refresh: true, fault: "read a", fails: true, calls: "read a" },
   ],
   "protect and deletedWith": [
@@ -108,7 +108,9 @@ test.each(Object.entries(SEQUENCES))("%s", { timeout: 600_000 }, async (_, runs)
     stack.config = toys ?? stack.config;
     const { ok, error } = await stack[command]({ ...flags, env: { TOY_CALLS, TOY_FAULT: fault } });
     expect.soft(ok, `run ${index}: ${error}`).toBe(!fails);
-    const made = readFileSync(TOY_CALLS, "utf8").trim().replaceAll("\n", ", ");
+    // Pulumi also diffs the dependents of a target that it destroys. The model does not, since nothing comes of it.
+    const matters = (call: string) => call && !(command === "destroy" && call.startsWith("diff"));
+    const made = readFileSync(TOY_CALLS, "utf8").split("\n").filter(matters).join(", ");
     if (calls !== undefined) expect.soft(made, `run ${index}`).toBe(calls);
   }
 });
