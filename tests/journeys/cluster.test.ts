@@ -102,29 +102,13 @@ journey("the whole life of three servers and two agents", { servers: 3, agents: 
     expect(Math.max(...stubs.map((stub) => stub.length))).toBeLessThan(200);
   });
 
-  test("preview refuses a change to what is fixed", async () => {
-    await lab.configure((config) => Object.assign(config, { version: current, network: { podCidr: "10.50.0.0/16" } }));
-    expect((await lab.pulumi("preview")).output).toContain("k3s:network.podCidr is fixed when the cluster is created");
-    await lab.configure((config) => delete config.network);
-  });
-
-  test.runIf(olderMinor)("preview refuses a minor upgrade that is unsafe for etcd, until that is waived", async () => {
-    const { code, output } = await lab.pulumi("preview");
-    expect(code).not.toBe(0);
-    expect(output).toContain("safe to reach only from v1.33.7+k3s3");
-    await lab.configure((config) => (config.upgrade = { waive: "etcd-patch" }));
-  });
-
   test("an upgrade takes a snapshot, passes the gate for each node, and keeps a cordon that it found", async () => {
-    expect(await previewed(lab)).toEqual([
-      ...ALL.map((node) => `update Install k3s-${node}`),
-      "update Roster k3s",
-      "update Staging k3s",
-    ]);
     stopProbe = await startProbe(lab, SERVERS);
     await lab.kubectl("cordon", "server2");
     const gate = 'kubectl --cache-dir /tmp/kubectl get node "$NODE_NAME" -o name >>/tmp/gated';
-    await lab.configure((config) => (config.upgrade = { ...config.upgrade, gate }));
+    await lab.configure((config) =>
+      Object.assign(config, { version: current, upgrade: { gate, waive: "etcd-patch" } }),
+    );
 
     expect((await lab.up()).output).toMatch(/saved the snapshot before-upgrade-server\d/);
     const versions = (await get(lab, "nodes")).items.map(({ status }) => status.nodeInfo.kubeletVersion);

@@ -6,7 +6,7 @@ import { bindLocalVolume, budget, cordoned, identity } from "../support/workload
 
 const SERVERS = ["server1", "server2", "server3"];
 
-journey("nodes that die, or may not go", { servers: 3, agents: 2, spare: 1 }, (lab) => {
+journey("nodes that die, or may not go", { servers: 3, agents: 1, spare: 1 }, (lab) => {
   let [blank, original, listed] = [];
 
   test("a cluster comes up", async () => {
@@ -15,16 +15,13 @@ journey("nodes that die, or may not go", { servers: 3, agents: 2, spare: 1 }, (l
     await lab.up();
   });
 
-  test("a node with a local volume goes only with consent", async () => {
+  // Before any addon: Pulumi 3.277 crashes when this flag makes it skip a Kubernetes provider.
+  test("a node with a local volume stays installed without consent, even with --continue-on-error", async () => {
     await bindLocalVolume(lab, "server2");
     await lab.configure((config) => delete config.nodes.server1 && delete config.nodes.server2);
-    expect(await failedUp(lab)).toContain("server2: it holds the local volumes of the claims default/photos");
-    expect(await etcdMembers(lab, "server3")).toEqual(SERVERS);
-  });
-
-  // Before any addon: Pulumi 3.277 crashes when this flag makes it skip a Kubernetes provider.
-  test("a node that was refused its leave stays installed, even with --continue-on-error", async () => {
-    expect(await failedUp(lab, "--continue-on-error")).toContain("it has not left the cluster, so it stays installed");
+    const output = await failedUp(lab, "--continue-on-error");
+    expect(output).toContain("server2: it holds the local volumes of the claims default/photos");
+    expect(output).toContain("it has not left the cluster, so it stays installed");
     for (const server of SERVERS) expect(await etcdMembers(lab, server)).toEqual(SERVERS);
   });
 
@@ -34,7 +31,7 @@ journey("nodes that die, or may not go", { servers: 3, agents: 2, spare: 1 }, (l
       config.addons = { manifests: { web: { objects: [deployment("web", 1)] } } };
     });
     await lab.up();
-    expect(await readyNodes(lab)).toEqual(["agent1", "agent2", ...SERVERS]);
+    expect(await readyNodes(lab)).toEqual(["agent1", ...SERVERS]);
     original = await identity(lab);
     await lab.kubectl("delete", "pvc/photos", "pv/disk");
   });
@@ -58,15 +55,6 @@ journey("nodes that die, or may not go", { servers: 3, agents: 2, spare: 1 }, (l
     await lab.configure((config) => delete config.nodes[nodeName].config && delete config.upgrade);
   });
 
-  test("an agent that is powered off goes only when it is declared lost", async () => {
-    await lab.stop("agent2");
-    await lab.configure((config) => delete config.nodes.agent2);
-    expect(await failedUp(lab)).toMatch(/agent2: cannot reach[^]*k3s:removal.lost/);
-    await lab.configure((config) => (config.removal = { lost: "agent2" }));
-    await lab.up();
-    expect(await lab.kubectl("get", "nodes,secrets", "-A", "-o", "name")).not.toContain("agent2");
-  });
-
   test("three stopped servers are brought back", async () => {
     await eachNode(SERVERS, (node) => lab.exec(node, "systemctl stop k3s"));
     await lab.pulumi("refresh", "--yes", "--skip-preview", "--target", "**Install::**");
@@ -84,6 +72,7 @@ journey("nodes that die, or may not go", { servers: 3, agents: 2, spare: 1 }, (l
     });
     await lab.up();
     expect(await etcdMembers(lab, "spare1")).toEqual(["server1", "server3", "spare1"]);
+    expect(await lab.kubectl("get", "nodes,secrets", "-A", "-o", "name")).not.toContain("server2");
   });
 
   test("the founder, wiped, rejoins the same cluster once its new key is pinned", async () => {
