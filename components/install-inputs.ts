@@ -61,6 +61,7 @@ export function installInputs({ wiring, prepared }: NodePrep, token: pulumi.Inpu
     },
     __source: cluster.artifacts,
     __peers: wiring.peers,
+    __adopt: cluster.adopt,
     __waive: cluster.upgrade.waive,
   };
 }

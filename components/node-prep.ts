@@ -1,8 +1,8 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { Role } from "../config/flags";
+import type { NodePlan } from "../config/needs/needs";
 import type { StandaloneNodeArgs } from "../config/parse";
 import { parseStandaloneNode } from "../config/parse";
-import type { NodePlan } from "../config/needs/needs";
 import { K3sResource } from "../providers/pulumi/resource";
 import type { ClaimArgs, ClaimResults } from "../providers/resources/claim";
 import type { ClusterCore } from "./core";
@@ -57,6 +57,7 @@ export class NodePrep extends pulumi.ComponentResource {
         node: target,
         naming: namingOf(wiring.plan),
         destroyAdopted: wiring.plan.cluster.removal.destroyAdopted || undefined,
+        __adopt: wiring.plan.cluster.adopt,
         __firstSeenKey: firstSeenKey as pulumi.Output<string>,
       },
       { parent: this, dependsOn: after },

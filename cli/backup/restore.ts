@@ -2,13 +2,17 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline/promises";
+import * as z from "zod";
 import { minorOf } from "../../config/version";
 import { sha256 } from "../../providers/common/fingerprint";
+import { storedToken } from "../../providers/host/k3s/datastore";
+import { dataDirOf } from "../../providers/host/k3s/settings";
 import type { RestoreRequest } from "../../providers/procedures/restore-request";
 import { RESTORE_VARIABLE, routeTo } from "../../providers/procedures/restore-request";
+import { connect, disconnectAll } from "../../providers/ssh/pool";
 import { pulumi } from "../pulumi";
-import type { StackChoice } from "../stack-nodes";
-import { deployedNodes, plannedNodes, stackCommand } from "../stack-nodes";
+import type { StackChoice, StackNode } from "../stack-nodes";
+import { deployedNodes, plannedNodes, stackCommand, withSshSecrets } from "../stack-nodes";
 import { askPassphrase, readArchive } from "./archive";
 
 interface Options extends StackChoice {
@@ -27,6 +31,25 @@ function scratchFolder(): string {
   const folder = mkdtempSync(join(tmpdir(), "k3s-pulumi-restore-"));
   process.on("exit", () => rmSync(folder, { recursive: true })).once("SIGINT", () => process.exit(130));
   return folder;
+}
+
+/** Sets `k3s:token`, and gives the function that undoes this. */
+async function setToken(token: string, stack: string | undefined): Promise<() => Promise<string>> {
+  const set = (input: string): Promise<string> => pulumi(["config", "set", "--secret", "k3s:token"], { stack, input });
+  const config = z.object({ "k3s:token": z.object({ value: z.string() }).optional() });
+  const before = config.parse(JSON.parse(await pulumi(["config", "--json", "--show-secrets"], { stack })))["k3s:token"];
+  await set(token);
+  return () => (before ? set(before.value) : pulumi(["config", "rm", "k3s:token"], { stack }));
+}
+
+/** Whether a server has the snapshot's token by now. One that cannot be asked is taken to be untouched. */
+async function hasBegun(servers: StackNode[], token: string): Promise<boolean> {
+  const tokenOf = async (server: StackNode): Promise<string | undefined> =>
+    storedToken(await connect(server.node), dataDirOf(server));
+  const tokens = await Promise.all(servers.map((server) => tokenOf(server).catch(() => undefined))).finally(
+    disconnectAll,
+  );
+  return tokens.includes(token);
 }
 
 async function restore(file: string, options: Options): Promise<void> {
@@ -51,6 +74,8 @@ async function restore(file: string, options: Options): Promise<void> {
   const paused = servers.find(({ node }) => node.paused);
   if (paused)
     throw new Error(`${paused.node.name} is paused, and would keep the old data. Bring it back, or remove it.`);
+  if (servers.some(({ datastore }) => datastore !== archive.datastore))
+    throw new Error(`The snapshot needs k3s:datastore: ${archive.datastore}. Nothing was changed.`);
   const token = servers[0]?.token ?? (await deployedNodes(options))[0]?.token;
 
   console.error(`This replaces the cluster's state with the snapshot ${archive.snapshot}, on:`);
@@ -58,17 +83,26 @@ async function restore(file: string, options: Options): Promise<void> {
   console.error(
     "Their present data is set aside, and k3s restarts on every node. Other edits of the stack file are applied too.",
   );
+  if (token !== undefined && token !== archive.token)
+    console.error(
+      "The snapshot has another token: it is from another cluster, or from before this one's token was rotated.",
+    );
   if (token !== archive.token) console.error("k3s:token is set to the snapshot's, as a secret.");
   if (!options.yes) await confirm();
 
   const { stack } = options;
-  if (token !== archive.token)
-    await pulumi(["config", "set", "--secret", "k3s:token"], { stack, input: archive.token });
-  await pulumi(["up", "--yes", "--skip-preview"], {
-    stack,
-    env: env(servers.map(({ node }) => routeTo(node))),
-    shown: true,
-  });
+  const putTokenBack = token === archive.token ? undefined : await setToken(archive.token, stack);
+  try {
+    const routes = servers.map(({ node }) => routeTo(node));
+    await pulumi(["up", "--yes", "--skip-preview"], { stack, env: env(routes), shown: true });
+  } catch (error) {
+    // With the snapshot's token left in the stack file, the next `up` would rotate the live cluster to it.
+    if (putTokenBack && !(await hasBegun(await withSshSecrets(servers, options), archive.token))) {
+      await putTokenBack();
+      console.error("k3s:token is as it was before.");
+    }
+    throw error;
+  }
   console.error("Restored. `pulumi up --refresh` brings back addons that are newer than the snapshot.");
 }
 

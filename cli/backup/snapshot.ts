@@ -2,6 +2,7 @@ import { basename, posix } from "node:path";
 import { withHeartbeat } from "../../providers/common/report";
 import { copySqlite, saveEtcdSnapshot, storedToken } from "../../providers/host/k3s/datastore";
 import { dataDirOf } from "../../providers/host/k3s/settings";
+import { installedVersion } from "../../providers/host/k3s/state";
 import type { Machine } from "../../providers/ssh/machine";
 import { connectIfThere, disconnectAll } from "../../providers/ssh/pool";
 import { sh } from "../../providers/ssh/shell";
@@ -81,7 +82,7 @@ async function snapshot(file: string | undefined, options: Options): Promise<voi
     datastore,
     token,
     snapshot: basename(path),
-    version: options.existing ? undefined : server.version,
+    version: options.existing ? undefined : await installedVersion(machine),
   } as const;
   await withHeartbeat(
     machine.name,

@@ -61,7 +61,7 @@ export const KINDS: AnyKind[] = [
   linesKind,
 ];
 
-export const { reconcile, differences, undoChanges } = ledgerEngine(KINDS);
+export const { reconcile, differences, leftovers, undoChanges } = ledgerEngine(KINDS);
 
 /** Applies subjects one after another, so each sees what the earlier ones did. */
 export async function applySubjects<Inputs extends { node: Target }>(
@@ -82,7 +82,9 @@ export async function inspectSubjects<Inputs extends { node: Target }>(
   inputs: Inputs,
   subjects: Subject<Inputs>[],
 ): Promise<string[]> {
-  const ofSubject = async (subject: Subject<Inputs>): Promise<string[]> =>
-    differences(machine, ownerOf(inputs.node, subject.name), await subject.wanted(machine, inputs));
+  const ofSubject = async (subject: Subject<Inputs>): Promise<string[]> => {
+    const [owner, items] = [ownerOf(inputs.node, subject.name), await subject.wanted(machine, inputs)];
+    return (await Promise.all([differences(machine, owner, items), leftovers(machine, owner, items)])).flat();
+  };
   return (await Promise.all(subjects.map(ofSubject))).flat();
 }

@@ -31,6 +31,10 @@ export async function cordon(api: Api, node: KubeNode): Promise<void> {
   });
 }
 
+export function isCordonedByUs(node: KubeNode): boolean {
+  return CORDON_ANNOTATION in node.metadata.annotations;
+}
+
 export async function uncordon(api: Api, nodeName: string): Promise<void> {
   if (!(await api.node(nodeName))?.metadata.annotations[CORDON_ANNOTATION]) return;
   await api.patchNode(nodeName, {

@@ -53,17 +53,25 @@ flock -w 100 9 && [ "$(cat ${LEDGER_FILE} 2>/dev/null | sha256sum)" = ${`${sha25
   }
 }
 
+function parse(name: string, text: string): z.output<typeof stored> {
+  try {
+    return stored.parse(JSON.parse(text));
+  } catch {
+    if (Number(/^\{"format":(\d+),/.exec(text)?.[1]) > FORMAT) {
+      throw new Failure(`${name}: ${LEDGER_FILE} is from a later release of k3s-pulumi. Install that release.`);
+    }
+    throw new Failure(
+      `${name}: ${LEDGER_FILE} is damaged. Put back a copy of it, or run \`mv ${LEDGER_DIRECTORY} ${LEDGER_DIRECTORY}.damaged\` ` +
+        "there and then `pulumi up --refresh` or `pulumi destroy`. What was changed before can then no longer be " +
+        "undone, but that folder keeps the files that were replaced.",
+    );
+  }
+}
+
 async function load(machine: Machine): Promise<Ledger> {
   const text = await machine.run("reading the ledger", sh`[ ! -e ${LEDGER_FILE} ] || cat ${LEDGER_FILE}`);
   if (text === "") return new Ledger(machine.facts.machineId, []);
-  let ledger;
-  try {
-    ledger = stored.parse(JSON.parse(text));
-  } catch {
-    throw new Failure(
-      `${machine.name}: ${LEDGER_FILE} is damaged or from a later release of k3s-pulumi. Install that release.`,
-    );
-  }
+  const ledger = parse(machine.name, text);
   if (ledger.machine !== machine.facts.machineId) {
     throw new Failure(
       `${machine.name}: ${LEDGER_FILE} was written on a machine with the id ${ledger.machine}, so this one may be ` +

@@ -90,6 +90,17 @@ function kindOf(kinds: AnyKind[], machine: Machine, entry: Entry): AnyKind {
   );
 }
 
+async function undoSteps(kinds: AnyKind[], machine: Machine, entries: Entry[]): Promise<Step[]> {
+  const steps = await Promise.all(
+    entries.map(async (entry) => {
+      const kind = kindOf(kinds, machine, entry);
+      const saved = kind.saved.parse(entry.saved);
+      return kind.undo(entry.id, await kind.observe(machine, entry.id, { saved }), saved, machine.facts) ?? [];
+    }),
+  );
+  return steps.flat();
+}
+
 /** Drops owners from entries, and undoes the entries that are left with none. */
 async function disown(
   kinds: AnyKind[],
@@ -105,14 +116,7 @@ async function disown(
     const remaining = (entry: Entry): string[] =>
       entries.includes(entry) ? entry.owners.filter((owner) => !leaves(owner, entry)) : entry.owners;
     const orphans = entries.filter((entry) => remaining(entry).length === 0).reverse();
-    const undos = await Promise.all(
-      orphans.map(async (entry) => {
-        const kind = kindOf(kinds, machine, entry);
-        const saved = kind.saved.parse(entry.saved);
-        return kind.undo(entry.id, await kind.observe(machine, entry.id, { saved }), saved, machine.facts) ?? [];
-      }),
-    );
-    const steps = undos.flat();
+    const steps = await undoSteps(kinds, machine, orphans);
     for (const step of steps) if (!step.script) progress(machine.name, `note: ${step.what}`);
     const kept = ledger.entries.filter((entry) => !orphans.includes(entry));
     const next = ledger.with(
@@ -128,11 +132,11 @@ function noLongerWanted(owner: string, items: Item[]): (candidate: string, entry
   return (candidate, entry) => candidate === owner && !wanted.has(keyOf(entry.kind, entry.id));
 }
 
-/** Removes the ledger's folder, unless it holds an entry of anyone but `owner`. It undoes nothing. */
+/** Removes the ledger's folder, unless it holds an entry of anyone but `owner` and its parts. It undoes nothing. */
 export function eraseLedger(machine: Machine, owner: string): Promise<void> {
   return inTurn(machine, async () => {
     const ledger = await ledgerOf(machine);
-    if (ledger.entries.some(({ owners }) => owners.some((other) => other !== owner))) return;
+    if (ledger.entries.some(({ owners }) => owners.some((other) => !isOwnedBy(other, owner)))) return;
     ledgerBecame(machine);
     const erase = lines(
       sh`[ -d ${LEDGER_DIRECTORY} ] || exit 0`,
@@ -148,6 +152,8 @@ export interface LedgerEngine {
   reconcile: (machine: Machine, owner: string, items: Item[]) => Promise<string[]>;
   /** What `reconcile` would change. It changes nothing. */
   differences: (machine: Machine, owner: string, items: Item[]) => Promise<string[]>;
+  /** What `owner` has changed and no longer wants, which `reconcile` would put back. It changes nothing. */
+  leftovers: (machine: Machine, owner: string, items: Item[]) => Promise<string[]>;
   /** Puts back everything of these owners, and of those below them: `a/b` takes `a/b/c` along. */
   undoChanges: (machine: Machine, ...owners: string[]) => Promise<void>;
 }
@@ -167,6 +173,14 @@ export function ledgerEngine(kinds: AnyKind[]): LedgerEngine {
     async differences(machine, owner, items) {
       const { steps } = await plan(machine, await ledgerOf(machine), owner, items);
       return described(steps);
+    },
+
+    async leftovers(machine, owner, items) {
+      const isUnwanted = noLongerWanted(owner, items);
+      const { entries } = await ledgerOf(machine);
+      const unwanted = entries.filter((entry) => entry.owners.every((each) => isUnwanted(each, entry)));
+      const steps = await undoSteps(kinds, machine, unwanted);
+      return described(steps).map((what) => `an earlier run left something to undo: ${what}`);
     },
 
     undoChanges(machine, ...owners) {

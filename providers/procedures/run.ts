@@ -11,6 +11,8 @@ export class ClusterRun {
   isDeploying = false;
   /** The nodes in `removal.lost`. A delete sees only stored state, so the roster leaves them here. */
   lostNodes: string[] = [];
+  /** The resources that Pulumi has called `check` for, and which the program therefore still has. */
+  readonly checkedResources = new Set<string>();
   /** The Nodes that this run has taken out of service, and whose upgrade gates it will see to. */
   readonly disrupted = new Set<string>();
   /** The name of the snapshot from before this run's upgrade. */
@@ -25,13 +27,15 @@ export class ClusterRun {
   mayReplaceMachineOf?: string;
   /** The nodes whose machines this run is replacing. */
   readonly replacedMachines = new Set<string>();
-  /** The resources of created machines that Pulumi has called `check` for. */
-  readonly checkedResources = new Set<string>();
+
   /** Containers restart when their settings are put back, so they do it one by one. */
   readonly containerRestarts = pLimit(1);
 
   #failedNode?: string;
-  readonly #turns = new Map<Role, LimitFunction>();
+  #agentTurns?: LimitFunction;
+  /** Settles when the last server that asked for a turn has had it. */
+  #serverTurn: Promise<unknown> = Promise.resolve();
+  readonly #agentsAtWork = new Set<Promise<unknown>>();
 
   /** Runs `work`, and if it fails, lets no other node start any. */
   async haltOnFailure<T>(node: string, work: () => Promise<T>): Promise<T> {
@@ -48,13 +52,22 @@ export class ClusterRun {
     if (this.#failedNode) throw new Failure(`${node}: left as it was, because ${this.#failedNode} failed first.`);
   }
 
-  /** One server at a time, up to `maxAgents` agents together, and nobody after a failure. */
+  /** A server alone, or up to `maxAgents` agents together, and nobody after a failure. */
   inTurn<T>(node: string, role: Role, maxAgents: number, work: () => Promise<T>): Promise<T> {
-    const queue = this.#turns.get(role) ?? pLimit(role === "server" ? 1 : maxAgents);
-    this.#turns.set(role, queue);
-    return queue(() => {
+    const start = (): Promise<T> => {
       this.stopIfHalted(node);
       return this.haltOnFailure(node, work);
+    };
+    if (role === "server") {
+      const turn = Promise.allSettled([this.#serverTurn, ...this.#agentsAtWork]).then(start);
+      this.#serverTurn = turn.catch(() => undefined);
+      return turn;
+    }
+    this.#agentTurns ??= pLimit(maxAgents);
+    return this.#agentTurns(() => {
+      const turn = this.#serverTurn.then(start);
+      this.#agentsAtWork.add(turn);
+      return turn.finally(() => this.#agentsAtWork.delete(turn));
     });
   }
 }

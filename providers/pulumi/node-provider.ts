@@ -1,18 +1,22 @@
 // What all resources on one machine share: the connection, pausing, lost machines, and ownership in the ledger.
-import type * as z from "zod";
+import { randomUUID } from "node:crypto";
+import * as z from "zod";
 import { Failure, note } from "../common/report";
-import { applySubjects, inspectSubjects, undoChanges } from "../host/changes";
+import { applySubjects, inspectSubjects, reconcile, undoChanges } from "../host/changes";
 import { adoptedMemo } from "../host/claim/claim";
 import { ledgerOf } from "../ledger/ledger";
+import { memo } from "../ledger/memo";
 import type { Subject } from "../ledger/subject";
 import { ownerOf } from "../ledger/subject";
 import { isLost, runOf } from "../procedures/run";
+import { Unreachable } from "../ssh/login-errors";
 import type { Machine } from "../ssh/machine";
 import { connect, connectIfThere } from "../ssh/pool";
 import type { Target } from "../ssh/target";
 import type { Schema } from "./context";
 import type { Bag, Definition, Provider } from "./provider";
-import { defineProvider } from "./provider";
+import { defineProvider, Unfinished } from "./provider";
+import { keptWhenReplaced } from "./replacement";
 
 export interface OnNode {
   node: Target;
@@ -20,18 +24,18 @@ export interface OnNode {
 
 export interface NodeDefinition<Inputs, Results, Context> extends Pick<
   Definition<Inputs, Results, Context>,
-  "inputs" | "context" | "check"
+  "inputs" | "context" | "check" | "keptUntilApplied"
 > {
   /** Every field must be optional, because a node can be paused from the start. */
   results?: z.ZodType<Results>;
   /** The parts of the node's ledger that the resource owns. Its delete undoes them. */
   owns: string[];
+  /** Set when a failed update changes nothing, so that its inputs, such as a mistyped host, are not remembered. */
+  isAtomic?: true;
   apply(machine: Machine, inputs: Inputs, context: Context, previous?: Inputs & Results): Promise<Results>;
   inspect(machine: Machine, state: Inputs & Results): Promise<string[]>;
   /** For a delete that does more than undo what the resource owns. */
   remove?(machine: Machine, state: Inputs & Results): Promise<void>;
-  /** Inputs that stay as they were while the node is paused, so that it catches up from there. Never secret ones. */
-  keptWhilePaused?: string[];
   /** The machine with the host key to expect, when that is not simply `inputs.node`. */
   locate?(inputs: Inputs, context: Partial<Context>, previous?: Inputs & Results): Target;
 }
@@ -47,31 +51,71 @@ async function requireConsent(machine: Machine, node: Target): Promise<void> {
   );
 }
 
+/** A refresh reads the state, and so knows nothing yet of an edit that gives up on the node. */
+function adviseOnRefresh({ name }: Target, error: unknown): never {
+  if (!(error instanceof Unreachable)) throw error;
+  throw new Unreachable(
+    `${error.message}\nIf the stack file says so already, run \`pulumi up\` once without --refresh, or set K3S_LOST_NODES=${name}.`,
+  );
+}
+
+/**
+ * Tells the copies of a replaced resource apart, also in a later run. The ledger holds that of the copy which owns the
+ * entries. State from before there were generations has none.
+ */
+const generated = z.object({ generation: z.string().optional() });
+
+type Generated = z.output<typeof generated>;
+
 export function nodeProvider<Inputs extends OnNode, Results = object, Context = object>(
   on: NodeDefinition<Inputs, Results, Context>,
 ): Provider {
   const locate = (inputs: Inputs, context: Partial<Context>, previous?: Inputs & Results): Target =>
     on.locate?.(inputs, context, previous) ?? inputs.node;
-  const ownersOn = (node: Target): string[] => on.owns.map((part) => ownerOf(node, part));
+  const results = z.intersection(on.results ?? z.object({}), generated) as z.ZodType<Results & Generated>;
+  const [part = ""] = on.owns;
+  const generationMemo = memo(`generation/${part}`, z.string());
 
-  return defineProvider<Inputs, Results, Context>({
+  /** Last, so that the old copy stays the owner if the new one is never saved. */
+  const takeOwnership = async (node: Target, generation: string = randomUUID()): Promise<string> => {
+    await reconcile(await connect(node), ownerOf(node, part, "generation"), [generationMemo.set(generation)]);
+    return generation;
+  };
+
+  const isSuperseded = async (machine: Machine, { node, generation }: Inputs & Generated): Promise<boolean> => {
+    const owner = generationMemo.read(await ledgerOf(machine));
+    // A copy that was created while the node was paused could not take ownership.
+    return owner !== undefined && owner !== generation && !(node.paused && generation === undefined);
+  };
+
+  const provider = defineProvider<Inputs, Results & Generated, Context>({
     ...on,
+    results,
 
+    // A paused node later catches up from the values that it last had.
     check(olds, news, context) {
       if (!isPaused(news) || !olds.node) return on.check?.(olds, news, context) ?? {};
-      return { inputs: { ...news, ...Object.fromEntries((on.keptWhilePaused ?? []).map((key) => [key, olds[key]])) } };
+      return { inputs: { ...news, ...Object.fromEntries((on.keptUntilApplied ?? []).map((key) => [key, olds[key]])) } };
     },
 
     dormant: (state, news) => isPaused(state) && isPaused(news),
 
     async apply(inputs, context, previous) {
-      if (inputs.node.paused) return (on.results?.parse(previous ?? {}) ?? {}) as Results;
-      return on.apply(await connect(locate(inputs, context, previous)), inputs, context, previous);
+      if (inputs.node.paused) return results.parse(previous ?? {});
+      const node = locate(inputs, context, previous);
+      const machine = await connect(node);
+      try {
+        const applied = await on.apply(machine, inputs, context, previous);
+        return { ...applied, generation: await takeOwnership(node, previous?.generation) };
+      } catch (error) {
+        throw on.isAtomic ? error : new Unfinished(error);
+      }
     },
 
     async inspect(state) {
       if (state.node.paused || isLost(state.node)) return [];
-      return on.inspect(await connect(locate(state, {}, state)), state);
+      const machine = await connect(locate(state, {}, state)).catch((error) => adviseOnRefresh(state.node, error));
+      return on.inspect(machine, state);
     },
 
     async remove(state) {
@@ -79,10 +123,13 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
       const machine = await (isLost(node) ? connectIfThere(node) : connect(node));
       if (!machine)
         return note(node.name, `${node.name} is declared lost and does not answer, so nothing on it is undone`);
+      if (await isSuperseded(machine, state)) return;
       await requireConsent(machine, node);
-      await (on.remove ? on.remove(machine, state) : undoChanges(machine, ...ownersOn(node)));
+      if (on.remove) return on.remove(machine, state);
+      await undoChanges(machine, ...on.owns.map((owned) => ownerOf(node, owned)));
     },
   });
+  return keptWhenReplaced(part, (bag) => bag.node as Target, provider);
 }
 
 /** A resource that is just its subjects, to pass to `nodeProvider` as it is or with additions. */

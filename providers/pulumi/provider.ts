@@ -7,6 +7,7 @@ import { Failure, messageOf, redact } from "../common/report";
 import { restoreRequest } from "../procedures/restore-request";
 import type { Schema } from "./context";
 import { ContextStore, RESOURCE_KEY } from "./context";
+import { unfinishedUpdate } from "./sdk-internals";
 
 export type Bag = Record<string, unknown>;
 export type Provider = dynamic.ResourceProvider<Bag, Bag>;
@@ -29,6 +30,8 @@ export interface Definition<Inputs, Results, Context> {
   remove?(state: Inputs & Results): Promise<void>;
   /** Runs in preview too, with no SSH: any input may be `UNKNOWN`, and `olds` is empty at first. */
   check?(olds: Bag, news: Bag, context: Partial<Context>): Checked | Promise<Checked>;
+  /** Inputs whose old values an `Unfinished` update keeps, because the next one starts from them. Never secret ones. */
+  keptUntilApplied?: string[];
   /** Whether to leave it alone whatever changed. */
   dormant?(state: Bag, news: Bag): boolean;
   /** Whether to update although no input changed. */
@@ -38,18 +41,28 @@ export interface Definition<Inputs, Results, Context> {
 /** The version of the stored shapes. */
 const FORMAT = 1;
 
-/** Pulumi prints the stack of what is thrown, and fails on a result that holds `undefined`. */
+/** Thrown by an update that may have changed something. The next `up` then updates again, even after a revert. */
+export class Unfinished extends Error {
+  constructor(cause: unknown) {
+    super(messageOf(cause), { cause });
+  }
+}
+
+/** Without secrets, and without a stack unless it is a fault of ours, since Pulumi prints it. */
+function presentable(error: unknown): Error {
+  if (error instanceof Unfinished) return presentable(error.cause);
+  const safe = new Error(redact(error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error)));
+  safe.stack = error instanceof Failure || !(error instanceof Error) ? "" : redact(error.stack ?? "");
+  return safe;
+}
+
+/** Pulumi fails on a result that holds `undefined`. */
+function asJson<T>(value: T): T {
+  return value === undefined ? value : (JSON.parse(JSON.stringify(value)) as T);
+}
+
 function guarded<Args extends unknown[], R>(method: (...args: Args) => Promise<R>): (...args: Args) => Promise<R> {
-  return async (...args) => {
-    try {
-      const result = await method(...args);
-      return result === undefined ? result : (JSON.parse(JSON.stringify(result)) as R);
-    } catch (error) {
-      const safe = new Error(redact(error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error)));
-      safe.stack = error instanceof Failure || !(error instanceof Error) ? "" : redact(error.stack ?? "");
-      throw safe;
-    }
-  };
+  return (...args) => method(...args).then(asJson, (error) => Promise.reject(presentable(error)));
 }
 
 export function defineProvider<Inputs, Results = object, Context = object>(
@@ -76,6 +89,15 @@ export function defineProvider<Inputs, Results = object, Context = object>(
     return { ...storedIn(news), ...results, format: FORMAT };
   };
 
+  // The engine encrypts an output only if the new input of its name is secret, so old values cannot simply stay.
+  const unfinishedState = (olds: Bag, news: Bag): Bag => ({
+    ...definition.results?.parse(olds),
+    ...storedIn(news),
+    ...Object.fromEntries((definition.keptUntilApplied ?? []).map((key) => [key, olds[key]])),
+    format: FORMAT,
+    unfinished: true,
+  });
+
   return {
     check: guarded(async (olds, news) => {
       contexts.keep(news);
@@ -89,12 +111,20 @@ export function defineProvider<Inputs, Results = object, Context = object>(
         changes:
           edited ||
           "drift" in olds ||
+          "unfinished" in olds ||
           restoreRequest() !== undefined ||
           (definition.outdated?.(olds, contexts.known(news)) ?? false),
       });
     },
     create: guarded(async (news) => ({ id: "k3s", outs: await apply(news) })),
-    update: guarded(async (_id, olds, news) => ({ outs: await apply(news, olds) })),
+    async update(id, olds, news) {
+      try {
+        return { outs: asJson(await apply(news, olds)) };
+      } catch (error) {
+        if (!(error instanceof Unfinished)) throw presentable(error);
+        throw unfinishedUpdate(presentable(error), id, asJson(unfinishedState(olds, news)), olds);
+      }
+    },
     // Drift is stored as an input that the program never sets, so the next preview shows it going away.
     read: guarded(async (id, { drift: _earlier, ...state } = {}) => {
       const found = (await definition.inspect?.(stateIn(state))) ?? [];

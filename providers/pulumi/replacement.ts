@@ -1,5 +1,4 @@
-// Before the engine deletes a machine to replace it, it asks the resources that take the machine's id whether they
-// go too, and deletes those first. That is the only moment at which a replacement can be refused or a node drained.
+// Pulumi replaces a resource by deleting it. These keep that from harming a machine.
 import { Failure } from "../common/report";
 import { runOf } from "../procedures/run";
 import type { Target } from "../ssh/target";
@@ -18,7 +17,10 @@ function admitReplacement(node: NodeKey): void {
   throw Object.assign(refusal, { stack: "" });
 }
 
-/** Has a resource with the inputs `machine` and `node` deleted before its machine is replaced. */
+/**
+ * Has a resource with the inputs `machine` and `node` deleted before its machine is replaced. The engine first asks
+ * those that take the machine's id whether they go too: the only moment to refuse the replacement or drain the node.
+ */
 export function goingWithMachine(type: string, provider: Provider): Provider {
   const nodeIn = (bag: Bag): NodeKey => bag.node as NodeKey;
   const keyOf = (bag: Bag): string => `${type} ${nodeIn(bag).name}`;
@@ -34,6 +36,26 @@ export function goingWithMachine(type: string, provider: Provider): Provider {
         return (await provider.diff?.(id, olds, news)) ?? {};
       admitReplacement(nodeIn(olds));
       return { changes: true, replaces: ["machine"] };
+    },
+  };
+}
+
+/**
+ * `--replace` and `state taint` create a new copy of a resource and then delete the old one, and both stand for the
+ * same things on a machine. So the delete does nothing when this run's program still has the resource.
+ */
+export function keptWhenReplaced(type: string, nodeIn: (bag: Bag) => NodeKey, provider: Provider): Provider {
+  const keyOf = (bag: Bag): string => `${type} ${nodeIn(bag).name}`;
+  return {
+    ...provider,
+    async check(olds, news) {
+      const run = runOf(nodeIn(news));
+      run.isDeploying = true;
+      run.checkedResources.add(keyOf(news));
+      return (await provider.check?.(olds, news)) ?? {};
+    },
+    async delete(id, state) {
+      if (!runOf(nodeIn(state)).checkedResources.has(keyOf(state))) await provider.delete?.(id, state);
     },
   };
 }

@@ -12,7 +12,7 @@ const inputs = z.object({
   naming,
   destroyAdopted: z.literal(true).optional(),
 });
-const context = z.object({ firstSeenKey: z.string().optional() });
+const context = z.object({ adopt: z.boolean(), firstSeenKey: z.string().optional() });
 const results = z.object({ hostKey: z.string().optional() });
 
 type Inputs = z.output<typeof inputs>;
@@ -25,12 +25,13 @@ export const claimProvider = nodeProvider<Inputs, ClaimResults, Context>({
   results,
   context,
   owns: ["claim"],
+  isAtomic: true,
 
   locate: ({ node }, { firstSeenKey }, previous) =>
     withHostKey(node, expectedHostKey(node, previous?.node, previous?.hostKey) ?? firstSeenKey),
 
-  async apply(machine, { node, naming, destroyAdopted }) {
-    await claimMachine(machine, node, naming, destroyAdopted ?? false);
+  async apply(machine, { node, naming, destroyAdopted }, { adopt }) {
+    await claimMachine(machine, node, naming, { adopt, mayDestroy: destroyAdopted ?? false });
     return { hostKey: node.ssh.hostKey ?? machine.connection.hostKey };
   },
 

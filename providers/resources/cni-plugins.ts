@@ -37,6 +37,7 @@ export const cniPluginsProvider = nodeProvider<Inputs, object, Context>({
   inputs,
   context,
   owns: [CNI_PLUGINS],
+  keptUntilApplied: ["version", "shared"],
 
   async apply(machine, given, { source, adopt }, previous) {
     const { node, version, shared } = given;

@@ -8,7 +8,7 @@ import { ledgerOf } from "../ledger/ledger";
 import { isRestoring } from "../procedures/restore-request";
 import type { WithContext } from "../pulumi/context";
 import { defineProvider } from "../pulumi/provider";
-import { connectIfThere } from "../ssh/pool";
+import { connect, connectIfThere } from "../ssh/pool";
 import { target } from "../ssh/target";
 
 const server = target.pick({ name: true, ssh: true });
@@ -48,6 +48,23 @@ async function liveIdentity({ servers, dataDir }: Context): Promise<Partial<Iden
   };
 }
 
+/** A new id for servers that have one, as after `--replace`, would cut the stack off from them and lose their token. */
+async function refuseClaimedServers({ servers }: Context): Promise<void> {
+  const refuse = async (node: Context["servers"][number]): Promise<void> => {
+    // Preflight reports any other trouble with a machine, together with the rest.
+    const ledger = await connect(node)
+      .then(ledgerOf)
+      .catch(() => undefined);
+    const claim = ledger && claimMemo.read(ledger);
+    if (!claim) return;
+    throw new Failure(
+      `${node.name}: this machine is the node ${claim.name} of another stack, or this stack's Identity is being replaced, ` +
+        "which cannot be done. Remove it from that stack first; or, if the stack's state was lost, set k3s:adopt to take its nodes back.",
+    );
+  };
+  await allReported(servers.map(refuse));
+}
+
 export const identityProvider = defineProvider<Inputs, IdentityResults, Context>({
   inputs,
   context,
@@ -58,6 +75,7 @@ export const identityProvider = defineProvider<Inputs, IdentityResults, Context>
 
   async apply(given, context, previous) {
     const looking = given.adopt ? !previous?.adopt : !previous && isRestoring(context.servers);
+    if (!looking && !previous) await refuseClaimedServers(context);
     const live = looking ? await liveIdentity(context) : {};
     return {
       cluster: live.cluster ?? previous?.cluster ?? randomBytes(6).toString("hex"),

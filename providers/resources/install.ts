@@ -14,7 +14,7 @@ import { nodeProvider } from "../pulumi/node-provider";
 import type { Bag } from "../pulumi/provider";
 import { isKnown } from "../pulumi/sdk-internals";
 
-const context = z.object({ peers, source, waive: z.array(z.string()) });
+const context = z.object({ peers, source, adopt: z.boolean(), waive: z.array(z.string()) });
 
 type Context = z.output<typeof context>;
 export type InstallArgs = WithContext<InstallInputs, Context>;
@@ -24,7 +24,9 @@ function refusals(olds: Bag, news: Bag, { peers, waive }: Partial<Context>): Ref
   const name = after?.node?.name ?? "the node";
   if (!before?.version || !after?.version || isPlanningRestore()) return [];
   if (peers && isRestoring(peers.servers)) return [];
-  const again = `remove ${name} from k3s:nodes, run \`pulumi up\`, and add it again`;
+  const again =
+    `add another server if ${name} is the only one, then remove ${name} from k3s:nodes, run \`pulumi up\`, ` +
+    "and add it again";
   const runtimeOf = ({ config }: Partial<InstallInputs>): string =>
     [config?.docker, config?.["container-runtime-endpoint"]].join();
   if (runtimeOf(before) !== runtimeOf(after)) return [{ property: "runtime", reason: runtimeChangeRefusal(name) }];
@@ -49,6 +51,6 @@ export const installProvider = nodeProvider<InstallInputs, InstallResults, Conte
   check: (olds, news, known) => ({ refusals: refusals(olds, news, known) }),
   apply: installK3s,
   inspect: inspectK3s,
-  keptWhilePaused: ["version", "airgapImages", "labels", "taints", "datastore", "rotateCertificates"],
+  keptUntilApplied: ["version", "airgapImages", "labels", "taints", "datastore", "rotateCertificates"],
   remove: uninstallK3s,
 });

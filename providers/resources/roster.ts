@@ -1,10 +1,12 @@
 // In front of every change to the list of nodes: preflight for those that come, safety for those that go.
 import { isIP } from "node:net";
+import { isDeepStrictEqual } from "node:util";
 import type { Refusal } from "../common/report";
 import { allReported, progress } from "../common/report";
 import { dropUnsavedClaim } from "../procedures/cluster/departures";
 import type { RosterContext, RosterInputs, RosterResults } from "../procedures/cluster/roster";
 import { admitNodes, rosterContext, rosterInputs, rosterResults, targetsOf } from "../procedures/cluster/roster";
+import { restoreRequest } from "../procedures/restore-request";
 import { runOf } from "../procedures/run";
 import type { WithContext } from "../pulumi/context";
 import type { Bag } from "../pulumi/provider";
@@ -43,6 +45,15 @@ function roleChanges(before: Partial<RosterInputs>, after: RosterInputs): Refusa
     }));
 }
 
+/** The id is new, or unknown in a preview, only when Pulumi replaces the Identity or it looks at live servers again. */
+function identityChanges(before: Partial<RosterInputs>, after: RosterInputs, isAdopting: boolean): Refusal[] {
+  if (!before.cluster || before.cluster === after.cluster || isAdopting || restoreRequest()) return [];
+  const reason =
+    "The Identity holds the cluster's id and token, and cannot be replaced. " +
+    "Leave it out of --replace, or run `pulumi state untaint` on it.";
+  return [{ property: "cluster", reason }];
+}
+
 /** The server that the kubeconfig points at. It stays the same for as long as that server is in use. */
 export async function chooseEndpoint(
   members: RosterInputs["members"],
@@ -71,7 +82,7 @@ export const rosterProvider = defineProvider<RosterInputs, RosterResults, Roster
   async remove(state) {
     await allReported(targetsOf(state, state).map(dropUnsavedClaim));
   },
-  async check(olds, news, { removal }) {
+  async check(olds, news, { removal, adopt }) {
     const [before, after] = [olds as Partial<RosterInputs>, news as RosterInputs];
     const run = runOf(after);
     run.isDeploying = true;
@@ -81,7 +92,11 @@ export const rosterProvider = defineProvider<RosterInputs, RosterResults, Roster
     const endpoint = await chooseEndpoint(after.members, before);
     return {
       inputs: { ...news, endpoint },
-      refusals: [...roleChanges(before, after), ...machineDeletions(olds, news, removal?.deleteMachines)],
+      refusals: [
+        ...identityChanges(before, after, !isDeepStrictEqual(adopt, {})),
+        ...roleChanges(before, after),
+        ...machineDeletions(olds, news, removal?.deleteMachines),
+      ],
     };
   },
 });

@@ -66,6 +66,12 @@ export async function connect(node: Reachable): Promise<Machine> {
   return Object.assign(await connectAsFound(node), { name: node.name });
 }
 
+/** Runs work that waits for long over a second connection, so that it holds up nothing else on the machine. */
+export async function withOwnConnection<T>({ name, ssh }: Machine, work: (machine: Machine) => Promise<T>): Promise<T> {
+  const machine = await open(name, ssh);
+  return work(machine).finally(() => machine.connection.close());
+}
+
 /** Connects, or gives nothing when the machine is not there: it does not answer, or another one does. */
 export function connectIfThere(node: Reachable): Promise<Machine | undefined> {
   return connect(node).catch((error: Error) =>

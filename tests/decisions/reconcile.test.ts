@@ -93,23 +93,23 @@ test.each(["before", "after"] as const)("destroy puts back a file whose write wa
 test("a flag that k3s does not start with is rolled back, and the next up tries it again", async () => {
   const { world, stack, machine, ready, cordoned } = await running("cp1 w1", { agentConfig: maxPods(50) });
   const before = machine("w1").read(CONFIG_FILE);
-  const mend = world.crashK3s(({ flags }) => flags["kubelet-arg"]?.includes("max-pods=51"));
+  const stopCrashing = world.crashK3s(({ flags }) => flags["kubelet-arg"]?.includes("max-pods=51"));
   await fails(stack.set("agentConfig", maxPods(51)).up(), /w1.*rolled back/);
   expect(machine("w1").read(CONFIG_FILE)).toBe(before);
   expect(machine("w1").runningFlags["kubelet-arg"]).toContain("max-pods=50");
   expect([ready(), cordoned()]).toEqual([["cp1", "w1"], []]);
 
-  mend();
+  stopCrashing();
   await succeeds(stack.up());
   expect(machine("w1").runningFlags["kubelet-arg"]).toContain("max-pods=51");
 });
 
-test("a rollback that fails too says so, and up --refresh brings the node back", async () => {
+test("a rollback that fails too says so, and the next up brings the node back", async () => {
   const { world, stack, machine } = await running("cp1");
-  const mend = world.crashK3s(() => true);
-  await fails(stack.set("serverConfig", maxPods(51)).up(), /roll\w* ?back.* failed/i, "--refresh");
-  mend();
-  await succeeds(stack.up({ refresh: true }));
+  const stopCrashing = world.crashK3s(() => true);
+  await fails(stack.set("serverConfig", maxPods(51)).up(), /roll\w* ?back.* failed/i, "run `pulumi up`");
+  stopCrashing();
+  await succeeds(stack.up());
   expect(machine("cp1").runningFlags["kubelet-arg"]).toContain("max-pods=51");
 });
 

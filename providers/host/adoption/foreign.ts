@@ -2,6 +2,7 @@
 import { basename } from "node:path/posix";
 import { parseEnv } from "node:util";
 import { split } from "shlex";
+import { parseDocument } from "yaml";
 import type { Role } from "../../../config/flags";
 import { DEFAULT_DATA_DIRECTORY } from "../../../config/k3s-conventions";
 import known from "../../../config/k3s-flags.json";
@@ -11,6 +12,7 @@ import { HEADER } from "../../ledger/file";
 import type { Machine } from "../../ssh/machine";
 import { sh } from "../../ssh/shell";
 import { CONFIG_FILE, DROP_INS } from "../k3s/paths";
+import { hasJoined } from "../k3s/state";
 import { UNITS } from "../os/systemd";
 
 /** Every flag as the list of its values, which is what k3s makes of its files too. */
@@ -99,6 +101,20 @@ function readUnit(unit: string, files: Map<string, string>): Foreign | undefined
   };
 }
 
+/** Other people's files that beat our own settings, each as a sentence. `flags` are the names of those that we set. */
+export function overridesIn(others: Map<string, string>, service: string, flags: string[]): string[] {
+  const guarded = [...flags, "data-dir", "server", "cluster-init"];
+  return [...others].flatMap(([path, text]) => {
+    if (path === `${UNITS}/${service}.env`) return `${path} sets k3s's environment`;
+    if (path.startsWith(`${UNITS}/${service}.d/`) && settings(text, "ExecStart").length > 0)
+      return `${path} replaces k3s's command line`;
+    if (!path.startsWith(`${DROP_INS}/`)) return [];
+    const document = parseDocument(text, { schema: "failsafe" });
+    const overridden = guarded.filter((flag) => document.has(flag));
+    return overridden.length > 0 ? `${path} overrides ${[...new Set(overridden)].join(", ")}` : [];
+  });
+}
+
 export function parseForeign(name: string, files: Map<string, string>): Foreign | undefined {
   const units = [...files].filter(([path, text]) => path.endsWith(".service") && !text.startsWith(HEADER));
   const found = units.flatMap(([path]) => readUnit(basename(path), files) ?? []);
@@ -108,14 +124,17 @@ export function parseForeign(name: string, files: Map<string, string>): Foreign 
   );
 }
 
-export async function findForeign(machine: Machine): Promise<Foreign | undefined> {
+/** The texts of k3s's units and config files, whoever wrote them, by path. */
+export async function readServiceFiles(machine: Machine): Promise<Map<string, string>> {
   const print = sh`set -- ${UNITS}/k3s*.service; [ -f "$1" ] || exit 0
 for path in "$@" ${UNITS}/k3s*.service.env ${UNITS}/k3s*.service.d/*.conf /etc/default/k3s* /etc/sysconfig/k3s* ${CONFIG_FILE} ${DROP_INS}/*.yaml ${DROP_INS}/*.yml; do
   if [ -f "$path" ]; then printf '%s\0' "$path"; cat "$path"; printf '\0'; fi
 done`;
   const output = await machine.run("looking for another k3s", print);
-  return parseForeign(
-    machine.name,
-    new Map([...output.matchAll(/([^\0]*)\0([^\0]*)\0/g)].map(([, path = "", text = ""]) => [path, text])),
-  );
+  return new Map([...output.matchAll(/([^\0]*)\0([^\0]*)\0/g)].map(([, path = "", text = ""]) => [path, text]));
+}
+
+/** The ledger says whether a k3s is ours, however its files have been edited since. */
+export async function findForeign(machine: Machine): Promise<Foreign | undefined> {
+  return (await hasJoined(machine)) ? undefined : parseForeign(machine.name, await readServiceFiles(machine));
 }

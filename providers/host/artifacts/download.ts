@@ -4,15 +4,15 @@ import { createReadStream, createWriteStream } from "node:fs";
 import { mkdir, readFile, rename, rm } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { Readable } from "node:stream";
+import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { AbortError } from "p-retry";
 import pRetry from "p-retry";
 import { Failure, messageOf, progress, registerSecret, withHeartbeat } from "../../common/report";
 
 const RETRIES = 3;
-const TEXT_SECONDS = 30;
-const FILE_SECONDS = 3600;
+/** With the retries, a mirror that has gone silent is given up within two minutes. */
+const SILENCE_SECONDS = 25;
 
 export const isUrl = (location: string): boolean => /^https?:\/\//.test(location);
 const nameOf = (location: string): string => location.slice(location.lastIndexOf("/") + 1);
@@ -21,23 +21,44 @@ function causeOf(error: unknown): string {
   return messageOf(error instanceof Error && error.cause ? error.cause : error);
 }
 
+class Stalled extends Error {}
+
+/** One request. A transfer may take as long as it needs, but fails when nothing arrives for a while. */
+async function* chunksOf(url: URL, headers?: Record<string, string>): AsyncGenerator<Uint8Array> {
+  const abort = new AbortController();
+  let received = 0;
+  const stall = (): void =>
+    abort.abort(new Stalled(`nothing arrived for ${SILENCE_SECONDS} s, after ${received} bytes`));
+  const silence = setTimeout(stall, SILENCE_SECONDS * 1000);
+  try {
+    const response = await fetch(url, { headers, signal: abort.signal });
+    if (!response.ok) {
+      await response.body?.cancel();
+      const answer = `the server answered ${response.status}`;
+      throw response.status >= 500 || [408, 429].includes(response.status) ? new Error(answer) : new AbortError(answer);
+    }
+    for await (const chunk of (response.body ?? []) as AsyncIterable<Uint8Array>) {
+      received += chunk.length;
+      silence.refresh();
+      yield chunk;
+    }
+  } finally {
+    clearTimeout(silence);
+  }
+}
+
 /** Requests a URL and has `consume` read the answer, again after an error that may pass. */
-async function request<T>(location: string, seconds: number, consume: (response: Response) => Promise<T>): Promise<T> {
+async function request<T>(location: string, consume: (body: AsyncIterable<Uint8Array>) => Promise<T>): Promise<T> {
   const url = new URL(location);
   const login = `${decodeURIComponent(url.username)}:${decodeURIComponent(url.password)}`;
   const headers = url.username ? { authorization: `Basic ${Buffer.from(login).toString("base64")}` } : undefined;
   registerSecret(url.password);
   url.username = url.password = "";
-  const attempt = async (): Promise<T> => {
-    const response = await fetch(url, { headers, signal: AbortSignal.timeout(seconds * 1000) });
-    if (response.ok) return consume(response);
-    await response.body?.cancel();
-    const answer = `the server answered ${response.status}`;
-    throw response.status >= 500 || [408, 429].includes(response.status) ? new Error(answer) : new AbortError(answer);
-  };
   // p-retry gives up on most TypeErrors, which is how fetch reports a transfer that broke off.
   const retryable = (): Promise<T> =>
-    attempt().catch((error) => Promise.reject(error instanceof AbortError ? error : new Error(causeOf(error))));
+    consume(chunksOf(url, headers)).catch((error: Error) =>
+      Promise.reject(error instanceof AbortError || error instanceof Stalled ? error : new Error(causeOf(error))),
+    );
   try {
     return await pRetry(retryable, {
       retries: RETRIES,
@@ -47,12 +68,16 @@ async function request<T>(location: string, seconds: number, consume: (response:
       },
     });
   } catch (error) {
-    throw new Failure(`Cannot download ${url.href}: ${messageOf(error)}. Check the version and k3s:artifacts.`);
+    const advice =
+      error instanceof Stalled
+        ? "Try again, or use another mirror in k3s:artifacts."
+        : "Check the version and k3s:artifacts.";
+    throw new Failure(`Cannot download ${url.href}: ${messageOf(error)}. ${advice}`);
   }
 }
 
 export async function readText(location: string): Promise<string> {
-  if (isUrl(location)) return request(location, TEXT_SECONDS, (response) => response.text());
+  if (isUrl(location)) return request(location, text);
   return readFile(location, "utf8").catch((error) =>
     Promise.reject(new Failure(`Cannot read it: ${messageOf(error)}`)),
   );
@@ -80,8 +105,8 @@ async function obtain(location: string, sha256: string): Promise<string> {
   const partial = `${path}.${randomUUID()}.partial`;
   progress("download", step);
   await mkdir(cache, { recursive: true });
-  const transfer = request(location, FILE_SECONDS, async ({ body }) => {
-    await pipeline(Readable.from(body ?? []), createWriteStream(partial));
+  const transfer = request(location, async (body) => {
+    await pipeline(body, createWriteStream(partial));
     if ((await hashOf(partial)) !== sha256) throw new Error("what arrived does not match the checksum");
     await rename(partial, path);
   });

@@ -40,3 +40,19 @@ tar -cf snapshots/${copy} state.db*`;
   await machine.run("copying the SQLite database", script, 600);
   return copy;
 }
+
+/** For a server that cannot take a snapshot because k3s does not start. Gives the copy's name. */
+export async function copyStoppedDatastore(
+  machine: Machine,
+  dataDir: string,
+  type: "etcd" | "sqlite",
+  name: string,
+): Promise<string> {
+  // It may be failing and starting again, and would write meanwhile.
+  await machine.run("stopping k3s", servicesOf(machine.facts).stop(serviceOf("server")), 300);
+  if (type === "sqlite") return copySqlite(machine, dataDir, name);
+  // Not among the snapshots, where k3s would list it as one.
+  const copy = `${dataDir}/server/${name}-${Math.round(Date.now() / 1000)}-etcd.tar`;
+  await machine.run("copying etcd's files", sh`cd ${dataDir}/server/db; umask 077; tar -cf ${copy} etcd`, 600);
+  return copy;
+}

@@ -1,6 +1,7 @@
 // What a machine holds of k3s, and whether it runs.
 import * as z from "zod";
 import type { Role } from "../../../config/flags";
+import { version } from "../../../config/version";
 import { ledgerOf } from "../../ledger/ledger";
 import { memo } from "../../ledger/memo";
 import { ownerOf } from "../../ledger/subject";
@@ -9,15 +10,32 @@ import { sh } from "../../ssh/shell";
 import type { Target } from "../../ssh/target";
 import type { ServiceStatus } from "../os/service-manager";
 import { serviceStatus } from "../os/services";
-import { serviceOf } from "./paths";
+import { k3s, serviceOf } from "./paths";
 
 export const role = z.enum(["server", "agent"]);
 
 /** How a node gets into its cluster. It matters only without data, so changing it restarts nothing. */
 export type Join = { server: string } | { "cluster-init": true } | Record<string, never>;
 
+/** What k3s ran with before the restart that is under way. Each file waits in the staging directory, under its hash. */
+const runningFiles = z.object({
+  stamp: z.string(),
+  version: z.string().optional(),
+  files: z.record(
+    z.string(),
+    z.object({
+      sha256: z.string(),
+      mode: z.string(),
+      reload: z.array(z.string()).optional(),
+      exclusive: z.boolean().optional(),
+    }),
+  ),
+});
+
+export type RunningFiles = z.output<typeof runningFiles>;
+
 /** Set once k3s has come up. The stamp is that of the files it started with, and empty while they are being changed. */
-export const startedMemo = memo("started", z.object({ role, stamp: z.string() }));
+export const startedMemo = memo("started", z.object({ role, stamp: z.string(), before: runningFiles.optional() }));
 
 export const joinMemo = memo<Join>(
   "join",
@@ -48,3 +66,9 @@ export async function k3sStateOf(machine: Machine, as: Role, dataDir: string): P
 }
 
 export const installOwner = (node: Target, ...part: string[]): string => ownerOf(node, "k3s", ...part);
+
+/** The release of the binary that is in place; nothing when it is missing or does not run. */
+export async function installedVersion(machine: Machine): Promise<string | undefined> {
+  const { stdout } = await machine.attempt("asking k3s for its version", sh`${k3s(machine)} --version`);
+  return version.safeParse(/version (v\S+)/.exec(stdout)?.[1]).data;
+}

@@ -1,5 +1,7 @@
 // What k3s makes by itself. It is recorded before the first start, and removed by the ledger's undo.
+import { posix } from "node:path";
 import * as z from "zod";
+import { argumentOf } from "../../../config/flags";
 import { DEFAULT_DATA_DIRECTORY } from "../../../config/k3s-conventions";
 import { parentsOf } from "../../ledger/directory";
 import type { Item, Kind } from "../../ledger/kind";
@@ -25,6 +27,12 @@ const TREES = [
   "/run/flannel",
 ];
 
+/** The kubelet's directory, if `root-dir` moves it. */
+export function movedKubeletRoots({ config }: InstallInputs): string[] {
+  const root = argumentOf(config["kubelet-arg"], "root-dir");
+  return root && posix.isAbsolute(root) && !TREES.includes(posix.resolve(root)) ? [posix.resolve(root)] : [];
+}
+
 /** On an `adopted` node, what k3s has made already counts as made for us. */
 export function teardownItems(inputs: InstallInputs, adopted: boolean): Item[] {
   const { directories, keepData, sharedKernel, ...network } = inputs.teardown;
@@ -32,6 +40,8 @@ export function teardownItems(inputs: InstallInputs, adopted: boolean): Item[] {
   // Someone may have put images or manifests there beforehand, which must not shelter what k3s adds beside them.
   const data = [dataDir, `${dataDir}/agent`, `${dataDir}/server`];
   const trees = [...new Set([...data, DEFAULT_DATA_DIRECTORY, ...TREES, ...directories])];
+  const runtimeState = directories.filter((path) => /^(\/var)?\/run\//.test(path));
+  const podMounts = movedKubeletRoots(inputs).flatMap((root) => [`${root}/pods`, `${root}/plugins`]);
   return [
     ...trees.flatMap((path) => [
       ...parentsOf(path),
@@ -39,7 +49,7 @@ export function teardownItems(inputs: InstallInputs, adopted: boolean): Item[] {
     ]),
     item(kernelSettingsKind, "k3s", { hostWide: !sharedKernel }),
     item(networkKind, dataDir, { ...network, adopted }),
-    item(mountsKind, "k3s", { adopted, under: directories.filter((path) => /^(\/var)?\/run\//.test(path)) }),
+    item(mountsKind, "k3s", { adopted, under: [...runtimeState, ...podMounts] }),
     item(processesKind, serviceOf(inputs.role), null),
   ];
 }

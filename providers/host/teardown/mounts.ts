@@ -15,7 +15,7 @@ export function mountsToRemove(mounts: string[], { under, before }: z.output<typ
     "/run/k3s/",
     "/var/lib/kubelet",
     "/run/netns",
-    ...under.map((path) => `${path.replace(/^\/var/, "")}/`),
+    ...under.map((path) => `${path.replace(/^\/var\/run\//, "/run/")}/`),
   ];
   const ours = (path: string): boolean =>
     roots.some((root) => path.startsWith(root)) &&

@@ -1,4 +1,5 @@
 // Initializing a cluster, and changing its token.
+import { passwordOf } from "../../../config/k3s-conventions";
 import { allReported, Failure, progress, registerSecret } from "../../common/report";
 import { findForeign } from "../../host/adoption/foreign";
 import type { Source } from "../../host/artifacts/release";
@@ -6,13 +7,15 @@ import { storedToken } from "../../host/k3s/datastore";
 import { k3s } from "../../host/k3s/paths";
 import type { InstallInputs } from "../../host/k3s/settings";
 import { hasJoined, k3sStateOf } from "../../host/k3s/state";
-import type { Api } from "../../kubernetes/api";
+import type { Machine } from "../../ssh/machine";
 import { connect } from "../../ssh/pool";
 import { sh } from "../../ssh/shell";
 import { plannedInstallation, stageInstallation } from "../node/installation";
 import { initializeCluster } from "../node/join";
+import { overrideToken, restartIfTokenRotated, tokenOverride } from "../node/token";
 import type { Peers } from "../peers";
 import { isRestoring, restoreRequest } from "../restore-request";
+import { awaitOtherServers } from "../rollout/health";
 import { findApi, reachServer } from "../rollout/servers";
 import { restore } from "./restore";
 
@@ -36,18 +39,37 @@ export async function bootstrap(servers: InstallInputs[], peers: Peers, source: 
   const targets = servers.map(({ node }) => node);
   if (request) await restore(installation, targets, peers, request);
   else if (!(await hasJoined(machine))) await initializeCluster(installation, peers);
+  // The cluster is there already, as after `--replace`, and the same run may bring a new token.
+  else if (![undefined, passwordOf(first.token)].includes(await storedToken(machine, peers.dataDir)))
+    await rotateToken(peers, first.token);
 }
 
 /** Has the datastore encrypted anew. Nodes take the new token when they restart, which their own resources see to. */
 export async function rotateToken(peers: Peers, token: string): Promise<void> {
   registerSecret(token);
-  const tokenOf = async (api: Api | undefined): Promise<string | undefined> =>
-    api && storedToken(api.machine, peers.dataDir);
-  // An interrupted run may have rotated it, which only the server that did so shows.
-  if ((await Promise.all(peers.servers.map((server) => reachServer(server).then(tokenOf)))).includes(token)) return;
-  const api = await findApi(peers);
-  progress(api.machine.name, "rotating the token");
-  const server = `https://127.0.0.1:${peers.apiPort}`;
-  const rotate = sh`K3S_TOKEN=${(await tokenOf(api)) ?? ""} ${k3s(api.machine)} token rotate --data-dir ${peers.dataDir} --server ${server} ${`--new-token=${token}`}`;
-  await api.machine.run("rotating the token", rotate);
+  const reached = await Promise.all(peers.servers.map(async (node) => ({ node, api: await reachServer(node) })));
+  const servers = reached.flatMap(({ node, api }) => (api ? [{ node, machine: api.machine }] : []));
+
+  // An interrupted run may have rotated it, which only the server that did so shows. One that has yet to restart after
+  // an earlier rotation stores a token that is out of date.
+  const holdsToken = async (machine: Machine): Promise<boolean> =>
+    (await storedToken(machine, peers.dataDir)) === passwordOf(token) &&
+    ((await tokenOverride(machine)) ?? token) === token;
+  if (!(await Promise.all(servers.map(({ machine }) => holdsToken(machine)))).includes(true))
+    await rotate(peers, token);
+
+  const started = await Promise.all(servers.map(({ machine }) => hasJoined(machine)));
+  await allReported(
+    servers.filter((_, index) => started[index]).map(({ node, machine }) => overrideToken(machine, node, token)),
+  );
+}
+
+async function rotate(peers: Peers, token: string): Promise<void> {
+  const { machine } = await findApi(peers);
+  if (await tokenOverride(machine)) await awaitOtherServers(peers, machine);
+  await restartIfTokenRotated(machine, peers);
+  progress(machine.name, "rotating the token");
+  const [server, old = ""] = [`https://127.0.0.1:${peers.apiPort}`, await storedToken(machine, peers.dataDir)];
+  const command = sh`K3S_TOKEN=${old} ${k3s(machine)} token rotate --data-dir ${peers.dataDir} --server ${server} ${`--new-token=${token}`}`;
+  await machine.run("rotating the token", command);
 }

@@ -12,6 +12,7 @@ import type { Target } from "../../ssh/target";
 import type { Installation } from "../node/installation";
 import { writeJoin } from "../node/installation";
 import { initializeCluster } from "../node/join";
+import { dropTokenOverride } from "../node/token";
 import type { Peers } from "../peers";
 import type { RestoreRequest } from "../restore-request";
 import { forgetNode, forgetPassword } from "../rollout/leave";
@@ -24,6 +25,7 @@ async function setAside(server: Target, dataDir: string): Promise<void> {
 cd ${dataDir}/server 2>/dev/null || exit 0
 mkdir -m 700 ${aside}; for name in db tls cred token; do [ ! -e $name ] || mv $name ${aside}; done; echo moved`;
   const moved = await machine.run("setting the old data aside", script, 300);
+  await dropTokenOverride(machine, server);
   if (moved) progress(server.name, `stopped k3s; its data is now in ${dataDir}/server/${aside}`);
 }
 

@@ -1,9 +1,14 @@
 // From what is wanted and what is observed to one action. Pure.
+import { compareReleases } from "../../../config/version";
 import type { Foreign } from "../../host/adoption/foreign";
 import type { InstallInputs } from "../../host/k3s/settings";
+import { upgradeRefusal } from "../../host/k3s/upgrade-path";
 import type { Observation } from "./observe";
+import { TOKEN_FILE } from "./token";
 
 export type Action =
+  /** Change nothing, because it could not be done safely. */
+  | { type: "refuse"; reason: string }
   /** Take over a k3s that something else installed. */
   | { type: "adopt"; foreign: Foreign }
   /** Enter the cluster with no data. */
@@ -15,13 +20,53 @@ export type Action =
   /** Change only what needs no restart, and finish what an interrupted run began. */
   | { type: "finish" };
 
-export function decide(wanted: InstallInputs, observed: Observation, { restoring }: { restoring: boolean }): Action {
+export interface Permissions {
+  adopt: boolean;
+  /** The checks in `upgrade.waive`. */
+  waive: string[];
+  restoring: boolean;
+}
+
+export function foreignRefusal({ unit }: Foreign): string {
+  return `it has a k3s that this stack did not install (${unit}). To take it over, set k3s:adopt. Otherwise uninstall it first.`;
+}
+
+/** Preview asks the same of the version in Pulumi's state, which a failed run or an upgrade by hand leaves behind. */
+function versionRefusal(
+  wanted: InstallInputs,
+  { version, data }: Observation,
+  { waive }: Permissions,
+): string | undefined {
+  // An agent keeps no data that a newer release could have changed.
+  if (!version || (wanted.role === "agent" && compareReleases(wanted.version, version) < 0)) return undefined;
+  const reason = upgradeRefusal(version, wanted.version, {
+    etcdGate: data === "etcd" && !waive.includes("etcd-patch"),
+  });
+  return (
+    reason &&
+    `it has k3s ${version}, and was left as it is. ${reason} To keep what it has, set k3s:version to ${version}.`
+  );
+}
+
+function tokenRefusal(wanted: InstallInputs, { rotatedToken = wanted.token }: Observation): string | undefined {
+  if (wanted.role === "agent" || rotatedToken === wanted.token) return undefined;
+  return (
+    `an interrupted run rotated the token, and k3s would not start with the stack's. Set k3s:token to the one in ${TOKEN_FILE} ` +
+    "there. If the token has been rotated again since, delete that file instead."
+  );
+}
+
+export function decide(wanted: InstallInputs, observed: Observation, permissions: Permissions): Action {
   const { foreign, data, joined, unit, stale } = observed;
-  if (foreign) return { type: "adopt", foreign };
+  if (foreign)
+    return permissions.adopt ? { type: "adopt", foreign } : { type: "refuse", reason: foreignRefusal(foreign) };
 
   const keepsData = wanted.datastore === "etcd" || wanted.datastore === "sqlite";
-  const isMember = keepsData ? data !== undefined : joined && !restoring;
+  const isMember = keepsData ? data !== undefined : joined && !permissions.restoring;
   if (!isMember) return { type: "join" };
+
+  const reason = versionRefusal(wanted, observed, permissions) ?? tokenRefusal(wanted, observed);
+  if (reason) return { type: "refuse", reason };
   if (!unit.running || !joined) return { type: "start" };
   return { type: stale.length > 0 ? "restart" : "finish" };
 }

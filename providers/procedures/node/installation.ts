@@ -1,27 +1,36 @@
 // One node's k3s as it should be, compared with the machine and written to it.
 import { SECRET_FLAGS } from "../../../config/flags";
 import { registerSecret } from "../../common/report";
+import { overridesIn, readServiceFiles } from "../../host/adoption/foreign";
 import type { Release, Source } from "../../host/artifacts/release";
 import { resolveRelease } from "../../host/artifacts/release";
-import { STAGING_DIRECTORY } from "../../host/artifacts/stage";
-import { differences, reconcile } from "../../host/changes";
+import { stagedPath, STAGING_DIRECTORY } from "../../host/artifacts/stage";
+import { differences, leftovers, reconcile } from "../../host/changes";
 import type { Claim } from "../../host/claim/claim";
 import { adoptedMemo, claimOf } from "../../host/claim/claim";
 import { leafCertificate, nearExpiry } from "../../host/k3s/certificates";
 import type { InstallFiles } from "../../host/k3s/files";
-import { installFiles, joinFile, TOOLS } from "../../host/k3s/files";
+import { configOf, installFiles, joinFile, TOOLS } from "../../host/k3s/files";
 import { hostFlagsIn } from "../../host/k3s/host-flags";
+import { CONFIG_FILE, serviceOf } from "../../host/k3s/paths";
 import type { InstallInputs, InstallState } from "../../host/k3s/settings";
 import { dataDirOf } from "../../host/k3s/settings";
-import type { Join, K3sState } from "../../host/k3s/state";
+import type { Join, K3sState, RunningFiles } from "../../host/k3s/state";
 import { installOwner, joinMemo, k3sStateOf, startedMemo } from "../../host/k3s/state";
-import { teardownItems } from "../../host/teardown";
+import { movedKubeletRoots, teardownItems } from "../../host/teardown";
+import { treeKind } from "../../host/teardown/tree";
+import { parentsOf } from "../../ledger/directory";
+import { copiedFile, fileKind } from "../../ledger/file";
 import type { Item } from "../../ledger/kind";
+import { item } from "../../ledger/kind";
+import type { Ledger } from "../../ledger/ledger";
 import { ledgerOf } from "../../ledger/ledger";
 import type { Machine } from "../../ssh/machine";
 import { sh } from "../../ssh/shell";
 import type { Target } from "../../ssh/target";
+import { isRolledBack, keepRunningFiles } from "./running-files";
 import { stageRelease } from "./staging";
+import { dropTokenOverride, overrideToken } from "./token";
 
 export async function writeJoin(machine: Machine, node: Target, join: Join): Promise<void> {
   await reconcile(machine, installOwner(node, "join"), [joinMemo.set(join), ...joinFile(join)]);
@@ -29,6 +38,8 @@ export async function writeJoin(machine: Machine, node: Target, join: Join): Pro
 
 export interface Comparison extends K3sState {
   joined: boolean;
+  /** A restart was begun and never seen through, so k3s may or may not run with the files that are there. */
+  isMidRestart?: boolean;
   /** Why k3s must restart. */
   stale: string[];
   /** What can be fixed while it runs. */
@@ -74,39 +85,75 @@ done`;
       return { ...(await k3sStateOf(machine, inputs.role, this.dataDir)), joined: false, stale: [], untidy: [] };
 
     const owner = installOwner(inputs.node);
-    const [state, edited, untidy, pem] = await Promise.all([
+    const [state, edited, untidy, unwanted, pem] = await Promise.all([
       k3sStateOf(machine, inputs.role, this.dataDir),
       differences(machine, owner, files.atStart),
       differences(machine, owner, [...files.anyTime, ...joinFile(joinMemo.read(ledger) ?? {})]),
+      leftovers(machine, installOwner(inputs.node, "files"), this.#items(ledger)),
       leafCertificate(machine, inputs.role, this.dataDir),
     ]);
     const behind = edited.length === 0 && started.stamp !== files.stamp ? ["k3s was started with other settings"] : [];
     const stale = [...edited, ...behind, ...(pem ? nearExpiry("the node's certificate", pem) : [])];
-    return { ...state, joined: true, stale, untidy };
+    return { ...state, joined: true, isMidRestart: started.stamp === "", stale, untidy: [...untidy, ...unwanted] };
   }
 
   /** Writes the files. With `restarting`, it first notes that k3s no longer runs with them, in case we are cut off. */
   async write({ restarting }: { restarting: boolean }): Promise<void> {
-    const { machine, inputs, files } = this;
+    const { machine, inputs } = this;
     const ledger = await ledgerOf(machine);
-    if (restarting && startedMemo.read(ledger)) await this.#stamp("");
-    const items: Item[] = [
-      ...teardownItems(inputs, adoptedMemo.read(ledger) !== undefined),
-      ...files.atStart,
-      ...files.anyTime,
-    ];
-    await reconcile(machine, installOwner(inputs.node, "files"), items);
+    const stamp = startedMemo.read(ledger)?.stamp;
+    if (restarting && stamp) await this.#record("", await keepRunningFiles(machine, inputs, this.release, stamp));
+    await reconcile(machine, installOwner(inputs.node, "files"), this.#items(ledger));
+    // Each under its own owner, since pods may still use one that the stack file no longer names.
+    for (const root of movedKubeletRoots(inputs)) {
+      const tree = [...parentsOf(root), item(treeKind, root, { keep: false })];
+      await reconcile(machine, installOwner(inputs.node, "kubelet", root), tree);
+    }
+    await dropTokenOverride(machine, inputs.node);
     const join = joinMemo.read(ledger);
     if (join) await writeJoin(machine, inputs.node, join);
   }
 
-  async markStarted(): Promise<void> {
-    await Promise.all([this.#stamp(this.files.stamp), this.machine.run("tidying", sh`rm -rf ${STAGING_DIRECTORY}`)]);
+  /** Puts back the files that k3s ran with, and says whether any differed. */
+  async writeBack({ files }: RunningFiles): Promise<boolean> {
+    const { machine, inputs } = this;
+    const kept = Object.entries(files).flatMap(([path, { sha256, ...options }]) =>
+      copiedFile(path, { copyOf: stagedPath(sha256), sha256 }, options),
+    );
+    const others = this.#items(await ledgerOf(machine)).filter((each) => !isRolledBack(each, this.dataDir));
+    const owner = installOwner(inputs.node, "files");
+    const dropped = await leftovers(machine, owner, [...others, ...kept]);
+    const changed = await reconcile(machine, owner, [...others, ...kept]);
+
+    // A rotated token stays rotated.
+    const config = await machine.attempt("reading the config file", sh`cat ${CONFIG_FILE}`);
+    if (!config.stdout.includes(JSON.stringify(inputs.token))) await overrideToken(machine, inputs.node, inputs.token);
+    return dropped.length + changed.length > 0;
   }
 
-  async #stamp(stamp: string): Promise<void> {
+  async markStarted(stamp = this.files.stamp): Promise<void> {
+    await this.#record(stamp);
+    await this.machine.run("tidying", sh`rm -rf ${STAGING_DIRECTORY}`);
+  }
+
+  /** Files that other people have added, and that beat ours. They are never deleted. */
+  async overrides(): Promise<string[]> {
+    const [ledger, texts] = await Promise.all([ledgerOf(this.machine), readServiceFiles(this.machine)]);
+    const ours = ledger.saved(fileKind);
+    const others = new Map([...texts].filter(([path]) => !ours.has(path)));
+    const flags = Object.keys(configOf(this.inputs, { claim: this.claim, hostFlags: hostFlagsIn(ledger) }));
+    return overridesIn(others, serviceOf(this.inputs.role), flags);
+  }
+
+  #items(ledger: Ledger): Item[] {
+    const { atStart, anyTime } = this.files;
+    return [...teardownItems(this.inputs, adoptedMemo.read(ledger) !== undefined), ...atStart, ...anyTime];
+  }
+
+  async #record(stamp: string, before?: RunningFiles): Promise<void> {
     const { node, role } = this.inputs;
-    await reconcile(this.machine, installOwner(node, "started"), [startedMemo.set({ role, stamp })]);
+    const started = startedMemo.set({ role, stamp, ...(before && { before }) });
+    await reconcile(this.machine, installOwner(node, "started"), [started]);
   }
 }
 

@@ -21,22 +21,29 @@ import type { Peers } from "../peers";
 import { isRestoring } from "../restore-request";
 import { finishDisruption } from "../rollout/disruption";
 import { runOf } from "../run";
-import { decide } from "./decide";
+import { decide, foreignRefusal } from "./decide";
 import { plannedInstallation, stageInstallation } from "./installation";
 import { joinCluster } from "./join";
 import { applyLabels, needsLabels } from "./labels";
-import { driftIn, observe } from "./observe";
+import { isOursWithoutLedger, uninstallWithoutLedger } from "./lost-ledger";
+import { driftIn, noteOverrides, observe } from "./observe";
 import { rebootIfNeeded } from "./reboot";
 import { recover, rollingRestart } from "./restart";
 import { takeOver } from "./take-over";
 
 /** 1. Opens the machine's ledger, and records there which node of which cluster it is. */
-export async function claimMachine(machine: Machine, node: Target, naming: Naming, mayDestroy: boolean): Promise<void> {
+export async function claimMachine(
+  machine: Machine,
+  node: Target,
+  naming: Naming,
+  { adopt, mayDestroy }: { adopt: boolean; mayDestroy: boolean },
+): Promise<void> {
   const [claim, live, ledger] = await Promise.all([
     identify(machine, node, naming),
     findLiveNode(machine),
     ledgerOf(machine),
   ]);
+  if (live && !adopt) throw new Failure(`${node.name}: ${foreignRefusal(live)}`);
   const adopted = live || adoptedMemo.read(ledger) ? [adoptedMemo.set({ mayDestroy })] : [];
   await reconcile(machine, ownerOf(node, "claim"), [claimMemo.set(asItIsKnown(claim, live)), ...adopted]);
 }
@@ -52,17 +59,19 @@ export async function prepareSystem(machine: Machine, wanted: WantedSystem, peer
 export async function installK3s(
   machine: Machine,
   inputs: InstallInputs,
-  { peers, source }: { peers: Peers; source: Source },
+  { peers, source, adopt, waive }: { peers: Peers; source: Source; adopt: boolean; waive: string[] },
   previous?: InstallState,
 ): Promise<InstallResults> {
   const installation = await plannedInstallation(machine, inputs, source, previous);
   await stageInstallation(installation, source);
 
-  const observed = await observe(installation, { isNew: !previous });
+  const observed = await observe(installation);
   const restoring = isRestoring(peers.servers);
-  const action = decide(inputs, observed, { restoring });
+  const action = decide(inputs, observed, { adopt, waive, restoring });
+  if (action.type === "refuse") throw new Failure(`${machine.name}: ${action.reason}`);
+  if (observed.joined) await noteOverrides(installation);
 
-  const change = { installation, peers, source, observed, previous };
+  const change = { installation, peers, observed, previous };
   const rejoining = Boolean(previous?.release) || observed.joined || restoring;
   if (action.type === "adopt") await takeOver(installation, peers, action.foreign);
   if (action.type === "join") await joinCluster(installation, peers, { rejoining });
@@ -82,21 +91,23 @@ export async function inspectK3s(machine: Machine, state: InstallState): Promise
   if (!state.release) return [];
   const installation = await plannedInstallation(machine, state, {}, state).catch(unlessUnreachable(undefined));
   if (!installation) return ["k3s is not installed"];
-  return driftIn(await observe(installation, { isNew: false }), state);
+  await noteOverrides(installation);
+  return driftIn(await observe(installation), state);
 }
 
 /** 5. Removes k3s and its data. In an `up`, `leaveCluster` has drained the node and taken it out of etcd by now. */
-export async function uninstallK3s(machine: Machine, { node, role, teardown }: InstallState): Promise<void> {
-  // With --continue-on-error, Pulumi gets here although the node was not let go. Leaving disables the service.
-  if (
-    runOf(node).isDeploying &&
-    (await hasJoined(machine)) &&
-    (await serviceStatus(machine, serviceOf(role))).enabled
-  ) {
-    throw new Failure(`${node.name}: it has not left the cluster, so it stays installed. Fix the errors above.`);
+export async function uninstallK3s(machine: Machine, state: InstallState): Promise<void> {
+  const { node, role, teardown } = state;
+  const isUnrecorded = await isOursWithoutLedger(machine, state);
+  // With --continue-on-error or --target, Pulumi gets here although the node was not let go. Leaving disables the service.
+  const mustHaveLeft = runOf(node).isDeploying && (isUnrecorded || (await hasJoined(machine)));
+  if (mustHaveLeft && (await serviceStatus(machine, serviceOf(role))).enabled) {
+    throw new Failure(
+      `${node.name}: it has not left the cluster, so it stays installed. Fix any errors above, and run \`pulumi up\` without --target or --exclude.`,
+    );
   }
   progress(node.name, "uninstalling k3s");
-  await undoChanges(machine, installOwner(node));
+  await (isUnrecorded ? uninstallWithoutLedger(machine, state) : undoChanges(machine, installOwner(node)));
   if (teardown.keepData) note(node.name, "data directories are kept, as k3s:removal.keepData asks");
 }
 

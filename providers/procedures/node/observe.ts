@@ -1,32 +1,56 @@
 // One look at a node's k3s, which `up` and `refresh` both decide from. It changes nothing.
+import { compareReleases, version } from "../../../config/version";
+import { progress } from "../../common/report";
 import type { Foreign } from "../../host/adoption/foreign";
 import { findForeign } from "../../host/adoption/foreign";
-import type { Source } from "../../host/artifacts/release";
 import type { InstallInputs, InstallState } from "../../host/k3s/settings";
+import { hasJoined, installedVersion } from "../../host/k3s/state";
 import { askOwnNode } from "../../kubernetes/api";
+import { isCordonedByUs } from "../../kubernetes/drain";
 import { labelsPatch } from "../../kubernetes/labels";
 import type { KubeNode } from "../../kubernetes/objects";
 import type { Peers } from "../peers";
+import { awaitsGate } from "../rollout/gate";
 import type { Comparison, Installation } from "./installation";
+import { tokenOverride } from "./token";
 
 export interface Observation extends Comparison {
+  /** The newest release that may have run on its data. It counts for more than the one in Pulumi's state. */
+  version?: string;
+  /** The release that its Node reports, while k3s runs. */
+  running?: string;
   /** The Node as its own kubelet sees it. Absent while the API is away. */
   node?: KubeNode;
   /** A k3s that something else installed. */
   foreign?: Foreign;
+  /** The cluster's token, if it was rotated and the node's config file does not have it yet. */
+  rotatedToken?: string;
 }
 
-/** `isNew` is for a node that Pulumi has not installed yet, which alone can have a foreign k3s. */
-export async function observe(installation: Installation, { isNew }: { isNew: boolean }): Promise<Observation> {
+export async function observe(installation: Installation): Promise<Observation> {
   const { machine, inputs, claim, dataDir } = installation;
-  const [comparison, node, foreign] = await Promise.all([
+  const joined = await hasJoined(machine);
+  const [comparison, installed, node, foreign, rotatedToken] = await Promise.all([
     installation.compare(),
-    isNew ? undefined : askOwnNode(machine, claim.nodeName, dataDir),
-    isNew ? findForeign(machine) : undefined,
+    installedVersion(machine),
+    joined ? askOwnNode(machine, claim.nodeName, dataDir) : undefined,
+    findForeign(machine),
+    tokenOverride(machine),
   ]);
-  const running = node?.status.nodeInfo?.kubeletVersion ?? inputs.version;
-  const otherRelease = running === inputs.version ? [] : [`the node runs ${running}`];
-  return { ...comparison, stale: [...comparison.stale, ...otherRelease], node, foreign };
+  const reported = version.safeParse(node?.status.nodeInfo?.kubeletVersion).data;
+  const running = comparison.unit.running ? reported : undefined;
+  // Just after a restart, the Node may not tell the new release yet.
+  const candidates = comparison.isMidRestart ? [running, installed] : [running ?? installed];
+  const [newest] = candidates.filter((each) => each !== undefined).sort((a, b) => compareReleases(b, a));
+
+  const otherRelease = reported && reported !== inputs.version ? [`the node runs ${reported}`] : [];
+  const stale = [...comparison.stale, ...otherRelease];
+  return { ...comparison, stale, version: newest, running, node, foreign, rotatedToken };
+}
+
+/** Whether k3s is about to change its release. */
+export function isUpgrade(wanted: InstallInputs, { running, version }: Observation): boolean {
+  return (running ?? version ?? wanted.version) !== wanted.version;
 }
 
 /** What differs from `wanted`, one sentence each. */
@@ -38,6 +62,8 @@ export function driftIn({ joined, unit, stale, untidy, node }: Observation, want
     ...stale,
     ...untidy,
     ...(node && labelsPatch(node, wanted, wanted) ? ["the Node's labels or taints differ"] : []),
+    ...(node && isCordonedByUs(node) ? ["an interrupted run left the Node cordoned"] : []),
+    ...(node && awaitsGate(node) ? ["the Node has not passed k3s:upgrade.gate"] : []),
   ];
 }
 
@@ -46,7 +72,12 @@ export interface NodeChange {
   installation: Installation;
   observed: Observation;
   peers: Peers;
-  source: Source;
+
   /** What last succeeded on the node. */
   previous?: InstallState;
+}
+
+export async function noteOverrides(installation: Installation): Promise<void> {
+  const { name } = installation.machine;
+  for (const text of await installation.overrides()) progress(name, `note: ${text}, whatever the stack file says`);
 }

@@ -9,7 +9,7 @@ import { Unreachable } from "../../ssh/login-errors";
 import type { Machine } from "../../ssh/machine";
 import { awaitMachine, connect } from "../../ssh/pool";
 import type { Peers } from "../peers";
-import { whileDrained } from "../rollout/disruption";
+import { finishEarlierReboot, whileDrained } from "../rollout/disruption";
 
 const BOOT_SECONDS = 900;
 const REASONS: RebootReason[] = [memoryCgroupIsOff, rulesInOtherBackend, cloudSetupRuleRemains];
@@ -27,7 +27,7 @@ export async function rebootIfNeeded(machine: Machine, inputs: SystemInputs, pee
   const pendingOn = async (now: Machine): Promise<string> =>
     (await Promise.all(REASONS.map((reason) => reason(now, inputs)))).filter(Boolean).join(", and ");
   const why = await pendingOn(machine);
-  if (!why) return;
+  if (!why) return inputs.reboot === "auto" ? finishEarlierReboot(machine, peers) : undefined;
 
   const joined = await hasJoined(machine);
   if (inputs.reboot === "never" || (joined && inputs.reboot !== "auto")) {

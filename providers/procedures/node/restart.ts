@@ -1,12 +1,12 @@
 // Restarting k3s on a node that is already in the cluster.
-import { progress } from "../../common/report";
+import { Failure, messageOf, progress } from "../../common/report";
+import { copyStoppedDatastore } from "../../host/k3s/datastore";
 import { k3s } from "../../host/k3s/paths";
 import { restartService } from "../../host/k3s/service";
-import { uncordon } from "../../kubernetes/drain";
 import type { Script } from "../../ssh/shell";
 import { sh } from "../../ssh/shell";
 import type { Peers } from "../peers";
-import { disrupt } from "../rollout/disruption";
+import { disrupt, finishDisruption } from "../rollout/disruption";
 import type { Expectation } from "../rollout/health";
 import { awaitNode, startStoppedServers } from "../rollout/health";
 import { findApi } from "../rollout/servers";
@@ -15,7 +15,9 @@ import { runOf } from "../run";
 import type { Installation } from "./installation";
 import { writeJoin } from "./installation";
 import type { NodeChange } from "./observe";
-import { keepBinary, rollBack } from "./rollback";
+import { isUpgrade } from "./observe";
+import { rollBack } from "./rollback";
+import { restartIfTokenRotated } from "./token";
 
 export async function restart(
   installation: Installation,
@@ -38,7 +40,7 @@ async function restartOrRollBack(change: NodeChange, expected: Partial<Expectati
   // SQLite moves to etcd by one start with `cluster-init`.
   if (observed.data === "sqlite" && inputs.datastore === "etcd")
     await writeJoin(machine, inputs.node, { "cluster-init": true });
-  await keepBinary(installation, previous);
+
   try {
     await restart(
       installation,
@@ -47,36 +49,39 @@ async function restartOrRollBack(change: NodeChange, expected: Partial<Expectati
       rotating ? sh`${k3s(machine)} certificate rotate --data-dir ${dataDir} >/dev/null` : undefined,
     );
   } catch (error) {
-    throw await rollBack(change, error, snapshot, (before) => restart(before, peers, expected));
+    const outcome = await rollBack(change, expected, snapshot).catch((second) => [
+      `Rolling back failed too: ${messageOf(second)}`,
+      "After you have fixed the cause, run `pulumi up`.",
+    ]);
+    throw new Failure([messageOf(error), ...outcome].join("\n"));
   }
 }
 
 /** k3s is down already, so there is nothing to drain and no turn to wait for. */
 export function recover(change: NodeChange): Promise<void> {
-  const {
-    installation: { machine, claim },
-    peers,
-    observed,
-  } = change;
+  const { installation, observed, peers } = change;
+  const { machine, inputs, claim, dataDir } = installation;
   return runOf(peers).haltOnFailure(machine.name, async () => {
+    if (observed.data && isUpgrade(inputs, observed)) {
+      const copy = await copyStoppedDatastore(machine, dataDir, observed.data, "before-upgrade");
+      progress(machine.name, `saved a copy of its datastore as ${copy}`);
+    }
     progress(machine.name, "starting k3s");
     if (observed.data === "etcd") await startStoppedServers(peers, machine);
     await restartOrRollBack(change, { ready: observed.joined && peers.bundledCni });
-    await uncordon(await findApi(peers), claim.nodeName);
+    await finishDisruption(peers, await (await findApi(peers)).node(claim.nodeName));
   });
 }
 
 export function rollingRestart(change: NodeChange): Promise<void> {
-  const {
-    installation: { machine, inputs },
-    peers,
-    observed,
-    previous,
-  } = change;
-  const upgrading = previous?.release !== undefined && previous.version !== inputs.version;
+  const { installation, observed, peers } = change;
+  const { machine, inputs } = installation;
+  const upgrading = isUpgrade(inputs, observed);
   let snapshot: string | undefined;
   const prepare = async (): Promise<void> => {
-    if (upgrading && inputs.role === "server") snapshot = await readyForUpgrade(machine, peers, observed.data);
+    if (!upgrading || inputs.role !== "server") return;
+    if (observed.data === "etcd" && !runOf(peers).upgradeSnapshot) await restartIfTokenRotated(machine, peers);
+    snapshot = await readyForUpgrade(machine, peers, observed.data);
   };
   const why = upgrading ? `upgrading to ${inputs.version}` : "restarting k3s";
   return disrupt({ machine, peers, role: inputs.role, why, prepare }, (expected) =>

@@ -1,32 +1,20 @@
-// Giving a node that did not come back its previous binary and settings.
-import { isDeepStrictEqual } from "node:util";
-import { Failure, messageOf, progress } from "../../common/report";
-import { stagedPath, STAGING_DIRECTORY } from "../../host/artifacts/stage";
-import { pathsOf } from "../../host/k3s/paths";
-import type { InstallInputs, InstallState } from "../../host/k3s/settings";
+// Giving a node that did not come back the binary and settings that it ran with.
+import { progress } from "../../common/report";
+import { restartService } from "../../host/k3s/service";
+import { startedMemo } from "../../host/k3s/state";
 import { etcdStepBetween } from "../../host/k3s/upgrade-path";
-import { sh } from "../../ssh/shell";
+import { ledgerOf } from "../../ledger/ledger";
+import type { Expectation } from "../rollout/health";
+import { awaitNode } from "../rollout/health";
 import { findApi } from "../rollout/servers";
-import { Installation } from "./installation";
 import type { NodeChange } from "./observe";
-import { stageRelease } from "./staging";
-
-/** So that going back needs no download. */
-export async function keepBinary({ machine, release }: Installation, previous?: InstallState): Promise<void> {
-  const old = previous?.release?.binary.sha256;
-  if (!old || old === release.binary.sha256) return;
-  const [binary, kept] = [pathsOf(machine.facts).binary, stagedPath(old)];
-  const keep = sh`mkdir -p ${STAGING_DIRECTORY}
-if [ -f ${binary} ] && [ ! -f ${kept} ]; then cp ${binary} ${kept}.partial; mv ${kept}.partial ${kept}; fi`;
-  await machine.run("keeping the old binary", keep);
-}
 
 /** Whether this server's restart completed etcd's move to a new minor, after which the old one cannot run. */
 async function etcdHasMovedOn(
-  { installation: { inputs, claim }, peers }: NodeChange,
-  previous: InstallState,
+  { installation: { inputs, claim }, observed, peers }: NodeChange,
+  from: string,
 ): Promise<boolean> {
-  if (previous.datastore !== "etcd" || !etcdStepBetween(previous.version, inputs.version)) return false;
+  if (observed.data !== "etcd" || !etcdStepBetween(from, inputs.version)) return false;
   if (peers.servers.length === 1) return true;
   const nodes = await findApi({ ...peers, startTimeout: 30 }, { except: inputs.node.name }).then(
     (api) => api.nodes(),
@@ -40,45 +28,31 @@ async function etcdHasMovedOn(
   );
 }
 
-function settingsOf({ version, config, env, files }: InstallInputs): unknown[] {
-  return [version, config, env, files];
-}
-
-/** Goes back where that is possible and safe, and gives the error to report either way. */
+/** Goes back where that is possible and safe. Gives what to add to the error. */
 export async function rollBack(
   change: NodeChange,
-  error: unknown,
-  snapshot: string | undefined,
-  start: (before: Installation) => Promise<void>,
-): Promise<Error> {
-  const {
-    installation: { machine, inputs, release, dataDir },
-    previous,
-  } = change;
-  const failure = (...more: string[]): Failure => new Failure([messageOf(error), ...more].join("\n"));
-  if (!previous?.release || !machine.connection.isOpen || previous.datastore !== inputs.datastore) return failure();
-  if (isDeepStrictEqual(settingsOf(previous), settingsOf(inputs))) return failure();
-  if (await etcdHasMovedOn(change, previous)) {
-    const name = snapshot ?? "before-upgrade-…";
-    return failure(
+  expected: Partial<Expectation>,
+  snapshot?: string,
+): Promise<string[]> {
+  const { installation, observed, peers } = change;
+  const { machine, inputs } = installation;
+  const isMovingToEtcd = observed.data === "sqlite" && inputs.datastore === "etcd";
+  if (!machine.connection.isOpen || isMovingToEtcd) return [];
+  const before = startedMemo.read(await ledgerOf(machine))?.before;
+  if (!before?.version) return [];
+  if (await etcdHasMovedOn(change, before.version)) {
+    return [
       "It was not rolled back, because etcd has moved on a minor release.",
-      `To go back, run \`k3s-pulumi snapshot --existing ${name}\` and then \`k3s-pulumi restore\`.`,
-    );
+      `To go back, run \`k3s-pulumi snapshot --existing ${snapshot ?? "before-upgrade-…"}\` and then \`k3s-pulumi restore\`.`,
+    ];
   }
-  progress(machine.name, `rolling back to its previous settings on k3s ${previous.version}`);
-  // A rotated token stays rotated, and the old images are imported already.
-  const before = { ...previous, node: inputs.node, token: inputs.token, teardown: inputs.teardown };
-  const { binary } = previous.release;
-  try {
-    await stageRelease(machine, change.source, previous.version, { binary }, dataDir);
-    await start(await Installation.of(machine, before, { ...release, binary }));
-    return failure(
-      `${machine.name} was rolled back and runs as before, on ${previous.version}. No other node was restarted after it.`,
-    );
-  } catch (second) {
-    return failure(
-      `Rolling back failed too: ${messageOf(second)}`,
-      "After you have fixed the cause, run `pulumi up --refresh`.",
-    );
-  }
+  if (!(await installation.writeBack(before))) return [];
+
+  progress(machine.name, `rolling back to its previous settings on k3s ${before.version}`);
+  const started = await restartService(machine, inputs.role, peers.startTimeout);
+  await awaitNode(machine, peers, { ...expected, ...started, role: inputs.role, version: before.version });
+  await installation.markStarted(before.stamp);
+  return [
+    `${machine.name} was rolled back and runs as before, on ${before.version}. No other node was restarted after it.`,
+  ];
 }

@@ -19,7 +19,7 @@ import { awaitMachine, connect, connectIfThere } from "../../ssh/pool";
 import type { Target } from "../../ssh/target";
 import { expectedHostKey, login, target, withHostKey } from "../../ssh/target";
 import { peers } from "../peers";
-import { whileDrained } from "../rollout/disruption";
+import { finishEarlierReboot, whileDrained } from "../rollout/disruption";
 import { isLost, runOf } from "../run";
 
 export const containerInputs = z.object({
@@ -131,7 +131,7 @@ export async function prepareContainer(
   if (staleBoot === bootId) {
     const work = (): Promise<void> => restartContainer(at, vmId, withHostKey(given.node, hostKey), guest);
     await whileDrained(guest, peers, "its container's settings changed", work);
-  }
+  } else await finishEarlierReboot(guest, peers);
   if (previous && before && before.on !== at.hypervisor.name) await leaveHypervisor(previous, before.on);
   return { seen: { on: at.hypervisor.name, machineId, hostKey, own } };
 }

@@ -1,9 +1,10 @@
 // Taking a running node out of service for a while, safely.
 import type { Role } from "../../../config/flags";
 import { progress } from "../../common/report";
-import { claimOf } from "../../host/claim/claim";
+import { claimMemo, claimOf } from "../../host/claim/claim";
 import { k3sStateOf, startedMemo } from "../../host/k3s/state";
-import { cordon, drain, uncordon } from "../../kubernetes/drain";
+import { askOwnNode } from "../../kubernetes/api";
+import { cordon, drain, isCordonedByUs, uncordon } from "../../kubernetes/drain";
 import type { KubeNode } from "../../kubernetes/objects";
 import { conditionOf, isReady } from "../../kubernetes/objects";
 import { ledgerOf } from "../../ledger/ledger";
@@ -62,13 +63,13 @@ export function disrupt(
       throw error;
     }
     await putBackInService();
-    await passGate(peers, nodeName);
+    if (peers.gate || (node && awaitsGate(node))) await passGate(peers, nodeName);
   });
 }
 
 /** An interrupted run may have left the Node cordoned, or before its upgrade gate. */
 export async function finishDisruption(peers: Peers, node: KubeNode | undefined): Promise<void> {
-  if (node?.spec.unschedulable) await uncordon(await findApi(peers), node.metadata.name);
+  if (node && isCordonedByUs(node)) await uncordon(await findApi(peers), node.metadata.name);
   if (node && awaitsGate(node)) await passGate(peers, node.metadata.name);
 }
 
@@ -85,4 +86,11 @@ export async function whileDrained(
     await work();
     await awaitNode(await connect(machine), peers, expected);
   });
+}
+
+/** For a change that finds its reboot done: the run that rebooted the machine may have ended before the Node was back. */
+export async function finishEarlierReboot(machine: Machine, peers: Peers): Promise<void> {
+  const ledger = await ledgerOf(machine);
+  const claim = startedMemo.read(ledger) && claimMemo.read(ledger);
+  if (claim) await finishDisruption(peers, await askOwnNode(machine, claim.nodeName, peers.dataDir));
 }

@@ -4,6 +4,8 @@ import { ADMIN_KUBECONFIG } from "../../host/k3s/paths";
 import type { Api } from "../../kubernetes/api";
 import { lastLine } from "../../kubernetes/api";
 import type { KubeNode } from "../../kubernetes/objects";
+import type { Machine } from "../../ssh/machine";
+import { withOwnConnection } from "../../ssh/pool";
 import { sh } from "../../ssh/shell";
 import type { Peers } from "../peers";
 import { findApi } from "./servers";
@@ -19,14 +21,21 @@ export async function markAwaitingGate(api: Api, { gate }: Peers, nodeName: stri
   if (gate) await api.patchNode(nodeName, { metadata: { annotations: { [GATE_ANNOTATION]: "true" } } });
 }
 
-export async function passGate(peers: Peers, nodeName: string): Promise<void> {
-  if (!peers.gate) return;
-  const api = await findApi(peers);
+async function awaitGate(server: Machine, command: string, seconds: number, nodeName: string): Promise<void> {
   const env = sh`KUBECACHEDIR=/proc/none KUBECONFIG=${ADMIN_KUBECONFIG} NODE_NAME=${nodeName}`;
-  const gate = sh`${env} timeout ${peers.gateTimeout} sh -c ${peers.gate}`;
-  await waitUntil({ node: nodeName, what: "k3s:upgrade.gate to pass", seconds: peers.gateTimeout }, async () => {
-    const result = await api.machine.attempt("running the gate", gate, peers.gateTimeout + 30);
-    return result.status === 0 ? undefined : lastLine(result);
-  });
+  const gate = sh`${env} timeout ${seconds} sh -c ${command}`;
+  // On the shared connection, it would hold up the other nodes of a batch, which it may be waiting for.
+  await withOwnConnection(server, (machine) =>
+    waitUntil({ node: nodeName, what: "k3s:upgrade.gate to pass", seconds }, async () => {
+      const result = await machine.attempt("running the gate", gate, seconds + 30);
+      return result.status === 0 ? undefined : lastLine(result);
+    }),
+  );
+}
+
+/** For a Node that `awaitsGate`. A gate that has been removed from the stack file counts as passed. */
+export async function passGate(peers: Peers, nodeName: string): Promise<void> {
+  const api = await findApi(peers);
+  if (peers.gate) await awaitGate(api.machine, peers.gate, peers.gateTimeout, nodeName);
   await api.patchNode(nodeName, { metadata: { annotations: { [GATE_ANNOTATION]: null } } });
 }

@@ -12,6 +12,8 @@ import {
 import type { WithContext } from "../../pulumi/context";
 import type { Bag } from "../../pulumi/provider";
 import { defineProvider } from "../../pulumi/provider";
+import { keptWhenReplaced } from "../../pulumi/replacement";
+import type { Target } from "../../ssh/target";
 
 export type ContainerArgs = WithContext<ContainerInputs, ContainerContext>;
 
@@ -23,7 +25,7 @@ function check(olds: Bag, news: Bag): { refusals: Refusal[] } {
   return { refusals: unlisted.length > 0 ? [{ property: "hypervisors", reason }] : [] };
 }
 
-export const containerProvider = defineProvider<ContainerInputs, ContainerResults, ContainerContext>({
+const provider = defineProvider<ContainerInputs, ContainerResults, ContainerContext>({
   context: containerContext,
   inputs: containerInputs,
   results: containerResults,
@@ -32,3 +34,5 @@ export const containerProvider = defineProvider<ContainerInputs, ContainerResult
   inspect: inspectContainer,
   remove: restoreContainer,
 });
+
+export const containerProvider = keptWhenReplaced("ProxmoxContainer", (bag) => bag.node as Target, provider);

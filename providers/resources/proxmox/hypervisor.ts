@@ -5,7 +5,9 @@ import { undoChanges } from "../../host/changes";
 import { guestOwner, reachHypervisor, unlessDown } from "../../host/proxmox/hypervisor";
 import { isLost } from "../../procedures/run";
 import { defineProvider } from "../../pulumi/provider";
+import { keptWhenReplaced } from "../../pulumi/replacement";
 import { sh } from "../../ssh/shell";
+import type { Target } from "../../ssh/target";
 import { target, withHostKey } from "../../ssh/target";
 
 const inputs = z.object({ hypervisor: target });
@@ -14,7 +16,7 @@ const results = z.object({ hostKey: z.string() });
 export type HypervisorInputs = z.output<typeof inputs>;
 export type HypervisorResults = z.output<typeof results>;
 
-export const hypervisorProvider = defineProvider<HypervisorInputs, HypervisorResults>({
+const provider = defineProvider<HypervisorInputs, HypervisorResults>({
   inputs,
   results,
 
@@ -36,3 +38,5 @@ export const hypervisorProvider = defineProvider<HypervisorInputs, HypervisorRes
     note(hypervisor.name, `${hypervisor.name} is declared lost and does not answer, so nothing on it is undone`);
   },
 });
+
+export const hypervisorProvider = keptWhenReplaced("ProxmoxHypervisor", (bag) => bag.hypervisor as Target, provider);

@@ -127,7 +127,11 @@ const tar: Command = ({ args, host: { files }, path, umask }) => {
   const archive = path(options.get("f") ?? "");
   const folder = path(options.get("C") ?? ".");
   if (options.has("c")) {
-    const members = options.operands.map((name) => [name, files.read(`${folder}/${name}`)]);
+    const filesIn = (name: string): string[] =>
+      files.stat(`${folder}/${name}`)?.type === "directory"
+        ? files.list(`${folder}/${name}`).flatMap((child) => filesIn(`${name}/${child}`))
+        : [name];
+    const members = options.operands.flatMap(filesIn).map((name) => [name, files.read(`${folder}/${name}`)]);
     return files.openForWriting(archive, 0o666 & ~umask)(JSON.stringify(members));
   }
   const text = files.read(archive);
