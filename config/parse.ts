@@ -45,7 +45,7 @@ export function parseCluster(input: unknown, { whole = true } = {}): ClusterConf
   const cluster = resolveCluster(settings);
   // An invalid value was left out of `settings`. What follows from its absence is not a further error.
   const isInvalid = (path: Path): boolean => invalid.some((other) => startsWith(path, other));
-  const isConsequence = ({ path, dependsOn = [] }: Problem): boolean => [path, ...dependsOn].some(isInvalid);
+  const isConsequence = ({ path, restsOn = [] }: Problem): boolean => [path, ...restsOn].some(isInvalid);
   const rolesAreKnown =
     !listed.some((name) => isInvalid(["nodes", name, "role"])) && !invalid.some(([key]) => key === "proxmox");
   const checks = whole && rolesAreKnown ? [checkServerCount, ...CHECKS] : CHECKS;

@@ -7,7 +7,7 @@ export interface Problem {
   path: Path;
   message: string;
   /** Other keys that this problem depends on. It is not reported while one of them has a mistake of its own. */
-  dependsOn?: readonly Path[];
+  restsOn?: readonly Path[];
 }
 
 export function startsWith(path: Path, prefix: Path): boolean {

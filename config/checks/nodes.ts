@@ -12,7 +12,7 @@ export function checkServerCount(cluster: ClusterConfig): Problem[] {
   const { type, allowEvenServers } = cluster.datastore;
   const servers = serversOf(cluster);
   const refuse = (message: string): Problem[] => [
-    { path: ["nodes"], message, dependsOn: servers.length > 0 ? DATASTORE : [] },
+    { path: ["nodes"], message, restsOn: servers.length > 0 ? DATASTORE : [] },
   ];
   if (servers.length === 0) return refuse("has no server; set role: server on at least one node");
   if (servers.every((server) => server.paused))
@@ -38,10 +38,10 @@ function repeats(nodes: NodeConfig[], field: string, valuesOf: (node: NodeConfig
       const other = firstUser.get(value);
       firstUser.set(value, other ?? node.name);
       if (!other) return [];
-      const dependsOn = [node.name, other].flatMap((name) =>
+      const restsOn = [node.name, other].flatMap((name) =>
         ["port", "proxyJump"].map((key) => ["nodes", name, "ssh", key]),
       );
-      return [{ path: ["nodes", node.name, field], message: `is also the ${field} of ${other}`, dependsOn }];
+      return [{ path: ["nodes", node.name, field], message: `is also the ${field} of ${other}`, restsOn }];
     }),
   );
 }
@@ -70,7 +70,7 @@ export function checkNodes(cluster: ClusterConfig): Problem[] {
     const problems: Problem[] = [];
     if (node.ssh.host === "") problems.push({ path: [...path, "host"], message: "is required" });
     const skew = versionSkewProblem(node, cluster, oldestServer);
-    if (skew) problems.push({ path: [...path, "version"], message: skew, dependsOn: [["version"], [...path, "role"]] });
+    if (skew) problems.push({ path: [...path, "version"], message: skew, restsOn: [["version"], [...path, "role"]] });
     if (!cluster.removal.lost.includes(node.name)) return problems;
     const message = `lists ${node.name}, which is still in k3s:nodes; remove it there, or pause the node instead`;
     return [...problems, { path: ["removal", "lost"], message }];
@@ -92,7 +92,7 @@ function checkOwnFlags({ name, role, config }: NodeConfig): Problem[] {
       message: "must be the same on all servers; move it to k3s:serverConfig",
     })),
   ];
-  return problems.map((problem) => ({ ...problem, dependsOn: [["nodes", name, "role"]] }));
+  return problems.map((problem) => ({ ...problem, restsOn: [["nodes", name, "role"]] }));
 }
 
 export function checkFlags(cluster: ClusterConfig): Problem[] {

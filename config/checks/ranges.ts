@@ -18,7 +18,7 @@ function checkOverlaps({ network, nodes }: ClusterConfig): Problem[] {
       .map(({ range, key }) => ({
         path,
         message: `${verb} k3s:network.${key} (${range}); choose another range`,
-        dependsOn: [["network", key]],
+        restsOn: [["network", key]],
       }));
   const ofNodes = nodes.flatMap(({ name, address, ssh: { host } }) =>
     (address ?? (typeof host === "string" && isIP(host) ? [host] : [])).flatMap((value) =>
@@ -33,17 +33,17 @@ function checkFamilies({ network, nodes }: ClusterConfig): Problem[] {
   const families = (values: string[]): string => values.map((value) => `IPv${familyOf(value)}`).join(" then ");
   const wanted = families(network.podCidr);
   const message = `must be ${wanted}, to match k3s:network.podCidr`;
-  const dependsOn = [POD_RANGE];
+  const restsOn = [POD_RANGE];
   const tooLarge = network.serviceCidr.filter((range) => prefixOf(range) < (familyOf(range) === 4 ? 12 : 108));
   return [
-    ...(families(network.serviceCidr) === wanted ? [] : [{ path: SERVICE_RANGE, message, dependsOn }]),
+    ...(families(network.serviceCidr) === wanted ? [] : [{ path: SERVICE_RANGE, message, restsOn }]),
     ...tooLarge.map((range) => ({
       path: SERVICE_RANGE,
       message: `${range} is too large; use at most a /12 for IPv4 or a /108 for IPv6`,
     })),
     ...nodes
       .filter(({ address }) => address && families(address) !== wanted)
-      .map(({ name }) => ({ path: ["nodes", name, "address"], message, dependsOn })),
+      .map(({ name }) => ({ path: ["nodes", name, "address"], message, restsOn })),
   ];
 }
 
@@ -51,7 +51,7 @@ function checkFamilies({ network, nodes }: ClusterConfig): Problem[] {
 function checkRoom({ network, nodes, serverConfig }: ClusterConfig): Problem[] {
   if (network.cni === "calico" || network.cni === "none") return [];
   const setting = (name: string): string | undefined => argumentOf(serverConfig["kube-controller-manager-arg"], name);
-  const dependsOn = [
+  const restsOn = [
     ["network", "cni"],
     ["serverConfig", "kube-controller-manager-arg"],
   ];
@@ -64,7 +64,7 @@ function checkRoom({ network, nodes, serverConfig }: ClusterConfig): Problem[] {
     const problems: Problem[] = [];
     if (slices < nodes.length) {
       const message = `${range} has room for ${slices} nodes at /${slice} each, not ${nodes.length}; use a larger range`;
-      problems.push({ path: POD_RANGE, message, dependsOn });
+      problems.push({ path: POD_RANGE, message, restsOn });
     }
     const maxPods = (flags: typeof serverConfig): number => Number(argumentOf(flags["kubelet-arg"], "max-pods") ?? 110);
     const crowded = nodes.find((node) => maxPods(node.flags) > addresses);
@@ -72,7 +72,7 @@ function checkRoom({ network, nodes, serverConfig }: ClusterConfig): Problem[] {
       const message =
         `gives each node a /${slice} with ${addresses} addresses, but ${crowded.name} has max-pods ` +
         `${maxPods(crowded.flags)}; lower max-pods, or set node-cidr-mask-size in kube-controller-manager-arg`;
-      problems.push({ path: POD_RANGE, message, dependsOn });
+      problems.push({ path: POD_RANGE, message, restsOn });
     }
     return problems;
   });

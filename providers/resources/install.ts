@@ -24,9 +24,6 @@ function refusals(olds: Bag, news: Bag, { peers, waive }: Partial<Context>): Ref
   const name = after?.node?.name ?? "the node";
   if (!before?.version || !after?.version || isPlanningRestore()) return [];
   if (peers && isRestoring(peers.servers)) return [];
-  const again =
-    `add another server if ${name} is the only one, then remove ${name} from k3s:nodes, run \`pulumi up\`, ` +
-    "and add it again";
   const runtimeOf = ({ config }: Partial<InstallInputs>): string =>
     [config?.docker, config?.["container-runtime-endpoint"]].join();
   if (runtimeOf(before) !== runtimeOf(after)) return [{ property: "runtime", reason: runtimeChangeRefusal(name) }];
@@ -35,7 +32,10 @@ function refusals(olds: Bag, news: Bag, { peers, waive }: Partial<Context>): Ref
   }
   const isMember = before.datastore === "etcd";
   if (isMember && isKnown(after.restartOn?.placement) && before.restartOn?.placement !== after.restartOn?.placement) {
-    return [{ property: "address", reason: `An etcd member keeps its address and interface: ${again}.` }];
+    const reason =
+      `An etcd member keeps its address and interface. With other servers, remove ${name} from k3s:nodes, run \`pulumi up\`, ` +
+      "and add it again. Do not remove the only server: run `k3s-pulumi snapshot`, and then `k3s-pulumi restore` with this edit in place.";
+    return [{ property: "address", reason }];
   }
   const reason = upgradeRefusal(before.version, after.version, {
     etcdGate: isMember && !waive?.includes("etcd-patch"),

@@ -82,3 +82,25 @@ test.each([
   await writeFile(join(cache, sha256), content.subarray(damage));
   await expectDownloaded(times);
 });
+
+test("a mirror that goes silent is given up within two minutes, with the count of bytes", async () => {
+  const stalled: Answer = (response) =>
+    response.writeHead(200, { "content-length": content.length }).write(content.subarray(0, 1000));
+  answers = [stalled];
+  const timeouts = vi.spyOn(globalThis, "setTimeout");
+  const waits: number[] = [];
+  const failure = verifiedFile(url, sha256).catch((error) => error.message);
+
+  // The test lets each wait for the mirror run out itself, once the first bytes are on disk.
+  for (let attempt = 0; attempt < 4; attempt++) {
+    await vi.waitUntil(() => requests > attempt, 20_000);
+    const partial = async () => readFile(join(cache, (await readdir(cache))[0]));
+    await vi.waitFor(async () => expect(await partial()).toHaveLength(1000), 20_000);
+    const [runOut, milliseconds] = timeouts.mock.calls.findLast(([callback]) => callback.name === "stall");
+    await writeFile(join(cache, (await readdir(cache))[0]), "");
+    waits.push(milliseconds);
+    runOut();
+  }
+  expect(await failure).toContain("nothing arrived for 25 s, after 1000 bytes. Try again, or use another mirror");
+  expect(waits.reduce((sum, wait) => sum + wait)).toBeLessThan(110_000);
+});
