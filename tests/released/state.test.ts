@@ -109,7 +109,11 @@ describe.each(releases)("the state of $name", ({ stacks, programs }) => {
       const installs = stack.resources.filter((one) => ourTypeOf(one) === "Install");
       for (const { urn, inputs } of installs) {
         const { node, role, version, token } = revealed(inputs);
-        const cluster = urn.split("::").at(-1).replace(`-${node.name}`, "");
+        // Empty for a node that is installed alone.
+        const cluster = urn
+          .split("::")
+          .at(-1)
+          .replace(new RegExp(`-?${node.name}$`), "");
         const found = await deployedNodes({ cluster });
         expect(found, urn).toContainEqual(expect.objectContaining({ node, role, version, token }));
       }

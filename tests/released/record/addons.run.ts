@@ -2,7 +2,7 @@ import { copyFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "vitest";
 import { serveCniPlugins } from "../../journeys/support/cni-plugins";
-import { cniDaemonSet, crd, loadPlaceholderImage, object } from "../../journeys/support/placeholders";
+import { cniDaemonSet, crd, GATEWAY, loadPlaceholderImage, object } from "../../journeys/support/placeholders";
 import { PLACEHOLDER, saveManifest, serveChart, workload } from "../../journeys/support/placeholders";
 import { eventually, journey } from "../../lab/harness";
 import { releasedProject } from "../support/released-code";
@@ -34,7 +34,11 @@ journey("Calico, DNS, a chart and manifests, through a tunnel", { servers: 1 }, 
         encryption: true,
         calico: { install: "operator", version: "v3.32.1", files: "crds.yaml", repository, timeout },
       };
-      config.dns = { nodeLocal: { image: PLACEHOLDER, timeout }, redirects: { "shop.test": "192.0.2.80" } };
+      config.dns = {
+        upstreams: GATEWAY,
+        nodeLocal: { image: PLACEHOLDER, timeout },
+        redirects: { "shop.test": "192.0.2.80" },
+      };
       const objects = [
         object("v1", "Namespace", "web"),
         object("v1", "Secret", "login", "web", { stringData: { password: "throwaway" } }),
