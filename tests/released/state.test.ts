@@ -4,6 +4,7 @@ import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { pulumi } from "../../cli/pulumi";
 import { provider } from "../../providers";
 import { ourTypeOf, readJson, releases } from "./support/fixtures";
+import { comparable, storedKey } from "./support/other-plugins";
 import { type Registered, replay } from "./support/replay";
 import { revealed, secretKeys } from "./support/secrets";
 import { deployedNodes, programCommand } from "./support/today";
@@ -17,15 +18,14 @@ afterAll(() => void vi.unstubAllEnvs());
 /** The engine registers these by itself. */
 const isDefaultProvider = ({ urn }) => /pulumi:providers:[^:]+::default/.test(urn);
 
-/** Without the plugin's version and origin, which the engine adds to a provider's inputs. */
-function asGiven({ type, inputs }) {
-  const { version, __internal, ...given } = revealed(inputs);
-  return type.startsWith("pulumi:providers:") ? given : revealed(inputs);
-}
-
 const withoutId = (provider = "") => provider.replace(/::[^:]*$/, "");
 
-describe.each(releases)("the state of $name", ({ stacks, programs }) => {
+describe.each(releases)("the state of $name", ({ stacks, types, programs }) => {
+  test("the fixtures hold every resource type of that release", () => {
+    const held = new Set(stacks.flatMap(({ resources }) => resources.flatMap((one) => ourTypeOf(one) ?? [])));
+    expect([...held].sort()).toEqual(types);
+  });
+
   // Stored kubeconfigs and hooks hold these command lines, which name a path beside `k3s-pulumi/provider`.
   test.each(Object.keys(programs))("the program %s is started in the same way", (name) => {
     expect(programCommand(name)).toEqual(programs[name]);
@@ -64,7 +64,7 @@ describe.each(releases)("the state of $name", ({ stacks, programs }) => {
 
     test("other plugins get the inputs that they had", () => {
       for (const { urn, inputs, stored } of kept.filter(({ stored }) => stored.custom && !ourTypeOf(stored))) {
-        expect(revealed(inputs), urn).toEqual(asGiven(stored));
+        expect(comparable(stored.type, inputs), urn).toEqual(comparable(stored.type, stored.inputs));
       }
     });
 
@@ -75,7 +75,7 @@ describe.each(releases)("the state of $name", ({ stacks, programs }) => {
         expect(earlierUrn(withoutId(request.provider)) ?? "", urn).toBe(
           isDefaultProvider({ urn: storedProvider }) ? "" : storedProvider,
         );
-        expect(secretKeys(inputs), urn).toEqual(expect.arrayContaining(secretKeys(stored.inputs)));
+        expect(secretKeys(inputs).map(storedKey), urn).toEqual(expect.arrayContaining(secretKeys(stored.inputs)));
         expect(request, urn).toMatchObject({
           additionalsecretoutputsList: expect.arrayContaining(stored.additionalSecretOutputs ?? []),
           ignorechangesList: stored.ignoreChanges ?? [],
