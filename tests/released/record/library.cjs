@@ -12,6 +12,8 @@ const cluster = new Cluster("edge", {
   token: pulumi.secret("throwaway-token"),
   nodes: { cp: { host: pulumi.output(hosts[0]), role: "server" } },
 });
+// Asking for it creates it.
+void cluster.provider;
 
 const server = new K3sServer("lone-server", { ...shared, host: hosts[1], config: { disable: ["traefik"] } });
 new K3sAgent("lone-agent", { ...shared, host: hosts[2], server: server.url, token: server.token });
