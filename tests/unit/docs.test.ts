@@ -1,5 +1,5 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { globSync } from "tinyglobby";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
@@ -42,4 +42,28 @@ test.for(excerpts)("%s is valid in a stack file", ([, source]) => {
 
 test("the production example is protected", () => {
   expect(argsOf(read("examples/Pulumi.prod.yaml")).protect).toBe("true");
+});
+
+const pages = globSync(["README.md", "docs/*.md"], { cwd: root });
+const withoutCode = (path) => read(path).replace(/^ *```[^]*?^ *```/gm, "");
+const linksIn = (path) => [...withoutCode(path).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g)];
+const anchorsIn = (path) =>
+  [...withoutCode(path).matchAll(/^#+ (.*)/gm)].map(([, heading]) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, "")
+      .replaceAll(" ", "-"),
+  );
+
+test.each(pages)("every link in %s leads to a file and a heading", (page) => {
+  const broken = linksIn(page).filter(([, file, anchor]) => {
+    const target = file ? join(dirname(page), file) : page;
+    return !existsSync(join(root, target)) || (anchor && !anchorsIn(target).includes(anchor));
+  });
+  expect(broken.map(([link]) => link)).toEqual([]);
+});
+
+test("the README links to every page of the manual", () => {
+  const linked = ["README.md", ...linksIn("README.md").map(([, file]) => file)];
+  expect(pages.filter((page) => !linked.includes(page))).toEqual([]);
 });
