@@ -82,7 +82,8 @@ journey("Addons alone, on a cluster that another stack built", { servers: 1 }, (
     expect((await pulumi("stack", "export")).stdout).not.toContain(/client-key-data: (\S+)/.exec(kubeconfig)[1]);
   });
 
-  test("renaming an entry, or the component with an alias, changes nothing", async () => {
+  test("after a refresh, renaming an entry, or the component with an alias, changes nothing", async () => {
+    await succeeds(pulumi("refresh", "--yes", "--skip-preview"));
     const { shop, gadget } = listed.manifests;
     listed.manifests = { store: shop, gadget };
     Object.assign(program, { name: "renamed", options: { aliases: [{ name: "apps" }] } });
