@@ -8,9 +8,9 @@ const minutes = 60_000;
 
 const unitTests = "tests/{unit,memory,contract,decisions}/**/*.test.ts";
 
-// A mock of a module or of Pulumi's engine would outlive its file, so such a file gets a process of its own.
-const withMocks = globSync(unitTests, { cwd: import.meta.dirname }).filter((path) =>
-  /vi\.(mock|doMock)\(|setMocks|graph\/mocks/.test(readFileSync(join(import.meta.dirname, path), "utf8")),
+// These files get a process of their own: a mock would outlive its file, and a large process is slow to fork.
+const isolated = globSync(unitTests, { cwd: import.meta.dirname }).filter((path) =>
+  /vi\.(mock|doMock)\(|setMocks|graph\/mocks|execFileSync/.test(readFileSync(join(import.meta.dirname, path), "utf8")),
 );
 
 const fast = { testTimeout: minutes, hookTimeout: minutes, maxWorkers: 2, sequence: { groupOrder: 1 } };
@@ -28,8 +28,8 @@ export default defineConfig({
   test: {
     reporters: [new FileTimes(), "default"],
     projects: [
-      { test: { name: "unit", include: [unitTests], exclude: withMocks, ...fast, ...inSharedProcess } },
-      { test: { name: "unit-with-mocks", include: withMocks, ...fast } },
+      { test: { name: "unit", include: [unitTests], exclude: isolated, ...fast, ...inSharedProcess } },
+      { test: { name: "unit-isolated", include: isolated, ...fast } },
       { test: { name: "program", include: ["tests/{graph,released}/**/*.test.ts"], ...fast } },
       { test: { name: "journeys", include: ["tests/journeys/*.test.ts"], ...inLab, sequence: { groupOrder: 2 } } },
       { test: { name: "slow", include: ["tests/journeys/slow/*.test.ts"], ...inLab, sequence: { groupOrder: 3 } } },
