@@ -58,9 +58,7 @@ function flagsOfArguments(words: string[]): [string, string][] {
 function effectiveFlags(env: Record<string, string>, configs: string[], words: string[]): FlagLists {
   const flags: FlagLists = {};
   for (const [name, value] of Object.entries(env)) if (standsForFlag(name)) flags[flagOfVariable(name)] = [value];
-  for (const [key, value] of configs.flatMap((text) =>
-    Object.entries((parseYaml(text, { schema: "failsafe" }) ?? {}) as object),
-  )) {
+  for (const [key, value] of configs.flatMap((text) => Object.entries(parseYaml(text, { schema: "failsafe" }) ?? {}))) {
     const name = key.replace(/\+$/, "");
     flags[name] = [...(key === name ? [] : (flags[name] ?? [])), ...[value].flat().map(String)];
   }
