@@ -7,7 +7,7 @@ import { fixed, fixedRefusals } from "../procedures/cluster/fixed";
 import { peers } from "../procedures/peers";
 import { isRestoring } from "../procedures/restore-request";
 import type { WithContext } from "../pulumi/context";
-import { defineProvider } from "../pulumi/provider";
+import { defineProvider, Unfinished } from "../pulumi/provider";
 import { isKnown } from "../pulumi/sdk-internals";
 
 const inputs = z.object({
@@ -19,11 +19,14 @@ const inputs = z.object({
 
 const context = z.object({ destroyAdopted: z.boolean(), source, servers: z.array(installInputs), peers });
 
+const results = z.object({ unfinished: z.boolean().optional() });
+
 type Inputs = z.output<typeof inputs>;
 type Context = z.output<typeof context>;
 export type FoundingArgs = WithContext<Inputs, Context>;
 
-export const foundingProvider = defineProvider<Inputs, object, Context>({
+export const foundingProvider = defineProvider<Inputs, z.output<typeof results>, Context>({
+  results,
   inputs,
   context,
 
@@ -39,7 +42,8 @@ export const foundingProvider = defineProvider<Inputs, object, Context>({
 
   async apply({ token }, { servers, peers, source }, previous) {
     if (!previous || isRestoring(peers.servers)) await bootstrap(servers, peers, source);
-    else if (token !== previous.token) await rotateToken(peers, token);
+    else if (token !== previous.token || previous.unfinished)
+      await rotateToken(peers, token).catch((error) => Promise.reject(new Unfinished(error)));
     return {};
   },
 });

@@ -7,12 +7,12 @@ const HARMLESS = [
     `${type} k3s-cp1`,
     `${type} k3s-w1`,
   ]),
-  ...["Roster", "Staging", "Founding", "Credentials", "Membership", "AddonRecord", "AddonRemovals", "ClusterDns"].map(
+  ...["Staging", "Founding", "Credentials", "Membership", "AddonRecord", "AddonRemovals", "ClusterDns"].map(
     (type) => `${type} k3s`,
   ),
 ];
 
-test("replacing any resource but the Identity restarts nothing and undoes nothing, and destroy still works", async () => {
+test("replacing any resource but the Identity and the Roster restarts nothing and undoes nothing, and destroy still works", async () => {
   const { world, stack, started, changed } = await running("cp1 w1");
   const [identity, installed] = [world.cluster.datastore.identity, world.machines.map((each) => each.differences())];
   expect(
@@ -20,7 +20,7 @@ test("replacing any resource but the Identity restarts nothing and undoes nothin
       .filter(({ custom }) => custom)
       .map(({ label }) => label)
       .sort(),
-  ).toEqual([...HARMLESS, "Identity k3s"].sort());
+  ).toEqual([...HARMLESS, "Identity k3s", "Roster k3s"].sort());
 
   for (const label of HARMLESS) {
     const { steps } = await succeeds(stack.up({ replace: [label] }));
@@ -49,6 +49,14 @@ test("the Identity is never replaced", async () => {
   expect(stack.resource("Identity k3s").outputs).toEqual(outputs);
   expect((await succeeds(stack.up())).steps).toEqual([]);
   expect(started()).toEqual([]);
+});
+
+test("nor is the Roster, which would forget a node that the same edit removes", async () => {
+  const { stack, machine, ready } = await running("cp1 w1");
+  await fails(stack.set("nodes.w1", undefined).up({ replace: ["Roster k3s"] }), "cannot be replaced");
+  expect(ready()).toEqual(["cp1", "w1"]);
+  await succeeds(stack.up());
+  expect([ready(), machine("w1").differences()]).toEqual([["cp1"], []]);
 });
 
 test("an old copy that is deleted in a run of its own finds that it owns nothing", async () => {

@@ -1,6 +1,6 @@
 // After a failure, a revert or two edits at once, the node decides what happens, and a green run is true.
 import { expect, test } from "vitest";
-import { CONFIG_FILE, fails, maxPods, NEXT_PATCH, running, succeeds, VERSION } from "./support";
+import { CONFIG_FILE, entry, fails, maxPods, NEXT_PATCH, running, succeeds, VERSION } from "./support";
 
 const [OLD_MINOR, OLD_MINOR_PATCHED] = ["v1.33.7+k3s3", "v1.33.8+k3s1"];
 const CLOSED_GATE = { gate: "false", gateTimeout: 5 };
@@ -39,6 +39,16 @@ test("a killed minor upgrade is not taken back by a refresh", async () => {
   await world.wait(60);
   await fails(stack.set("version", OLD_MINOR).up({ refresh: true }), `it has k3s ${VERSION}`);
   expect(machine("cp1").runningRelease).toBe(VERSION);
+});
+
+test("a server that has run the new minor release since a killed run is not rolled back to the old one", async () => {
+  const { world, stack, machine } = await running("cp1", { version: OLD_MINOR });
+  world.inject({ how: "kill", step: "starting k3s", when: "after" });
+  await fails(stack.set("version", VERSION).up());
+  await world.wait(60);
+  world.inject({ how: "error", step: "starting k3s", when: "after" });
+  await fails(stack.up());
+  expect(machine("cp1").installedRelease).toBe(VERSION);
 });
 
 const FILE = { path: "/etc/example.conf", content: "abandoned\n" };
@@ -154,6 +164,25 @@ test("a server that reboots between the rotation and its own turn comes back", a
   machine("cp1").reboot();
   await world.wait(60);
   expect(machine("cp1").service).toBe("running");
+});
+
+test("a rotation whose answer was lost is taken back by a revert, and agents can still join", async () => {
+  const { world, stack, addMachines } = await running("cp1", { token: "first-token", datastore: "etcd" });
+  world.inject({ how: "lost-link", step: "rotating the token", when: "after" });
+  await fails(stack.set("token", "second-token").up());
+  await succeeds(stack.set("token", "first-token").up());
+  expect(world.cluster.datastore.token).toBe("first-token");
+  addMachines("w1");
+  await succeeds(stack.set("nodes.w1", entry("w1")).up());
+});
+
+test("after a killed rotation and a revert, the server is not restarted with a token that it would refuse", async () => {
+  const { world, stack, machine } = await running("cp1", { token: "first-token", datastore: "etcd" });
+  world.inject({ how: "kill", step: "rotating the token", when: "after" });
+  await fails(stack.set("token", "second-token").up());
+  await fails(stack.set("token", "first-token").set("serverConfig", maxPods(90)).up(), "Set k3s:token to the one in");
+  expect(machine("cp1").starts).toBe(0);
+  await succeeds(stack.set("token", "second-token").up());
 });
 
 test.each(["cp1", "cp1 cp2 cp3"])("a rotation that stopped halfway on %s can be reverted", async (names) => {

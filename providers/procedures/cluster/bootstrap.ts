@@ -12,7 +12,14 @@ import { connect } from "../../ssh/pool";
 import { sh } from "../../ssh/shell";
 import { plannedInstallation, stageInstallation } from "../node/installation";
 import { initializeCluster } from "../node/join";
-import { overrideToken, restartIfTokenRotated, tokenOverride } from "../node/token";
+import {
+  configuredToken,
+  dropTokenOverride,
+  findRotatedToken,
+  overrideToken,
+  restartIfTokenRotated,
+  tokenOverride,
+} from "../node/token";
 import type { Peers } from "../peers";
 import { isRestoring, restoreRequest } from "../restore-request";
 import { awaitOtherServers } from "../rollout/health";
@@ -58,15 +65,28 @@ export async function rotateToken(peers: Peers, token: string): Promise<void> {
   if (!(await Promise.all(servers.map(({ machine }) => holdsToken(machine)))).includes(true))
     await rotate(peers, token);
 
-  const started = await Promise.all(servers.map(({ machine }) => hasJoined(machine)));
   await allReported(
-    servers.filter((_, index) => started[index]).map(({ node, machine }) => overrideToken(machine, node, token)),
+    servers.map(async ({ node, machine }) => (await hasJoined(machine)) && overrideToken(machine, node, token)),
   );
+
+  // After a revert, a server's config file has this token already, so its own resource sees no reason to restart it.
+  for (const { node, machine } of servers) {
+    if (!(await hasJoined(machine)) || (await configuredToken(machine)) !== token) continue;
+    await awaitOtherServers(peers, machine);
+    await restartIfTokenRotated(machine, peers);
+    await dropTokenOverride(machine, node);
+  }
 }
 
 async function rotate(peers: Peers, token: string): Promise<void> {
   const { machine } = await findApi(peers);
-  if (await tokenOverride(machine)) await awaitOtherServers(peers, machine);
+  // A run that was cut off may have rotated it here without seeing to it that k3s can start again.
+  const rotated = await findRotatedToken(machine, peers.dataDir);
+  const node = peers.servers.find(({ name }) => name === machine.name);
+  if (rotated && node) {
+    await awaitOtherServers(peers, machine);
+    await overrideToken(machine, node, rotated.password);
+  }
   await restartIfTokenRotated(machine, peers);
   progress(machine.name, "rotating the token");
   const [server, old = ""] = [`https://127.0.0.1:${peers.apiPort}`, await storedToken(machine, peers.dataDir)];

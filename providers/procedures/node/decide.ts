@@ -4,7 +4,6 @@ import type { Foreign } from "../../host/adoption/foreign";
 import type { InstallInputs } from "../../host/k3s/settings";
 import { upgradeRefusal } from "../../host/k3s/upgrade-path";
 import type { Observation } from "./observe";
-import { TOKEN_FILE } from "./token";
 
 export type Action =
   /** Change nothing, because it could not be done safely. */
@@ -48,11 +47,11 @@ function versionRefusal(
   );
 }
 
-function tokenRefusal(wanted: InstallInputs, { rotatedToken = wanted.token }: Observation): string | undefined {
-  if (wanted.role === "agent" || rotatedToken === wanted.token) return undefined;
+function tokenRefusal({ otherTokenIn }: Observation): string | undefined {
+  if (!otherTokenIn) return undefined;
   return (
-    `an interrupted run rotated the token, and k3s would not start with the stack's. Set k3s:token to the one in ${TOKEN_FILE} ` +
-    "there. If the token has been rotated again since, delete that file instead."
+    `the token was rotated, by hand or by a run that was cut off, and k3s would not start with the stack's. Set k3s:token to the one in ${otherTokenIn} ` +
+    "there. If the stack's token is the newer one, delete that file instead."
   );
 }
 
@@ -65,7 +64,7 @@ export function decide(wanted: InstallInputs, observed: Observation, permissions
   const isMember = keepsData ? data !== undefined : joined && !permissions.restoring;
   if (!isMember) return { type: "join" };
 
-  const reason = versionRefusal(wanted, observed, permissions) ?? tokenRefusal(wanted, observed);
+  const reason = versionRefusal(wanted, observed, permissions) ?? tokenRefusal(observed);
   if (reason) return { type: "refuse", reason };
   if (!unit.running || !joined) return { type: "start" };
   return { type: stale.length > 0 ? "restart" : "finish" };

@@ -1,4 +1,5 @@
 // One look at a node's k3s, which `up` and `refresh` both decide from. It changes nothing.
+import { passwordOf } from "../../../config/k3s-conventions";
 import { compareReleases, version } from "../../../config/version";
 import { progress } from "../../common/report";
 import type { Foreign } from "../../host/adoption/foreign";
@@ -12,7 +13,7 @@ import type { KubeNode } from "../../kubernetes/objects";
 import type { Peers } from "../peers";
 import { awaitsGate } from "../rollout/gate";
 import type { Comparison, Installation } from "./installation";
-import { tokenOverride } from "./token";
+import { findRotatedToken } from "./token";
 
 export interface Observation extends Comparison {
   /** The newest release that may have run on its data. It counts for more than the one in Pulumi's state. */
@@ -23,19 +24,19 @@ export interface Observation extends Comparison {
   node?: KubeNode;
   /** A k3s that something else installed. */
   foreign?: Foreign;
-  /** The cluster's token, if it was rotated and the node's config file does not have it yet. */
-  rotatedToken?: string;
+  /** The file with the cluster's token, if a rotation has made that another than the wanted one. */
+  otherTokenIn?: string;
 }
 
 export async function observe(installation: Installation): Promise<Observation> {
   const { machine, inputs, claim, dataDir } = installation;
   const joined = await hasJoined(machine);
-  const [comparison, installed, node, foreign, rotatedToken] = await Promise.all([
+  const [comparison, installed, node, foreign, rotated] = await Promise.all([
     installation.compare(),
     installedVersion(machine),
     joined ? askOwnNode(machine, claim.nodeName, dataDir) : undefined,
     findForeign(machine),
-    tokenOverride(machine),
+    joined && inputs.role === "server" ? findRotatedToken(machine, dataDir) : undefined,
   ]);
   const reported = version.safeParse(node?.status.nodeInfo?.kubeletVersion).data;
   const running = comparison.unit.running ? reported : undefined;
@@ -44,8 +45,10 @@ export async function observe(installation: Installation): Promise<Observation> 
   const [newest] = candidates.filter((each) => each !== undefined).sort((a, b) => compareReleases(b, a));
 
   const otherRelease = reported && reported !== inputs.version ? [`the node runs ${reported}`] : [];
-  const stale = [...comparison.stale, ...otherRelease];
-  return { ...comparison, stale, version: newest, running, node, foreign, rotatedToken };
+  const otherToken = rotated ? ["the token has been rotated since k3s was started"] : [];
+  const stale = [...comparison.stale, ...otherRelease, ...otherToken];
+  const otherTokenIn = rotated?.password === passwordOf(inputs.token) ? undefined : rotated?.path;
+  return { ...comparison, stale, version: newest, running, node, foreign, otherTokenIn };
 }
 
 /** Whether k3s is about to change its release. */
@@ -61,6 +64,7 @@ export function driftIn({ joined, unit, stale, untidy, node }: Observation, want
     ...(unit.running ? [] : [`k3s is ${state}`]),
     ...stale,
     ...untidy,
+
     ...(node && labelsPatch(node, wanted, wanted) ? ["the Node's labels or taints differ"] : []),
     ...(node && isCordonedByUs(node) ? ["an interrupted run left the Node cordoned"] : []),
     ...(node && awaitsGate(node) ? ["the Node has not passed k3s:upgrade.gate"] : []),

@@ -1,4 +1,5 @@
 // Giving a node that did not come back the binary and settings that it ran with.
+import { minorOf } from "../../../config/version";
 import { progress } from "../../common/report";
 import { restartService } from "../../host/k3s/service";
 import { startedMemo } from "../../host/k3s/state";
@@ -40,6 +41,8 @@ export async function rollBack(
   if (!machine.connection.isOpen || isMovingToEtcd) return [];
   const before = startedMemo.read(await ledgerOf(machine))?.before;
   if (!before?.version) return [];
+  // The files are from before an earlier run that was cut off, and the newer minor release has run on the data since.
+  if (inputs.role === "server" && minorOf(observed.running ?? before.version) > minorOf(before.version)) return [];
   if (await etcdHasMovedOn(change, before.version)) {
     return [
       "It was not rolled back, because etcd has moved on a minor release.",

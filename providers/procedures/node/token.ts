@@ -1,12 +1,14 @@
 // After a rotation, a server starts only with the new token, and its config file has the old one until its own turn.
 import { parseDocument } from "yaml";
 import * as z from "zod";
+import { passwordOf } from "../../../config/k3s-conventions";
 import { progress, registerSecret } from "../../common/report";
 import { reconcile, undoChanges } from "../../host/changes";
+import { storedToken } from "../../host/k3s/datastore";
 import { renderConfig } from "../../host/k3s/files";
-import { DROP_INS } from "../../host/k3s/paths";
+import { CONFIG_FILE, DROP_INS } from "../../host/k3s/paths";
 import { restartService } from "../../host/k3s/service";
-import { installOwner } from "../../host/k3s/state";
+import { installOwner, startedMemo } from "../../host/k3s/state";
 import { file, fileKind } from "../../ledger/file";
 import { ledgerOf } from "../../ledger/ledger";
 import type { Machine } from "../../ssh/machine";
@@ -15,7 +17,7 @@ import type { Target } from "../../ssh/target";
 import type { Peers } from "../peers";
 import { awaitNode } from "../rollout/health";
 
-export const TOKEN_FILE = `${DROP_INS}/30-token.yaml`;
+const TOKEN_FILE = `${DROP_INS}/30-token.yaml`;
 
 /** Has k3s use this token from its next start, whatever its config file says. */
 export async function overrideToken(machine: Machine, node: Target, token: string): Promise<void> {
@@ -27,17 +29,45 @@ export function dropTokenOverride(machine: Machine, node: Target): Promise<void>
   return undoChanges(machine, installOwner(node, "token"));
 }
 
-export async function tokenOverride(machine: Machine): Promise<string | undefined> {
-  if (!(await ledgerOf(machine)).saved(fileKind).has(TOKEN_FILE)) return undefined;
-  const { stdout } = await machine.attempt("reading the rotated token", sh`cat ${TOKEN_FILE}`);
-  const token = z.string().optional().parse(parseDocument(stdout).get("token"));
+async function tokenIn(machine: Machine, path: string): Promise<string | undefined> {
+  const { stdout } = await machine.attempt("reading the configured token", sh`cat ${path}`);
+  const token = z.string().safeParse(parseDocument(stdout).get("token")).data;
   registerSecret(token);
   return token;
 }
 
+export function configuredToken(machine: Machine): Promise<string | undefined> {
+  return tokenIn(machine, CONFIG_FILE);
+}
+
+export async function tokenOverride(machine: Machine): Promise<string | undefined> {
+  return (await ledgerOf(machine)).saved(fileKind).has(TOKEN_FILE) ? tokenIn(machine, TOKEN_FILE) : undefined;
+}
+
+export interface RotatedToken {
+  password: string;
+  /** The file on the server that has it. */
+  path: string;
+}
+
+/** The cluster's token, if it has been rotated since this server's config file was written. */
+export async function findRotatedToken(machine: Machine, dataDir: string): Promise<RotatedToken | undefined> {
+  const [override, configured, stored, ledger] = await Promise.all([
+    tokenOverride(machine),
+    configuredToken(machine),
+    storedToken(machine, dataDir),
+    ledgerOf(machine),
+  ]);
+  if (override) return { password: passwordOf(override), path: TOKEN_FILE };
+  // k3s stores the configured token at each start, so after that only a rotation on this server makes them differ.
+  const hasStartedWithConfig = Boolean(startedMemo.read(ledger)?.stamp);
+  if (!hasStartedWithConfig || !stored || !configured || stored === passwordOf(configured)) return undefined;
+  return { password: stored, path: `${dataDir}/server/token` };
+}
+
 /** A server accepts only the token that it started with, and its own commands send the one that it last stored. */
 export async function restartIfTokenRotated(machine: Machine, peers: Peers): Promise<void> {
-  if ((await tokenOverride(machine)) === undefined) return;
+  if (!(await findRotatedToken(machine, peers.dataDir))) return;
   progress(machine.name, "restarting k3s with the rotated token");
   const started = await restartService(machine, "server", peers.startTimeout);
   await awaitNode(machine, peers, { ...started, role: "server" });

@@ -27,7 +27,7 @@ journey("one etcd server, off the straight path", { servers: 1, agents: 0 }, (la
 
     expect((await lab.up("--target-replace", await urnOf("Claim"))).output).toContain("1 replaced");
     await succeeds(lab.pulumi("state", "taint", "--yes", await urnOf("Install")));
-    const others = await Promise.all(["Sysctls", "Roster", "Founding"].map(urnOf));
+    const others = await Promise.all(["Sysctls", "Membership", "Founding"].map(urnOf));
     expect((await lab.up(...others.flatMap((urn) => ["--replace", urn]))).output).toContain("4 replaced");
     expect(await failedUp(lab, "--replace", await urnOf("Identity"))).toContain("Identity is being replaced");
 

@@ -195,7 +195,8 @@ export class Deployment {
     } catch (error) {
       // An error with an id says that the resource exists. An update keeps its old inputs even so.
       const inputs = operation === "update" ? old.inputs : goal.inputs;
-      if (error.id) keep({ ...goal, inputs, id: error.id, outputs: error.properties ?? {}, incomplete: true });
+      if (error.id && !this.isKilled())
+        keep({ ...goal, inputs, id: error.id, outputs: error.properties ?? {}, incomplete: true });
       this.#fail(goal, error);
       return { failed: true };
     }
