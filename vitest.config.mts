@@ -6,7 +6,7 @@ import { FileTimes } from "./tests/file-times.mts";
 
 const minutes = 60_000;
 
-const unitTests = "tests/{unit,memory,contract,decisions}/**/*.test.ts";
+const unitTests = "tests/{unit,memory,contract}/**/*.test.ts";
 
 // These files get a process of their own: a mock would outlive its file, and a large process is slow to fork.
 const isolated = globSync(unitTests, { cwd: import.meta.dirname }).filter((path) =>
@@ -30,6 +30,7 @@ export default defineConfig({
     projects: [
       { test: { name: "unit", include: [unitTests], exclude: isolated, ...fast, ...inSharedProcess } },
       { test: { name: "unit-isolated", include: isolated, ...fast } },
+      { test: { name: "decisions", include: ["tests/decisions/*.test.ts"], ...fast, ...inSharedProcess } },
       { test: { name: "program", include: ["tests/{graph,released}/**/*.test.ts"], ...fast } },
       { test: { name: "journeys", include: ["tests/journeys/*.test.ts"], ...inLab, sequence: { groupOrder: 2 } } },
       { test: { name: "slow", include: ["tests/journeys/slow/*.test.ts"], ...inLab, sequence: { groupOrder: 3 } } },
