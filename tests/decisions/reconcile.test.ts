@@ -20,7 +20,7 @@ describe("drift", () => {
     { edit: "systemctl disable k3s", resource: "Install", drift: "k3s.service", starts: 0 },
     { edit: `echo 128 >${SOMAXCONN}`, resource: "Sysctls", drift: "somaxconn", starts: 0 },
   ])(
-    "`$edit` is drift of $resource, and up mends it with $starts restarts",
+    "`$edit` is drift of $resource, and up repairs it with $starts restarts",
     async ({ edit, resource, drift, starts }) => {
       const { stack, machine, ready } = scene;
       const [cp1, label] = [machine("cp1"), `${resource} k3s-cp1`];

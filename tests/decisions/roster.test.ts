@@ -36,7 +36,7 @@ test("a removed agent is drained, forgotten and put back as it was, and can come
   expect(ready()).toEqual(["cp1", "w1"]);
 });
 
-test("three servers shrink to one without the founder, and grow back", async () => {
+test("three servers shrink to one without the first server, and grow back", async () => {
   const { world, stack, machine, changed, started, ready } = await running("cp1 cp2 cp3 w1");
   const { identity } = world.cluster.datastore;
   const { outputs } = await succeeds(stack.set("nodes", nodesOf("cp3 w1")).up());
@@ -125,7 +125,7 @@ test("a dead server is swapped for a spare in one edit", async () => {
   expect([world.cluster.members, started()]).toEqual([["cp1", "cp3", "cp4"], ["cp4"]]);
 });
 
-test("the founder, wiped, rejoins the same cluster once its new key is pinned", async () => {
+test("the first server, wiped, rejoins the same cluster once its new key is pinned", async () => {
   const { world, stack, machine, started, ready } = await running("cp1 cp2 cp3");
   const { identity } = world.cluster.datastore;
   machine("cp1").wipe();
@@ -137,7 +137,7 @@ test("the founder, wiped, rejoins the same cluster once its new key is pinned", 
   expect(world.cluster.datastore.identity).toEqual(identity);
 });
 
-test.each(["cp1", "cp1 cp2 cp3"])("when all of %s is blank again, no second cluster is founded", async (names) => {
+test.each(["cp1", "cp1 cp2 cp3"])("when all of %s is blank again, no second cluster is initialized", async (names) => {
   const { world, stack, machine, started } = await running(names);
   for (const name of names.split(" ")) {
     machine(name).wipe();

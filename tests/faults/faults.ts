@@ -62,7 +62,7 @@ export async function watchedRun(stack: Stack, args: string[], strike?: Strike):
   const { lab } = stack;
   const processes = new Processes();
   let struck: Watched["struck"];
-  let mended: Promise<unknown> | undefined;
+  let repaired: Promise<unknown> | undefined;
   let over = false;
 
   const hit = async (trip: RoundTrip, { fault, afterMs }: Strike): Promise<(() => Promise<unknown>) | void> => {
@@ -73,12 +73,12 @@ export async function watchedRun(stack: Stack, args: string[], strike?: Strike):
     return FAULTS[fault]({ lab, node, trip, run });
   };
   const tap = await openTap(join(stack.folder, "tap"), async (trip, count) => {
-    if (!strike || mended) return;
+    if (!strike || repaired) return;
     if (strike.step instanceof RegExp ? !strike.step.test(trip.request) : count !== strike.step) return;
     const striking = hit(trip, strike);
-    mended = striking.then(async (mend) => {
+    repaired = striking.then(async (repair) => {
       await Promise.race([run.finished, sleep(OUTAGE_MS)]);
-      await mend?.();
+      await repair?.();
     });
     if (strike.afterMs === 0) await striking;
   });
@@ -86,7 +86,7 @@ export async function watchedRun(stack: Stack, args: string[], strike?: Strike):
   try {
     const result = await run.finished;
     over = true;
-    await Promise.all([mended, expectNothingLeft(stack, processes)]);
+    await Promise.all([repaired, expectNothingLeft(stack, processes)]);
     return { ...result, connections: tap.connections, roundTrips: tap.roundTrips, struck };
   } finally {
     tap.close();

@@ -64,7 +64,7 @@ journey("the whole life of three servers and two agents", { servers: 3, agents: 
     await lab.refresh("--expect-no-changes");
   });
 
-  test("refresh shows just what was edited by hand, and up mends it", async () => {
+  test("refresh shows just what was edited by hand, and up repairs it", async () => {
     const untouched = await eachNode(["server2", "agent1"], (node) => invocation(lab, node));
     await lab.exec("server2", "echo 128 >/proc/sys/net/core/somaxconn");
     await lab.exec("agent1", "sed -i /kmsg/d /etc/rc.local");
@@ -162,7 +162,7 @@ journey("the whole life of three servers and two agents", { servers: 3, agents: 
     await lab.exec("agent1", "test -e /run/own-line");
   });
 
-  test("three servers shrink to one, without the founder, and their machines are as before", async () => {
+  test("three servers shrink to one, without the first server, and their machines are as before", async () => {
     await bindLocalVolume(lab, "server2");
     await lab.configure((config) => {
       delete config.nodes.server1;
@@ -187,7 +187,7 @@ journey("the whole life of three servers and two agents", { servers: 3, agents: 
     expect(await eachNode(["server3", "agent1"], (node) => invocation(lab, node))).toEqual(running);
   });
 
-  test("three blank machines are not founded anew, and restore brings the data back", async () => {
+  test("three blank machines do not become a new cluster, and restore brings the data back", async () => {
     const file = join(lab.scratch, "backup.age");
     await lab.kubectl("create", "configmap", "precious", "--from-literal=answer=42");
     await succeeds(cli(lab, "snapshot", file));

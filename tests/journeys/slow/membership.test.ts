@@ -75,7 +75,7 @@ journey("nodes that die, or may not go", { servers: 3, agents: 1, spare: 1 }, (l
     expect(await lab.kubectl("get", "nodes,secrets", "-A", "-o", "name")).not.toContain("server2");
   });
 
-  test("the founder, wiped, rejoins the same cluster once its new key is pinned", async () => {
+  test("the first server, wiped, rejoins the same cluster once its new key is pinned", async () => {
     await lab.wipe("server1");
     const { output } = await lab.pulumi("refresh", "--yes", "--skip-preview", "--target", "**Claim::**");
     expect(output).toContain("pin it as k3s:nodes.server1.ssh.hostKey");

@@ -104,7 +104,7 @@ journey("preparing containers", { servers: 1, agents: 1, k3s: "instant" }, (lab)
     await lab.up("--refresh", "--expect-no-changes");
   });
 
-  test("refresh finds edits by hand, and up mends them", async () => {
+  test("refresh finds edits by hand, and up repairs them", async () => {
     const look =
       "cat /etc/rc.local /etc/mine.key; ufw status | sort; sysctl net.core.somaxconn; systemctl is-active mine; command -v wg";
     const [prepared, run] = [await lab.exec("server1", look), await invocation(lab, "server1")];

@@ -69,7 +69,7 @@ bin_dir = "/usr/lib/cni"
     });
   });
 
-  test("plain refresh sees drift on the node and in the cluster, and up mends it and prunes", async () => {
+  test("plain refresh sees drift on the node and in the cluster, and up repairs it and prunes", async () => {
     await kubectl("delete configmap note");
     await lab.exec(
       "server1",

@@ -190,7 +190,7 @@ test("hosts that disagree on a cluster's setting are listed", () => {
   ]);
 });
 
-test("a mistake in what is fixed at creation is kept, for the user to mend", () => {
+test("a mistake in what is fixed at creation is kept, for the user to repair", () => {
   const { config, problems } = convertInventory(small("extra_server_args: --cluster-cidr 10.60.0.0/24"));
   expect(config.network).toEqual({ podCidr: "10.60.0.0/24" });
   expect(problems).toMatchObject([{ path: ["network", "podCidr"] }]);
@@ -234,7 +234,7 @@ describe("the command", () => {
     expect(Object.values(run(small(vars))).join()).not.toContain("hunter2");
   });
 
-  test("fails when the user has something to mend", () => {
+  test("fails when the user has something to repair", () => {
     expect(run(fixture("kubespray")).stderr).toContain("k3s:version: is required");
     expect(process.exitCode).toBe(1);
   });

@@ -123,7 +123,7 @@ describe("rc.local", () => {
     expect(once(rcLocalBlock, text)).toBe(edited);
   });
 
-  test("a block that was edited by hand is mended, and leaves nothing behind", () => {
+  test("a block that was edited by hand is repaired, and leaves nothing behind", () => {
     const original = "#!/bin/sh\necho hi\nexit 0\n";
     const edited = once(rcLocalBlock, original);
     for (const damaged of [edited.replace("rshared", "private"), edited.replace(/^# END.*\n/m, "")]) {

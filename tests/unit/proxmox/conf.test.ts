@@ -113,8 +113,8 @@ describe("any configuration", () => {
     forAll((main, _after, more) => {
       const added = rewritten(more).replace(/^(?!lxc.*(generated|sys_time|mixed|deny)).*\n/gm, "");
       const first = withLines(rewritten(main));
-      const mended = withLines(first.conf + added, first.own);
-      expect(missingKeys(mended.conf)).toEqual([]);
-      expect(withoutLines(mended.conf, mended.own)).toBe(rewritten(main) + added);
+      const repaired = withLines(first.conf + added, first.own);
+      expect(missingKeys(repaired.conf)).toEqual([]);
+      expect(withoutLines(repaired.conf, repaired.own)).toBe(rewritten(main) + added);
     }));
 });

@@ -60,7 +60,7 @@ describe("undo of that edit", () => {
   const path = "/etc/containerd/config.toml";
   const original = `# Größe\nversion = 2\ndisabled_plugins = ["${V2}"]\n[plugins."${V2}".cni]\nbin_dir = "/usr/lib/cni"\n`;
   const found = (text) => ({ realPath: path, mode: "644", text: Buffer.from(text).toString("latin1") });
-  const mend = (now, saved?) =>
+  const repair = (now, saved?) =>
     containerdConfigKind.change(path, { networks: NETWORKS, service: "c" }, now, saved).saved;
   const undo = (text, saved) => String(containerdConfigKind.undo(path, found(text), saved).script);
   const writtenBy = (script) => Buffer.from(/printf %s '?([\w+/=]+)/.exec(script)[1], "base64").toString();
@@ -68,18 +68,21 @@ describe("undo of that edit", () => {
   const gpu = `\n[plugins."${V2}".containerd]\ndefault_runtime_name = "gpu"\n`;
 
   test("gives the original bytes back", () => {
-    expect(writtenBy(undo(ours, mend(found(original))))).toBe(original);
+    expect(writtenBy(undo(ours, repair(found(original))))).toBe(original);
   });
 
   test("keeps what the owner has added, also after a repair", () => {
-    const first = mend(found(original));
+    const first = repair(found(original));
     const drifted = ours.replace("/opt/cni/bin", "/elsewhere") + gpu;
-    const scripts = [undo(ours + gpu, first), undo(withContainerdCni(drifted, NETWORKS), mend(found(drifted), first))];
+    const scripts = [
+      undo(ours + gpu, first),
+      undo(withContainerdCni(drifted, NETWORKS), repair(found(drifted), first)),
+    ];
     for (const script of scripts) expect(parse(writtenBy(script))).toEqual(parse(original + gpu));
   });
 
   test("removes a file that we created", () => {
-    expect(undo(withContainerdCni("", NETWORKS), mend({ realPath: path, text: "" }))).toMatch(`rm -f ${path}\n`);
+    expect(undo(withContainerdCni("", NETWORKS), repair({ realPath: path, text: "" }))).toMatch(`rm -f ${path}\n`);
   });
 });
 
