@@ -57,7 +57,8 @@ export class NodePrep extends pulumi.ComponentResource {
         node: target,
         naming: namingOf(wiring.plan),
         destroyAdopted: wiring.plan.cluster.removal.destroyAdopted || undefined,
-        __adopt: wiring.plan.cluster.adopt,
+        // Used alone, it prepares a machine for a k3s that something else installs.
+        __adopt: wiring.plan.cluster.adopt || !("wired" in args),
         __firstSeenKey: firstSeenKey as pulumi.Output<string>,
       },
       { parent: this, dependsOn: after },

@@ -91,6 +91,8 @@ async function restore(file: string, options: Options): Promise<void> {
   if (!options.yes) await confirm();
 
   const { stack } = options;
+  // Pulumi gets a Ctrl-C too, and ends. This process must outlive it to put the token back.
+  process.removeAllListeners("SIGINT").on("SIGINT", () => undefined);
   const putTokenBack = token === archive.token ? undefined : await setToken(archive.token, stack);
   try {
     const routes = servers.map(({ node }) => routeTo(node));

@@ -23,6 +23,9 @@ export class ClusterRun {
   /** The current `delete` list of a standalone `Addons`, and its way into the cluster. */
   addonDeletions?: { titles: string[]; kubeconfig: string };
 
+  /** Keeps a stopped server from being started for quorum while its datastore is being copied. */
+  readonly stoppedServers = pLimit(1);
+
   /** The node in `proxmox.replace`. */
   mayReplaceMachineOf?: string;
   /** The nodes whose machines this run is replacing. */
@@ -37,12 +40,17 @@ export class ClusterRun {
   #serverTurn: Promise<unknown> = Promise.resolve();
   readonly #agentsAtWork = new Set<Promise<unknown>>();
 
-  /** Runs `work`, and if it fails, lets no other node start any. */
+  /** Lets no other node start any work. */
+  halt(node: string): void {
+    this.#failedNode ??= node;
+  }
+
+  /** Runs `work`, and halts if it fails. */
   async haltOnFailure<T>(node: string, work: () => Promise<T>): Promise<T> {
     try {
       return await work();
     } catch (error) {
-      this.#failedNode ??= node;
+      this.halt(node);
       throw error;
     }
   }

@@ -129,6 +129,8 @@ export function defineProvider<Inputs, Results = object, Context = object>(
     read: guarded(async (id, { drift: _earlier, ...state } = {}) => {
       const found = (await definition.inspect?.(stateIn(state))) ?? [];
       const drift = found.length > 0 ? { drift: found.map(redact) } : {};
+      // These outputs hold inputs that were never saved. As inputs, the engine would not know their secrets.
+      if (state.unfinished) return { id, props: { ...state, ...drift } };
       return { id, props: { ...state, ...drift }, inputs: { ...storedIn(state), ...drift } };
     }),
     delete: guarded(async (_id, state) => definition.remove?.(stateIn(state))),

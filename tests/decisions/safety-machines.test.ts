@@ -39,6 +39,20 @@ test("a truncated ledger comes with a command that leads back to a sound node", 
   expect((await succeeds(stack.refresh())).steps).toEqual([]);
 });
 
+test("servers that have all lost their ledgers are restarted one at a time", async () => {
+  const { world, stack, ready } = await running("cp1 cp2 cp3");
+  for (const machine of world.machines) machine.remove("/var/lib/k3s-pulumi");
+  await succeeds(stack.up({ refresh: true }));
+  expect([world.mostServersDown, ready()]).toEqual([1, ["cp1", "cp2", "cp3"]]);
+});
+
+test("a token that was rotated by hand on one server keeps the others from restarting", async () => {
+  const { stack, machine, started } = await running("cp1 cp2 cp3", { token: "our-token" });
+  machine("cp3").sh("k3s token rotate --new-token=their-token");
+  await fails(stack.set("serverConfig", maxPods(90)).up({ continueOnError: true }), "cp3: the token was rotated");
+  expect(started()).toEqual([]);
+});
+
 test("a ledger from a later release is not called damaged", async () => {
   const { stack, machine } = await running("cp1");
   machine("cp1").write(LEDGER, machine("cp1").read(LEDGER).replace('"format":1', '"format":2'));

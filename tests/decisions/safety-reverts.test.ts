@@ -32,6 +32,31 @@ test("a patch upgrade that stopped at its gate is taken back, after a snapshot",
   expect((await succeeds(stack.refresh())).steps).toEqual([]);
 });
 
+test("a revert repairs a node whose new setting keeps the gate from passing", async () => {
+  const gate = `! grep -q max-pods ${CONFIG_FILE}`;
+  const { stack, machine } = await running("cp1", { upgrade: { gate, gateTimeout: 5 } });
+  await fails(stack.set("serverConfig", maxPods(1)).up(), "gate");
+  await succeeds(stack.set("serverConfig", undefined).up());
+  expect(machine("cp1").read(CONFIG_FILE)).not.toContain("max-pods");
+});
+
+test("an upgrade after a killed restart can still be rolled back", async () => {
+  const { world, stack, machine } = await running("cp1");
+  world.inject({ how: "kill", step: "starting k3s" });
+  await fails(stack.set("serverConfig", maxPods(90)).up());
+  world.crashK3s(({ version }) => version === NEXT_PATCH);
+  await fails(stack.set("version", NEXT_PATCH).up(), "was rolled back");
+  expect(machine("cp1").runningRelease).toBe(VERSION);
+});
+
+test("destroy keeps the data although the edit that asked for that failed", async () => {
+  const { world, stack, machine } = await running("cp1");
+  world.inject({ how: "lost-link", step: "looking for kubectl" });
+  await fails(stack.set("removal", { keepData: true }).up());
+  await succeeds(stack.destroy());
+  expect(machine("cp1").exists("/var/lib/rancher/k3s/server/db/etcd")).toBe(true);
+});
+
 test("a killed minor upgrade is not taken back by a refresh", async () => {
   const { world, stack, machine } = await running("cp1", { version: OLD_MINOR, datastore: "etcd" });
   world.inject({ how: "kill", step: "starting k3s", when: "after" });

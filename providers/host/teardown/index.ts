@@ -6,6 +6,7 @@ import { DEFAULT_DATA_DIRECTORY } from "../../../config/k3s-conventions";
 import { parentsOf } from "../../ledger/directory";
 import type { Item, Kind } from "../../ledger/kind";
 import { item, UNDO_STAGE } from "../../ledger/kind";
+import type { Ledger } from "../../ledger/ledger";
 import { CONFIG_DIRECTORY, NODE_DIRECTORY, serviceOf } from "../k3s/paths";
 import type { InstallInputs } from "../k3s/settings";
 import { dataDirOf } from "../k3s/settings";
@@ -33,12 +34,25 @@ export function movedKubeletRoots({ config }: InstallInputs): string[] {
   return root && posix.isAbsolute(root) && !TREES.includes(posix.resolve(root)) ? [posix.resolve(root)] : [];
 }
 
+/** Someone may have put images or manifests in the first beforehand, which must not shelter what k3s adds beside them. */
+function dataTrees(inputs: InstallInputs): string[] {
+  const dataDir = dataDirOf(inputs);
+  return [dataDir, `${dataDir}/agent`, `${dataDir}/server`];
+}
+
+/** Has undo leave those of the data directories that are in the ledger. */
+export function keptData(inputs: InstallInputs, ledger: Ledger): Item[] {
+  const recorded = ledger.saved(treeKind);
+  return dataTrees(inputs)
+    .filter((path) => recorded.has(path))
+    .map((path) => item(treeKind, path, { keep: true }));
+}
+
 /** On an `adopted` node, what k3s has made already counts as made for us. */
 export function teardownItems(inputs: InstallInputs, adopted: boolean): Item[] {
   const { directories, keepData, sharedKernel, ...network } = inputs.teardown;
   const dataDir = dataDirOf(inputs);
-  // Someone may have put images or manifests there beforehand, which must not shelter what k3s adds beside them.
-  const data = [dataDir, `${dataDir}/agent`, `${dataDir}/server`];
+  const data = dataTrees(inputs);
   const trees = [...new Set([...data, DEFAULT_DATA_DIRECTORY, ...TREES, ...directories])];
   const runtimeState = directories.filter((path) => /^(\/var)?\/run\//.test(path));
   const podMounts = movedKubeletRoots(inputs).flatMap((root) => [`${root}/pods`, `${root}/plugins`]);

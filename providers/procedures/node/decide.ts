@@ -66,6 +66,6 @@ export function decide(wanted: InstallInputs, observed: Observation, permissions
 
   const reason = versionRefusal(wanted, observed, permissions) ?? tokenRefusal(observed);
   if (reason) return { type: "refuse", reason };
-  if (!unit.running || !joined) return { type: "start" };
-  return { type: stale.length > 0 ? "restart" : "finish" };
+  if (!unit.running) return { type: "start" };
+  return { type: stale.length > 0 || !joined ? "restart" : "finish" };
 }

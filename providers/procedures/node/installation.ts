@@ -28,7 +28,7 @@ import { ledgerOf } from "../../ledger/ledger";
 import type { Machine } from "../../ssh/machine";
 import { sh } from "../../ssh/shell";
 import type { Target } from "../../ssh/target";
-import { isRolledBack, keepRunningFiles } from "./running-files";
+import { isRolledBack, keepRunningBinary, keepRunningFiles } from "./running-files";
 import { stageRelease } from "./staging";
 import { dropTokenOverride, overrideToken } from "./token";
 
@@ -101,7 +101,8 @@ done`;
   async write({ restarting }: { restarting: boolean }): Promise<void> {
     const { machine, inputs } = this;
     const ledger = await ledgerOf(machine);
-    const stamp = startedMemo.read(ledger)?.stamp;
+    const { stamp, before } = startedMemo.read(ledger) ?? {};
+    if (restarting && before) await keepRunningBinary(machine, before, this.release);
     if (restarting && stamp) await this.#record("", await keepRunningFiles(machine, inputs, this.release, stamp));
     await reconcile(machine, installOwner(inputs.node, "files"), this.#items(ledger));
     // Each under its own owner, since pods may still use one that the stack file no longer names.

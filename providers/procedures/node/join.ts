@@ -2,11 +2,12 @@
 import { httpsUrl } from "../../../config/addresses";
 import { Failure, indent, progress } from "../../common/report";
 import { waitUntil } from "../../common/wait";
-import type { Claim } from "../../host/claim/claim";
+import { adoptedMemo } from "../../host/claim/claim";
 import { restartService } from "../../host/k3s/service";
 import type { Join } from "../../host/k3s/state";
 import type { Api } from "../../kubernetes/api";
 import { kubectl } from "../../kubernetes/api";
+import { ledgerOf } from "../../ledger/ledger";
 import { unlessUnreachable } from "../../ssh/login-errors";
 import type { Peers } from "../peers";
 import { awaitNode, awaitOtherServers } from "../rollout/health";
@@ -59,7 +60,9 @@ export async function awaitEtcd(api: Api, name: string, seconds: number): Promis
 }
 
 /** True for a machine that was wiped without leaving, as by `destroy --target`, whatever Pulumi's state remembers. */
-async function isKnownAtItsAddress(api: Api, { nodeName, addresses }: Claim): Promise<boolean> {
+async function wasWiped(api: Api, { machine, claim: { nodeName, addresses } }: Installation): Promise<boolean> {
+  // An adoption that was cut off has its Node still in use.
+  if (adoptedMemo.read(await ledgerOf(machine))) return false;
   const node = await api.node(nodeName);
   return node?.status.addresses.some(({ address }) => addresses.includes(address)) ?? false;
 }
@@ -84,7 +87,7 @@ export async function joinCluster(
   const api = await findApi(peers, { except: machine.name });
   if (inputs.role === "server") await awaitEtcd(api, machine.name, peers.startTimeout);
   // Not in turn: a rebuilt server's old member counts as down, and keeps the others from finishing theirs.
-  if (rejoining || (await isKnownAtItsAddress(api, claim))) await forgetNode(api, peers, claim.nodeName);
+  if (rejoining || (await wasWiped(api, installation))) await forgetNode(api, peers, claim.nodeName);
   if (inputs.role === "agent") return join(api);
   await runOf(peers).inTurn(machine.name, "server", peers.batch, async () =>
     join(await findApi(peers, { except: machine.name })),

@@ -11,6 +11,7 @@ import { serviceStatus } from "../../host/os/services";
 import { noteUnavailablePackages } from "../../host/prep/packages";
 import type { WantedSystem } from "../../host/prep/settings";
 import { SYSTEM_SUBJECTS } from "../../host/prep/system";
+import { keptData } from "../../host/teardown";
 import { ledgerOf } from "../../ledger/ledger";
 import { ownerOf } from "../../ledger/subject";
 import { unlessUnreachable } from "../../ssh/login-errors";
@@ -68,7 +69,10 @@ export async function installK3s(
   const observed = await observe(installation);
   const restoring = isRestoring(peers.servers);
   const action = decide(inputs, observed, { adopt, waive, restoring });
-  if (action.type === "refuse") throw new Failure(`${machine.name}: ${action.reason}`);
+  if (action.type === "refuse") {
+    runOf(peers).halt(machine.name);
+    throw new Failure(`${machine.name}: ${action.reason}`);
+  }
   if (observed.joined) await noteOverrides(installation);
 
   const change = { installation, peers, observed, previous };
@@ -107,6 +111,8 @@ export async function uninstallK3s(machine: Machine, state: InstallState): Promi
     );
   }
   progress(node.name, "uninstalling k3s");
+  // The edit that set it may have failed before it reached the ledger.
+  if (teardown.keepData) await reconcile(machine, installOwner(node, "kept"), keptData(state, await ledgerOf(machine)));
   await (isUnrecorded ? uninstallWithoutLedger(machine, state) : undoChanges(machine, installOwner(node)));
   if (teardown.keepData) note(node.name, "data directories are kept, as k3s:removal.keepData asks");
 }

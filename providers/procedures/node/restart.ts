@@ -62,12 +62,13 @@ export function recover(change: NodeChange): Promise<void> {
   const { installation, observed, peers } = change;
   const { machine, inputs, claim, dataDir } = installation;
   return runOf(peers).haltOnFailure(machine.name, async () => {
-    if (observed.data && isUpgrade(inputs, observed)) {
-      const copy = await copyStoppedDatastore(machine, dataDir, observed.data, "before-upgrade");
+    const [{ data }, { stoppedServers }] = [observed, runOf(peers)];
+    if (data && isUpgrade(inputs, observed)) {
+      const copy = await stoppedServers(() => copyStoppedDatastore(machine, dataDir, data, "before-upgrade"));
       progress(machine.name, `saved a copy of its datastore as ${copy}`);
     }
     progress(machine.name, "starting k3s");
-    if (observed.data === "etcd") await startStoppedServers(peers, machine);
+    if (data === "etcd") await stoppedServers(() => startStoppedServers(peers, machine));
     await restartOrRollBack(change, { ready: observed.joined && peers.bundledCni });
     await finishDisruption(peers, await (await findApi(peers)).node(claim.nodeName));
   });

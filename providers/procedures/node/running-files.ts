@@ -1,7 +1,7 @@
 // Copies of the files that k3s runs with, kept on the node while it restarts, so that going back needs no state.
 import type { Release } from "../../host/artifacts/release";
 import { stagedPath, STAGING_DIRECTORY } from "../../host/artifacts/stage";
-import { imagesPath } from "../../host/k3s/paths";
+import { imagesPath, pathsOf } from "../../host/k3s/paths";
 import type { InstallInputs } from "../../host/k3s/settings";
 import { dataDirOf } from "../../host/k3s/settings";
 import type { RunningFiles } from "../../host/k3s/state";
@@ -47,4 +47,14 @@ export async function keepRunningFiles(
     .map(([path, { sha256 }]) => sh`cp ${path} ${stagedPath(sha256)}`);
   await machine.run("keeping the running files", lines(sh`mkdir -p ${STAGING_DIRECTORY}`, ...copies));
   return { stamp, version, files };
+}
+
+/** For a restart that was cut off: if that one did not change the binary, it made no copy of it. */
+export async function keepRunningBinary(machine: Machine, { files }: RunningFiles, next: Release): Promise<void> {
+  const { binary } = pathsOf(machine.facts);
+  const sha256 = files[binary]?.sha256 ?? next.binary.sha256;
+  if (sha256 === next.binary.sha256) return;
+  const kept = stagedPath(sha256);
+  const keep = sh`[ -f ${kept} ] || [ ! -f ${binary} ] || { mkdir -p ${STAGING_DIRECTORY}; cp ${binary} ${kept}.partial; mv ${kept}.partial ${kept}; }`;
+  await machine.run("keeping the running binary", keep);
 }

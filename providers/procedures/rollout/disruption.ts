@@ -27,9 +27,11 @@ export interface Disruption {
   prepare?: () => Promise<void>;
 }
 
-async function passEarlierGates(peers: Peers): Promise<void> {
+async function passEarlierGates(peers: Peers, own: string): Promise<void> {
   const nodes = peers.gate ? await (await findApi(peers)).nodes() : [];
   const waiting = nodes.filter(awaitsGate).map(({ metadata }) => metadata.name);
+  // This restart may be the fix for what keeps the gate from passing, and the gate runs again after it.
+  if (waiting.includes(own)) return;
   for (const name of waiting) if (!runOf(peers).disrupted.has(name)) await passGate(peers, name);
 }
 
@@ -40,9 +42,10 @@ export function disrupt(
 ): Promise<void> {
   return runOf(peers).inTurn(machine.name, role, peers.batch, async () => {
     if (role === "server") await awaitOtherServers(peers, machine);
-    await passEarlierGates(peers);
+    const { nodeName } = await claimOf(machine);
+    await passEarlierGates(peers, nodeName);
     await prepare?.();
-    const [api, { nodeName }] = await Promise.all([findApi(peers), claimOf(machine)]);
+    const api = await findApi(peers);
     const node = await api.node(nodeName);
     const putBackInService = async (seconds = peers.startTimeout): Promise<void> =>
       uncordon(await findApi({ ...peers, startTimeout: seconds }), nodeName);
@@ -53,6 +56,7 @@ export function disrupt(
         await cordon(api, node);
         await drain(api, machine.name, nodeName, peers.drain);
       }
+      runOf(peers).stopIfHalted(machine.name);
       progress(machine.name, why);
       if (node) await markAwaitingGate(api, peers, nodeName);
       const latest = await api.node(nodeName);

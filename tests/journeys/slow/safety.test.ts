@@ -39,12 +39,15 @@ journey("one etcd server, off the straight path", { servers: 1, agents: 0 }, (la
 
   test("a new token and a new version apply together, and the failed gate leaves no secret in the state", async () => {
     await setToken(SECOND_TOKEN);
+    await lab.configure((config) => (config.serverConfig = { "etcd-s3-secret-key": "third-secret-token" }));
     await lab.configure((config) =>
       Object.assign(config, { version: current, upgrade: { gate: "false", gateTimeout: 2, waive: "etcd-patch" } }),
     );
     expect(await failedUp(lab)).toMatch(/saved the snapshot[^]*k3s:upgrade.gate to pass/);
     expect(await running()).toBe(current);
     expect(await lab.exec("server1", "cat /var/lib/rancher/k3s/server/token")).toContain(SECOND_TOKEN);
+    expect(await exported()).not.toMatch(/secret-token/);
+    await lab.refresh();
     expect(await exported()).not.toMatch(/secret-token/);
   });
 
