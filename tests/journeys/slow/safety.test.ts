@@ -39,7 +39,8 @@ journey("one etcd server, off the straight path", { servers: 1, agents: 0 }, (la
 
   test("a new token and a new version apply together, and the failed gate leaves no secret in the state", async () => {
     await setToken(SECOND_TOKEN);
-    await lab.configure((config) => (config.serverConfig = { "etcd-s3-secret-key": "third-secret-token" }));
+    const newSecret = ["--secret", "--path", "k3s:serverConfig.etcd-s3-secret-key"];
+    await succeeds(lab.pulumi("config", "set", ...newSecret, { stdin: "third-secret-token" }));
     await lab.configure((config) =>
       Object.assign(config, { version: current, upgrade: { gate: "false", gateTimeout: 2, waive: "etcd-patch" } }),
     );
