@@ -68,7 +68,7 @@ async function blockingBudgets(api: Api, said: string): Promise<string> {
     .filter(({ metadata, status }) => status.disruptionsAllowed === 0 && namespaces.includes(metadata.namespace))
     .map(({ metadata }) => `${metadata.namespace}/${metadata.name}`);
   const cause = names.length > 0 ? `The PodDisruptionBudget ${names.join(", ")} allows no disruption. ` : "";
-  return `${cause}Make room for the pods, or raise k3s:upgrade.drain.timeout.`;
+  return `${cause}Add capacity for the pods, or raise k3s:upgrade.drain.timeout.`;
 }
 
 /** Evicts the pods of a cordoned Node. */

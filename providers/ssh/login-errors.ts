@@ -74,11 +74,11 @@ export function loginError(name: string, login: Login, stderr: string): Failure 
     return new Failure(explain("ssh refuses its configuration", "Fix your ssh config, and use OpenSSH 8.5 or later."));
   }
   if (/account is currently not available|Please login as|[Pp]assword (has expired|change required)/.test(stderr)) {
-    return new Failure(explain(`${who} is given no shell`, "Log in by hand to see why, or use another ssh.user."));
+    return new Failure(explain(`${who} has no login shell`, "Log in by hand to see why, or use another ssh.user."));
   }
   const message = explain(
     `cannot reach ${who} over SSH`,
-    `Bring it back and run again. To carry on without it, set k3s:nodes.${name}.paused. If it is gone for good, ` +
+    `Bring it back and run again. To continue without it, set k3s:nodes.${name}.paused. If it is permanently lost, ` +
       `remove it from k3s:nodes and list it in k3s:removal.lost (for destroy: K3S_LOST_NODES=${name}).`,
   );
   if (/refused|timed out|No route|unreachable|resolve|(connect|forwarding) failed/i.test(stderr)) {

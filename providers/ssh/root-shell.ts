@@ -68,7 +68,7 @@ answer() {
 printf '%s%s %s%s' ${`${this.#mark}:`} "$?" "$errors" ${`${this.#mark}.`}; }`;
       const [ready, done] = [this.#send(step, receive, seconds), this.#send(step, undefined, seconds)];
       const stream = ready.then(() => this.#stream(source));
-      const [result] = await Promise.all([done, stream.catch(() => this.close("the upload broke off"))]);
+      const [result] = await Promise.all([done, stream.catch(() => this.close("the upload was interrupted"))]);
       return result;
     };
     const result = this.#writing.then(transfer);

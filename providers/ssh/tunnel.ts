@@ -49,7 +49,7 @@ export function probeTunnel(settings: Tunnel): Promise<void> {
       throw loginError(name, asOperator(login), stderr);
     }
     throw new Failure(
-      `${name}: SSH works, but does not lead on to the API at ${settings.api}. ` +
+      `${name}: SSH works, but cannot forward to the API at ${settings.api}. ` +
         "Check that k3s runs there, and that its sshd has AllowTcpForwarding.",
     );
   };

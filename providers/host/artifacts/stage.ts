@@ -51,7 +51,7 @@ export async function stage(machine: Machine, file: Delivery): Promise<boolean> 
       const local = await verifiedFile(file.location, file.sha256);
       await uploading(() => machine.upload(step, local, partial));
     }
-    const accept = sh`${hasHash(partial, file.sha256)} || { echo "it arrived damaged" >&2; exit 1; }
+    const accept = sh`${hasHash(partial, file.sha256)} || { echo "the checksum does not match after the transfer" >&2; exit 1; }
 chmod 700 ${partial}; mv ${partial} ${staged}`;
     await machine.run(`checking ${file.name}`, accept, 600);
     return true;

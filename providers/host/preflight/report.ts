@@ -21,7 +21,7 @@ export function renderReport(findings: Finding[]): string {
   const nodes = new Set(findings.map(({ node }) => node));
   const waivable = WAIVABLE_CHECKS.filter((name) => findings.some(({ check }) => check === name));
   const waiver =
-    `To go ahead in spite of a finding, list its name (${waivable.join(", ")}) ` +
+    `To ignore a failed check, list its name (${waivable.join(", ")}) ` +
     "in k3s:preflight.waive, or in k3s:nodes.<name>.preflight.waive.";
   return [
     `Preflight found ${count(findings.length, "problem")} on ${count(nodes.size, "node")}; no node was changed.`,

@@ -11,7 +11,7 @@ export const systemInputs = z.object({
   /** The user's own, which must be there. */
   packages: names,
   modules: names,
-  /** What features ask for, which is skipped with a note where it cannot be had. */
+  /** What features ask for, which is skipped with a note where it is not available. */
   supportPackages: names,
   supportModules: names,
   files: z.record(z.string(), z.object({ sha256: z.string(), mode: z.string() })).optional(),

@@ -23,7 +23,9 @@ export function reachHypervisor(hypervisor: Target): Promise<Machine> {
     }
     if (!(error instanceof Unreachable)) throw error;
     const forGood = `list it in k3s:removal.lost (for destroy: K3S_LOST_NODES=${name})`;
-    throw new Unreachable(`${cause}\nBring it back and run again. If it is gone for good, unlist it and ${forGood}.`);
+    throw new Unreachable(
+      `${cause}\nBring it back and run again. If it is permanently lost, remove it from k3s:proxmox.hypervisors and ${forGood}.`,
+    );
   });
 }
 

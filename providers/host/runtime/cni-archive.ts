@@ -51,7 +51,7 @@ export function cniPluginsFor(
     unpacked.get(location) ??
     unpack(location).catch((error) => {
       const cause = messageOf(error).replace("k3s:artifacts", "k3s:cniPlugins");
-      throw new Failure(`The CNI plugins (${archive}) cannot be had. ${cause}`);
+      throw new Failure(`The CNI plugins (${archive}) are not available. ${cause}`);
     });
   unpacked.set(location, plugins);
   return plugins;

@@ -72,7 +72,7 @@ async function quorumRefusals(api: Api, peers: Peers, leaving: Leaver[], joining
     return [];
   const down = members.filter((member) => !member.healthy).map((member) => member.name ?? member.nodeName);
   return [
-    `Removing ${names} would cost etcd its quorum, with ${down.join(", ")} down. Bring those back first, or remove them too.`,
+    `Removing ${names} would make etcd lose quorum, with ${down.join(", ")} down. Bring those back first, or remove them too.`,
   ];
 }
 
@@ -133,5 +133,5 @@ export async function dropUnsavedClaim(node: Target): Promise<void> {
   const machine = await connect(node).catch(() => undefined);
   if (machine) return eraseLedger(machine, ownerOf(node, "claim"));
   if (!isLost(node))
-    note(node.name, `no login for a last look; an interrupted first run may have left ${LEDGER_DIRECTORY}`);
+    note(node.name, `cannot log in to check for leftovers; an interrupted first run may have left ${LEDGER_DIRECTORY}`);
 }

@@ -59,7 +59,7 @@ export function isUpgrade(wanted: InstallInputs, { running, version }: Observati
 /** What differs from `wanted`, one sentence each. */
 export function driftIn({ joined, unit, stale, untidy, node }: Observation, wanted: InstallInputs): string[] {
   if (!joined) return ["k3s is not installed"];
-  const state = unit.masked ? "masked" : unit.active ? "not getting through its start" : "stopped";
+  const state = unit.masked ? "masked" : unit.active ? "stuck starting" : "stopped";
   return [
     ...(unit.running ? [] : [`k3s is ${state}`]),
     ...stale,

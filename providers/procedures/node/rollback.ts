@@ -45,7 +45,7 @@ export async function rollBack(
   if (inputs.role === "server" && minorOf(observed.running ?? before.version) > minorOf(before.version)) return [];
   if (await etcdHasMovedOn(change, before.version)) {
     return [
-      "It was not rolled back, because etcd has moved on a minor release.",
+      "It was not rolled back, because etcd has been upgraded to a new minor release.",
       `To go back, run \`k3s-pulumi snapshot --existing ${snapshot ?? "before-upgrade-…"}\` and then \`k3s-pulumi restore\`.`,
     ];
   }

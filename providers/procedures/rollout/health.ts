@@ -129,7 +129,7 @@ export async function awaitOtherServers(peers: Peers, self: Machine): Promise<vo
   const { nodeName } = await claimOf(self);
   const paused = peers.servers.filter((server) => server.paused).length;
   const explain = (): string =>
-    "Nothing was done to it. Run `pulumi up --refresh` to start stopped servers, or remove a dead one with k3s:removal.lost.";
+    "This node was not changed. Run `pulumi up --refresh` to start stopped servers, or remove a dead one with k3s:removal.lost.";
   await waitUntil(
     { node: self.name, what: "the other servers to be healthy", seconds: peers.startTimeout, explain },
     async () => {
@@ -144,7 +144,7 @@ export async function awaitOtherServers(peers: Peers, self: Machine): Promise<vo
       if (hasQuorum(members.map((member) => ({ ...member, healthy: member.healthy && member.nodeName !== nodeName }))))
         return undefined;
       throw new Failure(
-        `${self.name}: with ${names} paused and down, stopping it would cost etcd its quorum. Bring that server back, or remove it.`,
+        `${self.name}: with ${names} paused and down, stopping it would make etcd lose quorum. Bring that server back, or remove it.`,
       );
     },
   );

@@ -33,6 +33,6 @@ test("the report says once what is wrong with several nodes, and names what can 
   c [ssh]: cannot log in:
       Permission denied
     Check the key.
-To go ahead in spite of a finding, list its name (clock) in k3s:preflight.waive, or in k3s:nodes.<name>.preflight.waive.`,
+To ignore a failed check, list its name (clock) in k3s:preflight.waive, or in k3s:nodes.<name>.preflight.waive.`,
   );
 });

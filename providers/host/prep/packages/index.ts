@@ -64,7 +64,7 @@ export async function noteUnavailablePackages(machine: Machine, asked: Asked): P
   if (!(await everInstalled(machine))) return;
   const want = wantedPackages(machine.facts, await surveyOf(machine), asked);
   const { missing } = await packagesKind.observe(machine, "all", { want });
-  const advice = "to insist on one and see the cause, list it in k3s:prep.packages";
+  const advice = "to require one and see the error, list it in k3s:prep.packages";
   if (missing.length > 0)
     note(machine.name, `going on without ${missing.join(" ")}, which could not be installed; ${advice}`);
 }

@@ -140,7 +140,7 @@ grep -s . added needed unavailable /dev/null || :
           ? `packages are missing: ${missing.join(" ")}`
           : dropped.length > 0
             ? `packages are no longer wanted: ${dropped.join(" ")}`
-            : "an installation of packages was cut off",
+            : "a package installation was interrupted",
       saved: { manager: want.manager, asked: [...new Set([...(before?.asked ?? []), ...missing])] },
       script: sh`(${lines(
         prelude(manager),
