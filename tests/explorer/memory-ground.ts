@@ -1,0 +1,137 @@
+// The explorer's ground in memory.
+import { addressOf } from "../decisions/support";
+import type { Stack } from "../memory/engine";
+import { newStack } from "../memory/engine";
+import { withDependents } from "../memory/engine/state";
+import { binaryOf } from "../memory/releases";
+import type { MemoryMachine, World } from "../memory/world";
+import { createWorld } from "../memory/world";
+import type { Config, Ground, MachineSight, OpenGround, RunOptions } from "./ground";
+import type { Deed, Fault, Label, NodeName, Verb } from "./steps";
+
+/** Long enough for a Node to become Ready, or not Ready. */
+const SETTLE_SECONDS = 50;
+
+function sightOf({ hostKey, service, runningRelease, runningFlags, datastore }: MemoryMachine): MachineSight {
+  return {
+    hostKey,
+    service,
+    running: runningRelease ? { release: runningRelease, flags: runningFlags } : undefined,
+    data: datastore && { kind: datastore.kind, identity: datastore.identity, token: datastore.token },
+  };
+}
+
+class MemoryGround implements Ground {
+  constructor(
+    private readonly world: World,
+    private readonly stack: Stack,
+    private readonly machines: Record<NodeName, MemoryMachine>,
+  ) {}
+
+  async configure(config: Config) {
+    this.stack.config = structuredClone(config);
+    for (const name of Object.keys(config.nodes)) this.stack.set(`nodes.${name}.host`, this.machines[name].address);
+  }
+
+  async run(verb: Verb, { fault, skipPreview, ...options }: RunOptions) {
+    const { world, stack } = this;
+    world.resetCounts();
+    const preview = verb === "up" && !skipPreview ? await stack.preview(options) : undefined;
+    const disarm = fault && this.#arm(fault);
+    const { ok, error, log } = preview?.ok === false ? preview : await stack[verb](options);
+    const struck = disarm?.() ?? false;
+    const { mostServersDown } = world;
+    for (const machine of world.machines) machine.powerOn();
+    await world.wait(SETTLE_SECONDS);
+    return { ok, error, log, struck, mostServersDown };
+  }
+
+  /** Gives the function that ends the fault, and tells whether it struck. */
+  #arm({ how, node, step = "", skip, when }: Fault): () => boolean {
+    if (how === "crash") {
+      let first: string | undefined;
+      const end = this.world.crashK3s(({ nodeName, version, flags }) => {
+        const launch = JSON.stringify([version, flags]);
+        return nodeName === node && launch === (first ??= launch);
+      });
+      return () => (end(), first !== undefined);
+    }
+    let isArmed = true;
+    const armed = this.world.inject({
+      how,
+      machine: node,
+      skip,
+      when,
+      step: (at) => isArmed && at.step.includes(step),
+    });
+    return () => ((isArmed = false), armed.struck);
+  }
+
+  async resources() {
+    return this.stack.state.filter(({ custom }) => custom).map(({ label }) => label);
+  }
+
+  async editState(command: "taint" | "delete", label: Label) {
+    if (command === "taint") return false;
+    const gone = withDependents([this.stack.resource(label)], this.stack.state);
+    this.stack.state = this.stack.state.filter((each) => !gone.includes(each));
+    return true;
+  }
+
+  async exportState() {
+    return JSON.stringify(this.stack.state);
+  }
+
+  async importState(state: string) {
+    this.stack.state = JSON.parse(state);
+  }
+
+  async act(node: NodeName, deed: Deed) {
+    const machine = this.machines[node];
+    if (deed.what === "stop") machine.stopK3s();
+    if (deed.what === "reboot") machine.reboot();
+    if (deed.what === "wipe") machine.wipe();
+    if (deed.what === "append") machine.write(deed.path, `${machine.read(deed.path)}# by hand\n`);
+    if (deed.what === "overwrite") machine.write(deed.path, "# by hand\n");
+    if (deed.what === "delete") machine.remove(deed.path);
+    if (deed.what === "binary") {
+      machine.stopK3s();
+      machine.write("/usr/local/bin/k3s", binaryOf(deed.version), "755");
+      machine.startK3s();
+    }
+    await this.world.wait(SETTLE_SECONDS);
+  }
+
+  async sh(node: NodeName, script: string) {
+    return this.machines[node].sh(script);
+  }
+
+  async read(node: NodeName, path: string) {
+    return this.machines[node].read(path);
+  }
+
+  async look() {
+    const machines = Object.fromEntries(Object.entries(this.machines).map(([name, each]) => [name, sightOf(each)]));
+    const cluster = this.world.clusters.find(({ hasQuorum }) => hasQuorum);
+    const members = cluster?.datastore.kind === "etcd" ? cluster.members : undefined;
+    return { machines, nodes: cluster?.nodes ?? [], members };
+  }
+
+  async differences(node: NodeName) {
+    return this.machines[node].differences();
+  }
+
+  close() {
+    return this.world.close();
+  }
+}
+
+export const inMemory: OpenGround = async (_start, config, names) => {
+  const world = await createWorld();
+  const machines = Object.fromEntries(names.map((name) => [name, world.add(addressOf(name))]));
+  const ground = new MemoryGround(world, newStack(world, {}), machines);
+  await ground.configure(config);
+  const { error } = await ground.run("up", { skipPreview: true });
+  if (error) throw new Error(error);
+  return ground;
+};
