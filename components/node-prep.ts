@@ -62,10 +62,10 @@ export class NodePrep extends pulumi.ComponentResource {
         __firstSeenKey: firstSeenKey as pulumi.Output<string>,
       },
       { parent: this, dependsOn: after },
-      ["hostKey"],
+      ["hostKey", "ledgerId"],
     );
     const ssh = { ...target.ssh, hostKey: claim.result("hostKey") };
-    this.wiring = { ...wiring, target: { ...target, ssh } } as NodeWiring;
+    this.wiring = { ...wiring, target: { ...target, ssh }, ledgerId: claim.result("ledgerId") } as NodeWiring;
 
     const machine = prepareMachine(this.wiring, { parent: this, dependsOn: [claim] });
     const runtime = beforeInstall(this.wiring, { parent: this, dependsOn: [claim, ...machine.resources] });

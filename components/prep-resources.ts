@@ -29,10 +29,22 @@ interface LoadedFile extends Pick<PrepFile, "path" | "restarts"> {
   hash: pulumi.Output<string>;
 }
 
-function load(
-  { path, content = "", source, mode, secret, restarts }: PrepFile,
-  { secretIfFrom }: NodeWiring,
-): LoadedFile {
+const warnedOf = new WeakSet<PrepFile>();
+
+/** Only a warning: Pulumi does not say which value of a config key is the secure one, and a new mode is an update. */
+async function warnIfExposed(file: PrepFile, content: unknown): Promise<void> {
+  if (file.secret || file.mode || file.source || warnedOf.has(file)) return;
+  warnedOf.add(file);
+  if (!(await pulumi.isSecret(pulumi.output(content)))) return;
+  await pulumi.log.warn(
+    `${file.path} may hold a secret, and every user of a node can read it. ` +
+      'In prep.files, give it `secret: true`, or `mode: "0644"` if it is public.',
+  );
+}
+
+function load(file: PrepFile, { plan, secretIfFrom }: NodeWiring): LoadedFile {
+  const { path, content = "", source, mode, secret, restarts } = file;
+  void warnIfExposed(file, secretIfFrom(content, plan.cluster.prep.files.includes(file) ? "prep" : "nodes"));
   const inline = source === undefined;
   const given = inline
     ? pulumi.output(secretIfFrom(content, "prep", "nodes")).apply((text) => Buffer.from(text).toString("base64"))

@@ -7,6 +7,7 @@ import type { RuntimeInputs } from "../providers/host/runtime/external-runtime";
 import type { HookName } from "../providers/procedures/node/hook";
 import { programCommand } from "../providers/programs/program";
 import { K3sResource } from "../providers/pulumi/resource";
+import { absentIfUnknown } from "../providers/pulumi/sdk-internals";
 import type { CniPluginsArgs } from "../providers/resources/cni-plugins";
 import type { RuntimeResults } from "../providers/resources/runtime";
 import type { UserKubeconfigInputs } from "../providers/resources/user-kubeconfig";
@@ -27,7 +28,9 @@ export function createHook(hook: HookName, wiring: NodeWiring, opts: pulumi.Cust
   // eslint-disable-next-line @typescript-eslint/no-require-imports -- a cluster without hooks never loads this SDK
   const { local } = require("@pulumi/command") as typeof command;
   const isRemoval = hook === "beforeRemoval";
-  const call = { node: wiring.target, role: node.role, seconds, script: isRemoval ? undefined : script };
+  // The program ignores the ledger's id. It is there so that Pulumi calls again for a machine that was rebuilt.
+  const toRun = isRemoval ? {} : { script, ledgerId: wiring.ledgerId && absentIfUnknown(wiring.ledgerId) };
+  const call = { node: wiring.target, role: node.role, seconds, ...toRun };
   const args = {
     ...(isRemoval ? { delete: hook } : { create: hook, update: hook }),
     interpreter: programCommand("hook"),

@@ -11,6 +11,8 @@ export interface NodeWiring {
   name: string;
   plan: NodePlan;
   target: Inputs<Target>;
+  /** Changes when the machine has been rebuilt. It is there once the machine is claimed. */
+  ledgerId?: pulumi.Output<string | undefined>;
   /** Pass this as the context input `__peers`. */
   peers: Inputs<Peers>;
   /** Wraps a value as a secret when it comes from one of these config keys and that key holds a secure value. */

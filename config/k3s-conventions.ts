@@ -10,6 +10,10 @@ export const dataDir = text
     error: "must be a directory that only k3s uses, because `pulumi destroy` empties it",
   });
 
+export function staticPodFile(dataDirectory: string, name: string): string {
+  return `${dataDirectory}/agent/pod-manifests/${name}.yaml`;
+}
+
 /** A token in its long form names the cluster's CA before the password. */
 export function passwordOf(token: string): string {
   return token.replace(/^K10[0-9a-f]{64}::server:(?=.)/, "");

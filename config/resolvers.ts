@@ -3,6 +3,9 @@ import { isIP } from "node:net";
 import type { ClusterConfig } from "./cluster";
 import { addressAt } from "./spans";
 
+/** Where a node lists `dns.upstreams`. */
+export const RESOLV_CONF = "/etc/rancher/k3s/resolv.conf";
+
 export function coreDnsAddress({ serverConfig, network }: ClusterConfig): string {
   const [chosen] = [serverConfig["cluster-dns"] ?? []].flat();
   const first = typeof chosen === "string" ? /^[\da-f.:]+/i.exec(chosen)?.[0] : undefined;

@@ -74,7 +74,18 @@ type ResourceType = keyof typeof PROVIDERS;
 
 endWithEngine();
 
+/** Given a property, Pulumi would begin a refusal with its whole value, or with `{<nil>}`. */
+function withBareRefusals(methods: Provider): Provider {
+  return {
+    ...methods,
+    async check(olds, news) {
+      const checked = await methods.check?.(olds, news);
+      return { ...checked, failures: checked?.failures?.map(({ reason }) => ({ property: "", reason })) };
+    },
+  };
+}
+
 export function provider(type: string): Provider {
-  if (Object.hasOwn(PROVIDERS, type)) return PROVIDERS[type as ResourceType];
+  if (Object.hasOwn(PROVIDERS, type)) return withBareRefusals(PROVIDERS[type as ResourceType]);
   throw new Failure(`The state holds a ${type} from a later release of k3s-pulumi. Install that release.`);
 }

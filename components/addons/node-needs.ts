@@ -1,5 +1,6 @@
 // What the addons and static pods ask of k3s and the nodes.
 import type { ClusterConfig, NodeConfig } from "../../config/cluster";
+import { staticPodFile } from "../../config/k3s-conventions";
 import type { NeededFile, NeedsOf } from "../../config/needs/needs";
 import { mergeNeeds } from "../../config/needs/needs";
 import type { Problem } from "../../config/problems";
@@ -27,9 +28,7 @@ function fileOf(pod: KubeObject): NeededFile {
 }
 
 const staticPodNeeds: NeedsOf = ({ dataDir }, node) => ({
-  files: Object.fromEntries(
-    staticPodsOf(node).map(([name, pod]) => [`${dataDir}/agent/pod-manifests/${name}.yaml`, fileOf(pod)]),
-  ),
+  files: Object.fromEntries(staticPodsOf(node).map(([name, pod]) => [staticPodFile(dataDir, name), fileOf(pod)])),
 });
 
 export const addonNeeds: NeedsOf = (cluster, node) =>

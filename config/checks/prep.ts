@@ -7,9 +7,9 @@ import type { Problem } from "../problems";
 import type { PrepFile } from "../sections/prep";
 import { dottedKey } from "../sections/prep";
 import { FORWARDING, KUBELET_SYSCTLS } from "../sysctls";
+import { ownFileRefusal } from "./own-files";
 
 const LARGEST_FILE = 1024 * 1024;
-const OUR_PATHS = /^\/(var\/lib\/k3s-pulumi(\/|$)|etc\/rancher\/k3s\/config\.yaml$|usr\/local\/bin\/k3s$)/;
 
 /** What k3s or its kubelet sets at every start. */
 function imposedSysctls({ network }: ClusterConfig): Record<string, string> {
@@ -49,7 +49,6 @@ function checkIpv6(cluster: ClusterConfig, node: NodeConfig): Problem[] {
 
 function mistakeIn({ path, content, source }: PrepFile, earlier: PrepFile[]): string | undefined {
   if (earlier.some((other) => other.path === path)) return `lists ${path} a second time; remove one`;
-  if (OUR_PATHS.test(path)) return `${path} is written by k3s-pulumi itself; remove this file`;
   const tooLarge = "is larger than 1 MiB; install it from a package instead";
   if (typeof content === "string" && Buffer.byteLength(content) > LARGEST_FILE) return `the content ${tooLarge}`;
   if (source === undefined)
@@ -66,10 +65,22 @@ function checkFiles(files: PrepFile[], path: Problem["path"]): Problem[] {
   });
 }
 
+function checkOwners(cluster: ClusterConfig, node: NodeConfig): Problem[] {
+  const own = node.prep.files.filter((file) => !cluster.prep.files.includes(file));
+  return node.prep.files.flatMap((file) => {
+    const message = ownFileRefusal(file.path, cluster, node);
+    const path = own.includes(file)
+      ? ["nodes", node.name, "prep", "files", own.indexOf(file)]
+      : ["prep", "files", cluster.prep.files.indexOf(file)];
+    return message ? { path, message } : [];
+  });
+}
+
 export function checkPrep(cluster: ClusterConfig): Problem[] {
   const ofNode = (node: NodeConfig): Problem[] => [
     ...checkSysctls(cluster, node),
     ...checkIpv6(cluster, node),
+    ...checkOwners(cluster, node),
     ...checkFiles(
       node.prep.files.filter((file) => !cluster.prep.files.includes(file)),
       ["nodes", node.name],

@@ -98,6 +98,10 @@ elif [ -e ${path} ]; then echo ${path} is not a file >&2; exit 1; fi`,
     };
   },
 
+  // Other files may have two owners for a moment, while one hands over to the other.
+  conflicts: (want, before) =>
+    Boolean(want.exclusive) !== Boolean(before.exclusive) && identityOf(want) !== before.written[0],
+
   undo(path, found, { existed, written, reload, exclusive }) {
     const original = originalOf(path);
     const editedSince = found.identity !== "" && !written.includes(found.identity) && !exclusive;

@@ -29,6 +29,8 @@ export interface Kind<Want, Found, Saved> {
   observe(machine: Machine, id: string, wantOrSaved: { want?: Want; saved?: Saved }): Promise<Found>;
   /** Nothing when all is well. */
   change(id: string, want: Want, found: Found, saved: Saved | undefined, facts: Facts): Change<Saved> | undefined;
+  /** Whether `want` would fight what another owner of the same thing has saved. */
+  conflicts?(want: Want, saved: Saved): boolean;
   undo(id: string, found: Found, saved: Saved, facts: Facts): Step | undefined;
 }
 

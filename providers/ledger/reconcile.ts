@@ -82,6 +82,19 @@ async function plan(machine: Machine, ledger: Ledger, owner: string, items: Item
   return { steps: changes.flatMap(({ change }) => change ?? []), entries: [...entries.values()] };
 }
 
+function refuseSecondOwner(machine: Machine, ledger: Ledger, owner: string, items: Item[]): void {
+  const ofOthers = ledger.entries.filter((entry) => !entry.owners.includes(owner));
+  const entries = new Map(ofOthers.map((entry) => [keyOf(entry.kind, entry.id), entry]));
+  for (const { kind, id, want } of items) {
+    const entry = entries.get(keyOf(kind.name, id));
+    if (!entry || !kind.conflicts?.(want, kind.saved.parse(entry.saved))) continue;
+    throw new Failure(
+      `${machine.name}: ${id} is in k3s:prep.files, and k3s-pulumi writes it too. Give your file another path. ` +
+        "If this edit stops k3s-pulumi from writing it, run `pulumi up` without your file first.",
+    );
+  }
+}
+
 function kindOf(kinds: AnyKind[], machine: Machine, entry: Entry): AnyKind {
   const kind = kinds.find(({ name }) => name === entry.kind);
   if (kind) return kind;
@@ -165,6 +178,7 @@ export function ledgerEngine(kinds: AnyKind[]): LedgerEngine {
       inTurn(machine, async () => {
         await disown(kinds, machine, noLongerWanted(owner, items));
         const ledger = await ledgerOf(machine);
+        refuseSecondOwner(machine, ledger, owner, items);
         const { steps, entries } = await plan(machine, ledger, owner, items);
         await apply(machine, ledger, ledger.with(entries), steps, "first");
         return described(steps);

@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { sha256 } from "../common/fingerprint";
 import { isContext, RESOURCE_KEY } from "./context";
-import { providerStub, resultOf } from "./sdk-internals";
+import { endQuietlyAfterRefusal, providerStub, resultOf } from "./sdk-internals";
 
 /** `T`, with an Output allowed in place of any part. */
 export type Inputs<T> = { [K in keyof T]: Input<T[K]> };
@@ -27,6 +27,7 @@ export class K3sResource<Given, Results = object> extends pulumi.CustomResource 
     const placeholders = Object.fromEntries(results.map((key) => [key, undefined]));
     const own = Object.keys(inputs).some(isContext) && { [RESOURCE_KEY]: keyOf(name, token, opts.parent) };
     super(token, name, { ...placeholders, ...inputs, ...own, ...providerStub(type) }, opts);
+    endQuietlyAfterRefusal();
   }
 
   /** One of the `results` that the constructor was given. */

@@ -1,4 +1,5 @@
 // Everything that relies on how Pulumi's Node SDK works inside. tests/graph/sdk-internals.test.ts checks each.
+import type { Output } from "@pulumi/pulumi";
 import { connect } from "node:net";
 
 /** Stands for any value that is not known in preview. */
@@ -45,6 +46,32 @@ export function isConfigSecret(runtime: object, key: string): boolean {
 /** The SDK puts each result on the resource object, under its own name, for the inputs that were `undefined`. */
 export function resultOf<T>(resource: object, key: PropertyKey): T {
   return (resource as Record<PropertyKey, T>)[key] as T;
+}
+
+/** A preview takes a result that the state lacks for unknown. This takes one that is unknown for absent. */
+export function absentIfUnknown<T>(result: Output<T>): Promise<T | undefined> {
+  return (result as unknown as { promise: () => Promise<T | undefined> }).promise();
+}
+
+interface CallError {
+  message?: string;
+  metadata?: { set: (key: string, value: string) => void };
+}
+
+function markIfEngineStopped(reason: unknown): void {
+  const error = reason as CallError | undefined;
+  if (error?.message?.endsWith("Resource monitor is terminating"))
+    error.metadata?.set("pulumi-error-already-reported", "true");
+}
+
+/**
+ * After a refusal the engine stops, and the SDK would print the program's unanswered calls as a crash. With this they
+ * count as reported, and the program still fails. Outside the SDK's own process, a listener would hide real crashes.
+ */
+export function endQuietlyAfterRefusal(): void {
+  const isProgram = /[/\\]cmd[/\\]run\b/.test(process.argv[1] ?? "");
+  if (isProgram && !process.listeners("unhandledRejection").includes(markIfEngineStopped))
+    process.prependListener("unhandledRejection", markIfEngineStopped);
 }
 
 /**

@@ -1,6 +1,6 @@
 // A node's first resource. It opens the ledger, and its delete undoes whatever a failed create left behind.
 import * as z from "zod";
-import { claimMemo, naming } from "../host/claim/claim";
+import { claimMemo, ledgerIdMemo, naming } from "../host/claim/claim";
 import { ledgerOf } from "../ledger/ledger";
 import { claimMachine, releaseMachine } from "../procedures/node/life";
 import type { WithContext } from "../pulumi/context";
@@ -13,7 +13,7 @@ const inputs = z.object({
   destroyAdopted: z.literal(true).optional(),
 });
 const context = z.object({ adopt: z.boolean(), firstSeenKey: z.string().optional() });
-const results = z.object({ hostKey: z.string().optional() });
+const results = z.object({ hostKey: z.string().optional(), ledgerId: z.string().optional() });
 
 type Inputs = z.output<typeof inputs>;
 type Context = z.output<typeof context>;
@@ -32,10 +32,16 @@ export const claimProvider = nodeProvider<Inputs, ClaimResults, Context>({
 
   async apply(machine, { node, naming, destroyAdopted }, { adopt }) {
     await claimMachine(machine, node, naming, { adopt, mayDestroy: destroyAdopted ?? false });
-    return { hostKey: node.ssh.hostKey ?? machine.connection.hostKey };
+    const ledgerId = ledgerIdMemo.read(await ledgerOf(machine));
+    return { hostKey: node.ssh.hostKey ?? machine.connection.hostKey, ledgerId };
   },
 
-  inspect: async (machine) => (claimMemo.read(await ledgerOf(machine)) ? [] : ["the machine has no ledger"]),
+  async inspect(machine, { ledgerId }) {
+    const ledger = await ledgerOf(machine);
+    if (!claimMemo.read(ledger)) return ["the machine has no ledger"];
+    // The run that claimed it again was killed before it could save that.
+    return ledgerIdMemo.read(ledger) === ledgerId ? [] : ["the machine has a new ledger"];
+  },
 
   remove: (machine, { node }) => releaseMachine(machine, node),
 });

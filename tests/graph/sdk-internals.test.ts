@@ -10,6 +10,7 @@ import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { K3sResource } from "../../providers/pulumi/resource";
 import {
+  absentIfUnknown,
   isConfigSecret,
   providerStub,
   unfinishedUpdate,
@@ -34,6 +35,14 @@ test("a result is on the resource under its name", async () => {
   await pulumi.runtime.setMocks({ newResource: () => ({ id: "id", state: { answer: 42 } }), call: () => ({}) });
   const resource = new K3sResource("Probe", "probe", {}, {}, ["answer"]);
   expect(await new Promise((resolve) => resource.result("answer").apply(resolve))).toBe(42);
+});
+
+test("a result that the state lacks is unknown in a preview, and can be taken for absent", async () => {
+  await pulumi.runtime.setMocks({ newResource: () => ({ id: "id", state: {} }), call: () => ({}) }, "p", "s", true);
+  const result = new K3sResource("Probe", "lacking", {}, {}, ["answer"]).result("answer");
+  expect(await pulumi.runtime.serializeProperties("", { result, absent: absentIfUnknown(result) })).toEqual({
+    result: UNKNOWN,
+  });
 });
 
 test("the call stack that the SDK saves with a resource can be left out", () => {

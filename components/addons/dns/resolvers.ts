@@ -2,7 +2,7 @@
 import type * as pulumi from "@pulumi/pulumi";
 import type { ClusterConfig, NodeConfig } from "../../../config/cluster";
 import type { Needs } from "../../../config/needs/needs";
-import { clusterResolvers, podResolvers, runsCoreDns } from "../../../config/resolvers";
+import { clusterResolvers, podResolvers, RESOLV_CONF, runsCoreDns } from "../../../config/resolvers";
 import { fingerprint } from "../../../providers/common/fingerprint";
 import { K3sResource } from "../../../providers/pulumi/resource";
 import type { ClusterDnsArgs } from "../../../providers/resources/addons/cluster-dns";
@@ -10,8 +10,6 @@ import { ZONES_KEY } from "../../../providers/resources/addons/cluster-dns";
 import type { AddonsOf, AddonWiring } from "../addon";
 import { inKubeSystem } from "../objects/system";
 import { customServers, renderCorefile } from "./corefile";
-
-const RESOLV_CONF = "/etc/rancher/k3s/resolv.conf";
 
 function needsOf(cluster: ClusterConfig, { role }: NodeConfig): Partial<Needs> {
   const { mode, nodeLocal, upstreams } = cluster.dns;

@@ -150,3 +150,6 @@ export async function claimOf(machine: Machine): Promise<Claim> {
 
 /** On a node whose k3s was there before us. All of it counts as ours at teardown, which therefore needs consent. */
 export const adoptedMemo = memo("adopted", z.object({ mayDestroy: z.boolean() }));
+
+/** New whenever a machine is claimed afresh, as after it was rebuilt. A ledger of the first release has none. */
+export const ledgerIdMemo = memo("ledger-id", z.string());

@@ -1,9 +1,10 @@
 // A node's life, from a blank machine to one that is as it was found. Pulumi calls these in this order.
+import { randomUUID } from "node:crypto";
 import { Failure, note, progress } from "../../common/report";
 import type { Source } from "../../host/artifacts/release";
 import { applySubjects, reconcile, undoChanges } from "../../host/changes";
 import type { Naming } from "../../host/claim/claim";
-import { adoptedMemo, claimMemo, identify } from "../../host/claim/claim";
+import { adoptedMemo, claimMemo, identify, ledgerIdMemo } from "../../host/claim/claim";
 import { serviceOf } from "../../host/k3s/paths";
 import type { InstallInputs, InstallResults, InstallState } from "../../host/k3s/settings";
 import { hasJoined, installOwner } from "../../host/k3s/state";
@@ -46,7 +47,9 @@ export async function claimMachine(
   ]);
   if (live && !adopt) throw new Failure(`${node.name}: ${foreignRefusal(live)}`);
   const adopted = live || adoptedMemo.read(ledger) ? [adoptedMemo.set({ mayDestroy })] : [];
-  await reconcile(machine, ownerOf(node, "claim"), [claimMemo.set(asItIsKnown(claim, live)), ...adopted]);
+  const id = claimMemo.read(ledger) ? ledgerIdMemo.read(ledger) : randomUUID();
+  const named = id ? [ledgerIdMemo.set(id)] : [];
+  await reconcile(machine, ownerOf(node, "claim"), [claimMemo.set(asItIsKnown(claim, live)), ...named, ...adopted]);
 }
 
 /** 2. Readies the operating system. rc.local and swap come just before, and sysctls after, by `applySubjects` alone. */

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { planNode } from "../../../components/plan";
 import { parseCluster } from "../../../config/parse";
 import { deploy } from "../../graph/mocks";
 
@@ -28,6 +29,47 @@ test.each([
   [{ services: ["k3s"] }, /by k3s-pulumi itself/],
 ])("mistake %# is refused", (prep, message) => {
   expect(() => parseCluster(withPrep(prep))).toThrow(message);
+});
+
+describe("a path has one owner", () => {
+  const fileAt = (path) => ({ files: [{ path, content: "mine" }] });
+  const pem = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n";
+  const features = {
+    registries: { configs: { "registry.example.com": { tls: { ca: pem } } } },
+    proxy: { http: "http://proxy.example.com:3128" },
+    oidc: { issuerUrl: "https://login.example.com", clientId: "k3s", ca: pem },
+    audit: { enabled: true },
+    hooks: { beforeRemoval: "true" },
+    dns: { upstreams: ["192.0.2.53"] },
+  };
+
+  test.each([
+    ["/etc/rancher/k3s/config.yaml", "use k3s:serverConfig"],
+    ["/etc/rancher/k3s/config.yaml.d/20-labels.yaml", "use k3s:nodes.cp1.labels"],
+    ["/etc/rancher/k3s/registries.yaml", "use k3s:registries"],
+    ["/etc/systemd/system/k3s.service", "use a drop-in"],
+    ["/etc/systemd/system/k3s.service.env", "use k3s:proxy"],
+    ["/usr/local/bin/k3s", "use k3s:version"],
+    ["/var/lib/k3s-pulumi/ledger.json", "choose another path"],
+  ])("%s is refused, with: %s", (path, advice) => {
+    expect(() => parseCluster(withPrep(fileAt(path), {}, features))).toThrow(advice);
+    expect(() => parseCluster(withPrep({}, fileAt(path), features))).toThrow("nodes.cp1.prep.files");
+  });
+
+  test("so is every file that a feature needs", () => {
+    const pod = { apiVersion: "v1", kind: "Pod", metadata: { name: "web" }, spec: { containers: [] } };
+    const nodes = { cp1: { host: "192.0.2.11", role: "server", staticPods: { web: pod } } };
+    const cluster = parseCluster(withPrep({}, {}, { ...features, nodes }));
+    const paths = Object.keys(planNode(cluster, cluster.nodes[0]).needs.files);
+    expect(paths.length).toBeGreaterThanOrEqual(7);
+    for (const path of paths)
+      expect(() => parseCluster(withPrep(fileAt(path), {}, { ...features, nodes })), path).toThrow("and use k3s:");
+  });
+
+  test.each(["/etc/rancher/k3s/registries.yaml", "/etc/systemd/system/k3s.service.env"])(
+    "%s is the user's while no feature writes it",
+    (path) => expect(parseCluster(withPrep(fileAt(path))).nodes[0].prep.files).toHaveLength(1),
+  );
 });
 
 test("IPv6 cannot be switched off under an IPv6 cluster", () => {
