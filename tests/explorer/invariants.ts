@@ -1,0 +1,110 @@
+// What must hold after every step.
+import { isDeepStrictEqual } from "node:util";
+import { minorOf } from "../../config/version";
+import type { Trace } from "./edits";
+import { SECRET, SETTINGS } from "./edits";
+import type { Ground, Run, Sight } from "./ground";
+import type { Model } from "./model";
+import { valueAt } from "./model";
+import type { Fault, NodeName } from "./steps";
+
+export class Violation extends Error {
+  constructor(
+    /** The same for failures that are alike. */
+    readonly kind: string,
+    detail: unknown = "",
+  ) {
+    super(`${kind}: ${typeof detail === "string" ? detail : JSON.stringify(detail)}`);
+  }
+}
+
+function demand(holds: unknown, kind: string, detail?: unknown): void {
+  if (!holds) throw new Violation(kind, detail);
+}
+
+const withData = ({ machines }: Sight) => Object.keys(machines).filter((name) => machines[name].data);
+
+/** `model.sight` is from before the run. */
+export function dataSurvives(model: Model, now: Sight): void {
+  for (const [name, before] of Object.entries(model.sight.machines)) {
+    if (model.givenUp.has(name)) continue;
+    const { data, service } = now.machines[name];
+    const isJoining = !model.sight.nodes.some((node) => node.name === name) && model.sight.nodes.length > 0;
+    demand(!before.data || isJoining || data?.identity === before.data.identity, "a server lost its data", name);
+    demand(!before.running || service !== "absent", "a listed node was uninstalled", name);
+  }
+  if (!model.identity) return;
+  const identities = withData(now).map((name) => now.machines[name].data.identity);
+  demand(identities.includes(model.identity), "the cluster is gone");
+  demand(new Set(identities).size === 1, "there is a second cluster", withData(now));
+}
+
+export function noServerGoesBack({ minors, commonMinor }: Model, now: Sight): void {
+  for (const name of withData(now)) {
+    const release = now.machines[name].running?.release;
+    if (!release) continue;
+    const had = minors.get(name);
+    demand(minorOf(release) >= (had ?? commonMinor), "a server runs an older minor release than its data", name);
+    demand(minorOf(release) <= (had ?? Infinity) + 1, "a server skipped a minor release", name);
+  }
+}
+
+/** Those that were down before, and one that loses its power, are not held down by us. */
+export function oneServerDownAtMost({ sight }: Model, { mostServersDown = 0, struck }: Run, fault?: Fault): void {
+  const servers = new Set([...withData(sight), ...(sight.members ?? [])]);
+  const wereDown = sight.members ? [...servers].filter((name) => !sight.machines[name]?.running).length : Infinity;
+  const allowed = Math.max(1, wereDown) + (struck && fault.how === "power-cut" ? 1 : 0);
+  demand(mostServersDown <= allowed, "too many servers were down together", mostServersDown);
+}
+
+export function noSecretInClear(where: string, text: string): void {
+  const at = text.indexOf(SECRET);
+  demand(at < 0, `a secret is in clear in ${where}`, text.slice(Math.max(0, at - 200), at + 20));
+}
+
+async function textOf(ground: Ground, sight: Sight, name: NodeName, { in: source }: Trace): Promise<string> {
+  if (source === "flags") {
+    const flags = Object.entries(sight.machines[name].running.flags);
+    return flags.flatMap(([flag, values]) => values.map((value) => `${flag}=${value}`)).join("\n");
+  }
+  if (source !== "node") return (await ground.read(name, source)) ?? "";
+  const { labels, taints } = sight.nodes.find((node) => node.name === name);
+  return [...Object.entries(labels).map((label) => label.join("=")), ...taints].join("\n");
+}
+
+async function nodeIsAsWritten({ config, sight }: Model, ground: Ground, name: NodeName): Promise<void> {
+  const { role, version = config.version } = config.nodes[name];
+  const { running, data } = sight.machines[name];
+  const node = sight.nodes.find((each) => each.name === name);
+  demand(running, "green, but k3s does not run", name);
+  demand(node?.ready, "green, but a Node is not Ready", name);
+  demand(!node.cordoned, "green, but a Node is cordoned", name);
+  demand(running.release === version, "green, but another release runs", [name, running.release]);
+  demand(data?.kind === (role === "server" ? config.datastore.type : undefined), "green, but with other data", name);
+  if (config.token) {
+    demand(running.flags.token?.at(-1) === config.token, "green, but a node has another token", name);
+    demand((data?.token ?? config.token) === config.token, "green, but the cluster has another token", name);
+  }
+  for (const { key, value, trace } of SETTINGS) {
+    if (!trace) continue;
+    const isWanted = isDeepStrictEqual(valueAt(config, key.replace("NAME", name)), value) && (trace.only ?? role) === role;
+    const isThere = (await textOf(ground, sight, name, trace)).includes(trace.has);
+    demand(isThere === isWanted, `green, but ${key} is ${isWanted ? "not applied" : "left over"}`, name);
+  }
+}
+
+export async function isRestored({ keepingData }: Model, ground: Ground, name: NodeName): Promise<void> {
+  const isKept = (line: string) => keepingData.has(name) && /^added (\/var\/lib|\/etc\/rancher|\/srv)/.test(line);
+  // Snapshots in a folder that the user named are the user's.
+  const left = (await ground.differences(name)).filter((line) => !isKept(line) && !line.startsWith("added /opt/"));
+  demand(left.length === 0, "a machine is not as it was found", [name, left.slice(0, 8)]);
+}
+
+export async function greenIsTrue(model: Model, ground: Ground): Promise<void> {
+  const { config, sight, listed, forgotten } = model;
+  for (const name of listed) if (!config.nodes[name].paused) await nodeIsAsWritten(model, ground, name);
+  const isStray = (name: NodeName) => !listed.includes(name) && !forgotten.has(name);
+  const strays = [...sight.nodes.map(({ name }) => name), ...(sight.members ?? [])].filter(isStray);
+  demand(strays.length === 0, "green, but an unlisted node is in the cluster", strays);
+  for (const name of Object.keys(sight.machines).filter(isStray)) await isRestored(model, ground, name);
+}

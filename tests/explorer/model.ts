@@ -1,0 +1,76 @@
+// What the user has written, done and agreed to. It knows nothing of how the product works.
+import { TOKENS, VERSIONS, roleOf } from "./edits";
+import type { Config, Sight } from "./ground";
+import type { Edit, NodeName, Outcome, Start } from "./steps";
+
+export const MACHINES = ["cp1", "cp2", "cp3", "cp4", "w1", "w2"];
+
+export function firstConfig({ nodes, datastore }: Start): Config {
+  return {
+    version: VERSIONS[0],
+    token: TOKENS[0],
+    startTimeout: 30,
+    datastore: { type: datastore },
+    nodes: Object.fromEntries(nodes.map((name) => [name, { role: roleOf(name) }])),
+  };
+}
+
+export function valueAt(config: Config, key: string) {
+  return key.split(".").reduce((section, part) => section?.[part], config);
+}
+
+/** An edit inside a node that is not listed is dropped, and a node that is listed is not added again. */
+export function edited(before: Config, edits: Edit[]): Config {
+  const config = structuredClone(before);
+  for (const [key, value] of edits) {
+    const parts = key.split(".");
+    if (parts[0] === "nodes" && value !== null && parts[1] in config.nodes === (parts.length === 2)) continue;
+    if (value === null && valueAt(config, key) === undefined) continue;
+    const last = parts.pop();
+    const section = parts.reduce((parent, part) => (parent[part] ??= {}), config);
+    if (value === null) delete section[last];
+    else section[last] = structuredClone(value);
+  }
+  return config;
+}
+
+export class Model {
+  /** The stack file before the last edit. */
+  earlier?: Config;
+  /** The state before each run. */
+  readonly states: string[] = [];
+  readonly outcomes: Outcome[] = [];
+  /** What was done and printed, to read after a failure. */
+  readonly diary: string[] = [];
+
+  /** After a change by hand or an edit of the state, only an `up --refresh` has to be true. */
+  needsRefresh = false;
+  /** The cluster that must survive. Absent once the user has given it up, until there is another. */
+  identity?: string;
+  /** The user has destroyed so many servers that only a snapshot or a new cluster can help. */
+  isBeyondRepair = false;
+  /** The nodes that the user has unlisted or destroyed by name since the last true `up`. */
+  readonly givenUp = new Set<NodeName>();
+  /** The nodes that the user has taken out of the state, so that nothing can uninstall them unless they are listed. */
+  readonly forgotten = new Set<NodeName>();
+  /** The nodes that have had `removal.keepData`. */
+  readonly keepingData = new Set<NodeName>();
+  /** The newest minor release that has been seen running on each server's data. */
+  readonly minors = new Map<NodeName, number>();
+  /** The newest that all servers have reached. */
+  commonMinor = 0;
+
+  constructor(
+    public config: Config,
+    /** As of the end of the last step. */
+    public sight: Sight,
+  ) {}
+
+  get listed(): NodeName[] {
+    return Object.keys(this.config.nodes);
+  }
+
+  edit(edits: Edit[]): void {
+    this.config = edited(this.config, edits);
+  }
+}

@@ -1,0 +1,66 @@
+// Playing a sequence: its steps, and then the ending, in which `up` converges and `destroy` restores the machines.
+import * as fc from "fast-check";
+import { converge, destroy } from "./advice";
+import type { Ground, OpenGround } from "./ground";
+import { isRestored } from "./invariants";
+import { firstConfig, MACHINES, Model } from "./model";
+import type { Outcome, Sequence, Start, Step } from "./steps";
+import { remember, take } from "./take";
+
+export class StepCommand implements fc.AsyncCommand<Model, Ground> {
+  constructor(private readonly step: Step) {}
+
+  /** A step that makes no sense by now still has an outcome. */
+  check(): boolean {
+    return true;
+  }
+
+  async run(model: Model, ground: Ground): Promise<void> {
+    model.outcomes.push(await take(model, ground, this.step));
+  }
+
+  toString(): string {
+    return JSON.stringify(this.step);
+  }
+}
+
+export interface Played {
+  /** One for each step. */
+  outcomes: Outcome[];
+  /** One for each run of the ending. */
+  ending: Outcome[];
+}
+
+async function end(model: Model, ground: Ground): Promise<Outcome[]> {
+  model.diary.push("\n## the ending");
+  const ending = await converge(model, ground);
+  // The manual's way to let go of a cluster that is guarded.
+  if (model.config.protect || model.config.adopt) {
+    model.edit([["protect", null], ["removal.destroyAdopted", true], ...model.listed.map((name): [string, null] => [`nodes.${name}.paused`, null])]);
+    ending.push(...(await converge(model, ground)));
+  }
+  ending.push(...(await destroy(model, ground)));
+  for (const name of MACHINES) if (!model.forgotten.has(name)) await isRestored(model, ground, name);
+  return ending;
+}
+
+/** Throws at the first invariant that breaks, with the `diary` of all that was run and printed. */
+export async function playCommands(start: Start, commands: Iterable<fc.AsyncCommand<Model, Ground>>, open: OpenGround): Promise<Played> {
+  const config = firstConfig(start);
+  const ground = await open(start, config, MACHINES);
+  const model = new Model(config, await ground.look());
+  try {
+    remember(model, model.sight);
+    model.states.push(await ground.exportState());
+    await fc.asyncModelRun(() => ({ model, real: ground }), commands);
+    return { outcomes: model.outcomes, ending: await end(model, ground) };
+  } catch (error) {
+    throw Object.assign(error, { diary: model.diary.filter(Boolean).join("\n") });
+  } finally {
+    await ground.close();
+  }
+}
+
+export function play({ start, steps }: Sequence, open: OpenGround): Promise<Played> {
+  return playCommands(start, steps.map((step) => new StepCommand(step)), open);
+}
