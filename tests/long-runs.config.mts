@@ -1,11 +1,11 @@
-// The runs that are too long for scripts/test. scripts/bench and scripts/faults start them.
+// The runs that are too long for scripts/test. scripts/bench, scripts/explore and scripts/faults start them.
 import { defineConfig } from "vitest/config";
 
 const hours = 3_600_000;
 
 export default defineConfig({
   test: {
-    include: ["tests/{bench,faults}/*.run.ts"],
+    include: ["tests/{bench,explorer,faults}/*.run.ts"],
     disableConsoleIntercept: true,
     testTimeout: 24 * hours,
     hookTimeout: hours,

@@ -33,9 +33,12 @@ export async function explore({ seed, count, keepGoing, onPlayed, onFinding }: S
   const tally = new Tally();
   /** The failure that is being shrunk. */
   let found: Finding | undefined;
+  /** How many of the seed's values have been used, so that the search can go on from there. */
+  let drawn = 0;
 
   async function attempt(value: Generated): Promise<boolean> {
     const sequence = sequenceOf(value);
+    if (!found) drawn++;
     fc.pre(Boolean(found) || sequence.steps.length >= MIN_STEPS);
     const result = await playCommands(value.start, value.commands, inMemory).catch((error) => error);
     const kind = result instanceof Error ? kindOf(result) : undefined;
@@ -50,14 +53,13 @@ export async function explore({ seed, count, keepGoing, onPlayed, onFinding }: S
     return !counts;
   }
 
-  for (let next = 0; tally.played < count; found = undefined) {
-    const options = { seed, path: String(next), numRuns: count - tally.played, unbiased: true };
-    const { counterexamplePath } = await fc.check(fc.asyncProperty(generated, attempt), options);
+  for (; tally.played < count; found = undefined) {
+    const options = { seed, path: String(drawn), numRuns: count - tally.played };
+    await fc.assert(fc.asyncProperty(generated, attempt), options).catch((error) => found ?? Promise.reject(error));
     if (!found) break;
     findings.push(found);
     onFinding?.(found);
     if (!keepGoing) break;
-    next = Number.parseInt(counterexamplePath) + 1;
   }
   return { findings, tally };
 }

@@ -132,7 +132,7 @@ function commandsFrom(start: Start) {
   return fc.record({ start: fc.constant(start), commands: fc.commands([command], { maxCommands: 5, size: "max" }) });
 }
 
-export const generated = fc.oneof(...STARTS.map(([weight, start]) => ({ weight, arbitrary: commandsFrom(start) })));
+export const generated = fc.noBias(fc.oneof(...STARTS.map(([weight, start]) => ({ weight, arbitrary: commandsFrom(start) }))));
 
 export type Generated = typeof generated extends fc.Arbitrary<infer Value> ? Value : never;
 
@@ -144,7 +144,7 @@ export function sequenceOf({ start, commands }: Generated): Sequence {
 export const MIN_STEPS = 2;
 
 /** The first sequences that the explorer tries with this seed. */
-export function sample(seed: number, count: number): Sequence[] {
-  const sequences = fc.sample(generated, { seed, numRuns: 20 + count * 3, unbiased: true }).map(sequenceOf);
+export async function sample(seed: number, count: number): Promise<Sequence[]> {
+  const sequences = (await fc.sample(generated, { seed, numRuns: 20 + count * 3 })).map(sequenceOf);
   return sequences.filter(({ steps }) => steps.length >= MIN_STEPS).slice(0, count);
 }

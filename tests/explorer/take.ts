@@ -6,7 +6,7 @@ import { dataSurvives, greenIsTrue, noSecretInClear, noServerGoesBack, oneServer
 import type { Model } from "./model";
 import type { Label, NodeName, Outcome, Step, Verb } from "./steps";
 
-export const MISTAKES = /mistakes? in/;
+const MISTAKES = /The configuration has/;
 
 /** A resource of the whole cluster names all of its nodes. */
 function namedBy(labels: Label[] | undefined, all: NodeName[]): NodeName[] {
