@@ -31,29 +31,40 @@ function setVersion(user: User, version: string): boolean {
 /** In order of preference. */
 const ADVICE: [RegExp, Response][] = [
   [/k3s:upgrade.gate to pass/, (user) => change(user, "upgrade.gate", null)],
-  [/k3s:(\S+) is fixed when the cluster is created. Put it back to ([^\s,]+)/, (user, key, value) => {
-    if (key === "datastore") return change(user, "datastore.type", value);
-    const keys = FIXED.map((each) => each.key).filter((each) => each.split(".")[0] === key.split(".")[0]);
-    return keys.map((each) => change(user, each, null)).includes(true);
-  }],
+  [
+    /k3s:(\S+) is fixed when the cluster is created. Put it back to ([^\s,]+)/,
+    (user, key, value) => {
+      if (key === "datastore") return change(user, "datastore.type", value);
+      const keys = FIXED.map((each) => each.key).filter((each) => each.split(".")[0] === key.split(".")[0]);
+      return keys.map((each) => change(user, each, null)).includes(true);
+    },
+  ],
   [/(\w+) cannot change its role in place/, (user, name) => change(user, `nodes.${name}.role`, "agent")],
   [/set k3s:version to (v[\w.+]*\d)/, setVersion],
   [/(v\S+) cannot go back to/, setVersion],
   [/(v\S+) to \S+ skips a minor release/, setVersion],
-  [/(\w+): .*Set k3s:token to the one in (\S+)/, async (user, name, path) =>
-    change(user, "token", /([\w-]+)"?\s*$/.exec(await user.ground.read(name, path))[1])],
-  [/pin it as k3s:nodes.(\w+).ssh.hostKey/, (user, name) => {
-    user.options.refresh = false;
-    return change(user, `nodes.${name}.ssh.hostKey`, user.model.sight.machines[name].hostKey);
-  }],
+  [
+    /(\w+): .*Set k3s:token to the one in (\S+)/,
+    async (user, name, path) => change(user, "token", /([\w-]+)"?\s*$/.exec(await user.ground.read(name, path))[1]),
+  ],
+  [
+    /pin it as k3s:nodes.(\w+).ssh.hostKey/,
+    (user, name) => {
+      user.options.refresh = false;
+      return change(user, `nodes.${name}.ssh.hostKey`, user.model.sight.machines[name].hostKey);
+    },
+  ],
   [/run `pulumi up` once without --refresh/, ({ options }) => Boolean(options.refresh) && !(options.refresh = false)],
   [/Run `pulumi up --refresh`/i, ({ options }) => !options.refresh && (options.refresh = true)],
   [/set k3s:adopt/, (user) => change(user, "adopt", true)],
   [/Keep k3s:adopt/, (user) => change(user, "adopt", true)],
-  [/start over with `pulumi destroy`/, async ({ model, ground }) => {
-    if (!model.isBeyondRepair) throw new Violation("the user is told to start over, but did not destroy the cluster");
-    await destroy(model, ground);
-  }],
+  [
+    /start over with `pulumi destroy`/,
+    async ({ model, ground }) => {
+      if (!model.isBeyondRepair) throw new Violation("the user is told to start over, but did not destroy the cluster");
+      await destroy(model, ground);
+    },
+  ],
 ];
 
 async function follow(user: User, error: string): Promise<boolean> {
@@ -65,7 +76,11 @@ async function follow(user: User, error: string): Promise<boolean> {
 }
 
 /** The message without what differs between two failures of one kind. */
-const gistOf = (error: string) => error.split("\n")[0].replace(/\b(cp|w)\d\b|[\d.]+\d|v1\S+/g, "_").slice(0, 110);
+const gistOf = (error: string) =>
+  error
+    .split("\n")[0]
+    .replace(/\b(cp|w)\d\b|[\d.]+\d|v1\S+/g, "_")
+    .slice(0, 110);
 
 const MOST_TRIES = 8;
 

@@ -46,10 +46,23 @@ export const RESTARTING: Setting[] = [
   set("rotateCertificates", "2030-01-01"),
   set("datastore.type", "etcd"),
   set("artifacts.airgapImages", true),
-  set("backup", { schedule: "0 3 * * *", retention: 7, compress: true, directory: "/opt" }, flag("retention=7", "server")),
   set(
     "backup",
-    { s3: { bucket: "b", endpoint: "s3.example.com", region: "r", folder: "f", accessKey: `a-${SECRET}`, secretKey: `k-${SECRET}` } },
+    { schedule: "0 3 * * *", retention: 7, compress: true, directory: "/opt" },
+    flag("retention=7", "server"),
+  ),
+  set(
+    "backup",
+    {
+      s3: {
+        bucket: "b",
+        endpoint: "s3.example.com",
+        region: "r",
+        folder: "f",
+        accessKey: `a-${SECRET}`,
+        secretKey: `k-${SECRET}`,
+      },
+    },
     flag("etcd-s3-bucket=b", "server"),
   ),
   set(
@@ -62,18 +75,38 @@ export const RESTARTING: Setting[] = [
   ),
   set(
     "proxy",
-    { http: `http://u:x-${SECRET}@proxy.example.com`, https: "http://proxy.example.com", noProxy: ["example.org"], containerdOnly: true },
+    {
+      http: `http://u:x-${SECRET}@proxy.example.com`,
+      https: "http://proxy.example.com",
+      noProxy: ["example.org"],
+      containerdOnly: true,
+    },
     { in: "/etc/systemd/system/k3s.service.env", has: "proxy.example.com", only: "server" },
   ),
   set("reserved", { system: AMOUNTS, kube: AMOUNTS }, flag("system-reserved=cpu=100m")),
   set(
     "oidc",
-    { issuerUrl: "https://id.example.com", clientId: "c", usernameClaim: "email", usernamePrefix: "-", groupsClaim: "g", groupsPrefix: "p", ca: PEM },
+    {
+      issuerUrl: "https://id.example.com",
+      clientId: "c",
+      usernameClaim: "email",
+      usernamePrefix: "-",
+      groupsClaim: "g",
+      groupsPrefix: "p",
+      ca: PEM,
+    },
     flag("oidc-client-id=c", "server"),
   ),
   set(
     "audit",
-    { enabled: true, policy: { apiVersion: "audit.k8s.io/v1", kind: "Policy", rules: [{ level: "Metadata" }] }, path: "/var/log/audit.log", maxAge: 9, maxBackups: 2, maxSize: 3 },
+    {
+      enabled: true,
+      policy: { apiVersion: "audit.k8s.io/v1", kind: "Policy", rules: [{ level: "Metadata" }] },
+      path: "/var/log/audit.log",
+      maxAge: 9,
+      maxBackups: 2,
+      maxSize: 3,
+    },
     { in: "/etc/rancher/k3s/audit-policy.yaml", has: "Metadata", only: "server" },
   ),
   set("dns", { upstreams: ["192.0.2.53"] }, flag("resolv-conf=")),
@@ -82,7 +115,10 @@ export const RESTARTING: Setting[] = [
   set("addons.servicelb", false, flag("disable=servicelb", "server")),
   set("addons.localStorage", false, flag("disable=local-storage", "server")),
   set("addons.metricsServer", false, flag("disable=metrics-server", "server")),
-  set("prep.files", [{ path: "/etc/restart.conf", content: "again\n", restarts: true }], { in: "/etc/restart.conf", has: "again" }),
+  set("prep.files", [{ path: "/etc/restart.conf", content: "again\n", restarts: true }], {
+    in: "/etc/restart.conf",
+    has: "again",
+  }),
   set("nodes.NAME.config", { "kube-proxy-arg": "v=3" }, flag("kube-proxy-arg=v=3")),
   set("nodes.NAME.reserved", { kube: { cpu: "200m" } }, flag("kube-reserved=cpu=200m")),
   set("nodes.NAME.interface", "eth0", flag("flannel-iface=eth0")),
@@ -91,7 +127,10 @@ export const RESTARTING: Setting[] = [
 /** They change a node while k3s runs. */
 export const LIVE: Setting[] = [
   set("prep.files", [{ path: EXAMPLE_FILE, content: "one\n", mode: "0640" }], { in: EXAMPLE_FILE, has: "one" }),
-  set("prep.files", [{ path: EXAMPLE_FILE, content: `f-${SECRET}\n`, secret: true }], { in: EXAMPLE_FILE, has: SECRET }),
+  set("prep.files", [{ path: EXAMPLE_FILE, content: `f-${SECRET}\n`, secret: true }], {
+    in: EXAMPLE_FILE,
+    has: SECRET,
+  }),
   set("prep.sysctl", { "vm.swappiness": "17" }, sysctl("vm.swappiness", "17")),
   set("prep.sysctlMin", { "net.core.somaxconn": "54321" }, sysctl("net.core.somaxconn", "54321")),
   set("prep.modules", ["wireguard"], { in: "/etc/modules-load.d/k3s-pulumi.conf", has: "wireguard" }),
@@ -103,7 +142,11 @@ export const LIVE: Setting[] = [
   set("nodes.NAME.labels", { tier: "a" }, { in: "node", has: "tier=a" }),
   set("nodes.NAME.labels", { zone: "b" }, { in: "node", has: "zone=b" }),
   set("nodes.NAME.taints", [{ key: "k", value: "v", effect: "NoSchedule" }], { in: "node", has: "k=v:NoSchedule" }),
-  set("nodes.NAME.staticPods", { example: POD }, { in: "/var/lib/rancher/k3s/agent/pod-manifests/example.yaml", has: "example" }),
+  set(
+    "nodes.NAME.staticPods",
+    { example: POD },
+    { in: "/var/lib/rancher/k3s/agent/pod-manifests/example.yaml", has: "example" },
+  ),
 ];
 
 export const FAILING_GATE = set("upgrade", { gate: "false", gateTimeout: 2 });
@@ -165,7 +208,14 @@ export const MOVES: Edit[][] = [
 ];
 
 /** The keys that steps other than the tables' edit. */
-export const EDITED_ELSEWHERE = ["version", "token", "nodes.NAME.paused", "nodes.NAME.host", "nodes.NAME.ssh", "datastore.allowEvenServers"];
+export const EDITED_ELSEWHERE = [
+  "version",
+  "token",
+  "nodes.NAME.paused",
+  "nodes.NAME.host",
+  "nodes.NAME.ssh",
+  "datastore.allowEvenServers",
+];
 
 /** The keys that are never edited, with all below them, by the reason. */
 export const LEFT_OUT: Record<string, string[]> = {
@@ -188,6 +238,8 @@ export const LEFT_OUT: Record<string, string[]> = {
   ],
   "they are more lines of a file that is edited": [
     ...["auth", "identity_token"].map((key) => `registries.configs.NAME.auth.${key}`),
-    ...["cert", "key", "ca_file", "cert_file", "key_file", "insecure_skip_verify"].map((key) => `registries.configs.NAME.tls.${key}`),
+    ...["cert", "key", "ca_file", "cert_file", "key_file", "insecure_skip_verify"].map(
+      (key) => `registries.configs.NAME.tls.${key}`,
+    ),
   ],
 };

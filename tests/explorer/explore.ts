@@ -49,7 +49,14 @@ export async function explore({ seed, count, keepGoing, onPlayed, onFinding }: S
     }
     // Shrinking must not wander off to another failure.
     const counts = found ? kind === found.kind : kind && !findings.some((each) => each.kind === kind);
-    if (counts) found = { kind, message: result instanceof Violation ? result.message : result.stack, after: tally.played, sequence, diary: result.diary };
+    if (counts)
+      found = {
+        kind,
+        message: result instanceof Violation ? result.message : result.stack,
+        after: tally.played,
+        sequence,
+        diary: result.diary,
+      };
     return !counts;
   }
 

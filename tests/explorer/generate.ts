@@ -55,7 +55,17 @@ function faultOf(node: fc.Arbitrary<NodeName>): fc.Arbitrary<Fault> {
 }
 
 const OF_A_NODE = ["Install", "Install", "Claim", "Claim", "System", "Sysctls", "Swap", "RcLocal"];
-const OF_THE_CLUSTER = ["Founding", "Roster", "Identity", "Staging", "Credentials", "Membership", "AddonRecord", "AddonRemovals", "ClusterDns"];
+const OF_THE_CLUSTER = [
+  "Founding",
+  "Roster",
+  "Identity",
+  "Staging",
+  "Credentials",
+  "Membership",
+  "AddonRecord",
+  "AddonRemovals",
+  "ClusterDns",
+];
 
 function labelOf(node: fc.Arbitrary<NodeName>) {
   return weighted(
@@ -132,7 +142,9 @@ function commandsFrom(start: Start) {
   return fc.record({ start: fc.constant(start), commands: fc.commands([command], { maxCommands: 5, size: "max" }) });
 }
 
-export const generated = fc.noBias(fc.oneof(...STARTS.map(([weight, start]) => ({ weight, arbitrary: commandsFrom(start) }))));
+export const generated = fc.noBias(
+  fc.oneof(...STARTS.map(([weight, start]) => ({ weight, arbitrary: commandsFrom(start) }))),
+);
 
 export type Generated = typeof generated extends fc.Arbitrary<infer Value> ? Value : never;
 

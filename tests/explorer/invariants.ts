@@ -87,7 +87,8 @@ async function nodeIsAsWritten({ config, sight }: Model, ground: Ground, name: N
   }
   for (const { key, value, trace } of SETTINGS) {
     if (!trace) continue;
-    const isWanted = isDeepStrictEqual(valueAt(config, key.replace("NAME", name)), value) && (trace.only ?? role) === role;
+    const isWanted =
+      isDeepStrictEqual(valueAt(config, key.replace("NAME", name)), value) && (trace.only ?? role) === role;
     const isThere = (await textOf(ground, sight, name, trace)).includes(trace.has);
     demand(isThere === isWanted, `green, but ${key} is ${isWanted ? "not applied" : "left over"}`, name);
   }

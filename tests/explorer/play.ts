@@ -36,7 +36,11 @@ async function end(model: Model, ground: Ground): Promise<Outcome[]> {
   const ending = await converge(model, ground);
   // The manual's way to let go of a cluster that is guarded.
   if (model.config.protect || model.config.adopt) {
-    model.edit([["protect", null], ["removal.destroyAdopted", true], ...model.listed.map((name): [string, null] => [`nodes.${name}.paused`, null])]);
+    model.edit([
+      ["protect", null],
+      ["removal.destroyAdopted", true],
+      ...model.listed.map((name): [string, null] => [`nodes.${name}.paused`, null]),
+    ]);
     ending.push(...(await converge(model, ground)));
   }
   ending.push(...(await destroy(model, ground)));
@@ -45,7 +49,11 @@ async function end(model: Model, ground: Ground): Promise<Outcome[]> {
 }
 
 /** Throws at the first invariant that breaks, with the `diary` of all that was run and printed. */
-export async function playCommands(start: Start, commands: Iterable<fc.AsyncCommand<Model, Ground>>, open: OpenGround): Promise<Played> {
+export async function playCommands(
+  start: Start,
+  commands: Iterable<fc.AsyncCommand<Model, Ground>>,
+  open: OpenGround,
+): Promise<Played> {
   const config = firstConfig(start);
   const ground = await open(start, config, MACHINES);
   const model = new Model(config, await ground.look());
@@ -62,5 +70,9 @@ export async function playCommands(start: Start, commands: Iterable<fc.AsyncComm
 }
 
 export function play({ start, steps }: Sequence, open: OpenGround): Promise<Played> {
-  return playCommands(start, steps.map((step) => new StepCommand(step)), open);
+  return playCommands(
+    start,
+    steps.map((step) => new StepCommand(step)),
+    open,
+  );
 }

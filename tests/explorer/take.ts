@@ -46,7 +46,8 @@ export async function runVerb(model: Model, ground: Ground, verb: Verb, options:
 
   const destroyed = named.filter((name) => !now.machines[name].data || !now.machines[name].running);
   if (destroyed.length > 0 && !survivesWithout(model, destroyed)) model.isBeyondRepair = true;
-  if (verb === "destroy" && Object.values(now.machines).every(({ data }) => !data) && model.isBeyondRepair) model.identity = undefined;
+  if (verb === "destroy" && Object.values(now.machines).every(({ data }) => !data) && model.isBeyondRepair)
+    model.identity = undefined;
   dataSurvives(model, now);
   noServerGoesBack(model, now);
   if (verb !== "destroy") oneServerDownAtMost(model, run, options.fault);
@@ -92,7 +93,8 @@ async function editState(model: Model, ground: Ground, step: Step): Promise<Outc
   if (step.do === "stack import") await ground.importState(model.states.at(-1 - step.back) ?? model.states[0]);
   if (step.do === "state taint" || step.do === "state delete") {
     if (!(await ground.resources()).includes(step.label)) return { result: "skipped" };
-    if (!(await ground.editState(step.do === "state taint" ? "taint" : "delete", step.label))) return { result: "failed" };
+    if (!(await ground.editState(step.do === "state taint" ? "taint" : "delete", step.label)))
+      return { result: "failed" };
   }
   if (step.do === "state taint") return { result: "ok" };
   model.needsRefresh = true;
@@ -106,7 +108,8 @@ async function editState(model: Model, ground: Ground, step: Step): Promise<Outc
 async function byHand(model: Model, ground: Ground, step: Extract<Step, { do: "by hand" }>): Promise<Outcome> {
   const { do: _byHand, node, ...deed } = step;
   const { service } = model.sight.machines[node];
-  if (service === "absent" || ("path" in deed && (await ground.read(node, deed.path)) === undefined)) return { result: "skipped" };
+  if (service === "absent" || ("path" in deed && (await ground.read(node, deed.path)) === undefined))
+    return { result: "skipped" };
   if (deed.what === "wipe" && !survivesWithout(model, [node])) model.isBeyondRepair = true;
   await ground.act(node, deed);
   if (deed.what !== "reboot") model.needsRefresh = true;

@@ -37,7 +37,10 @@ export class Tally {
 
   toString(): string {
     const line = ([kind, counts]: [string, Record<string, number>]) =>
-      `${kind.padEnd(32)} ${Object.entries(counts).sort().map(([result, count]) => `${count} ${result}`).join(", ")}`;
+      `${kind.padEnd(32)} ${Object.entries(counts)
+        .sort()
+        .map(([result, count]) => `${count} ${result}`)
+        .join(", ")}`;
     return [...this.#counts].map(line).sort().join("\n");
   }
 }
