@@ -24,7 +24,8 @@ export class MemoryMachine {
   #launchesBefore = 0;
 
   constructor(
-    readonly address: string,
+    /** `world.renumber` changes it. */
+    public address: string,
     private readonly hardware: Hardware,
     private readonly network: Network,
     private readonly link: Link,
@@ -158,10 +159,12 @@ export class MemoryMachine {
     this.powerOn();
   }
 
-  /** Puts a blank machine, with another host key, at the same address. */
-  wipe(): void {
+  /** Puts a blank machine, with another host key unless that is kept, at the same address. */
+  wipe({ keepHostKey = false } = {}): void {
+    const { hostKey } = this;
     this.powerOff();
     this.#install();
+    if (keepHostKey) this.host.hostKey = hostKey;
   }
 
   #install(): void {

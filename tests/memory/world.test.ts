@@ -117,3 +117,22 @@ test("a wiped machine is blank, and shows another host key", async () => {
   expect(machine.exists("/opt/a")).toBe(false);
   await expect(connect({ name: "one", ssh: { host: ADDRESS, hostKey } })).rejects.toThrow("host key");
 });
+
+test("a renumbered machine answers only at its new address, with the same disk and host key", async () => {
+  const { world, machine, logIn } = await oneMachine();
+  const { hostKey } = machine;
+  machine.write("/opt/mine", "kept");
+  world.renumber(ADDRESS, "192.0.2.2");
+  await expect(logIn()).rejects.toThrow(ADDRESS);
+  const moved = await connect({ name: "one", ssh: { host: "192.0.2.2", hostKey } });
+  expect((await moved.attempt("reading", sh`cat /opt/mine`)).stdout).toBe("kept");
+  expect(machine.host.address).toBe("192.0.2.2");
+});
+
+test.for([true, false])("a wipe empties the disk, and keeps the host key: %s", async (keepHostKey) => {
+  const { machine } = await oneMachine();
+  const { hostKey } = machine;
+  machine.write("/opt/mine", "lost");
+  machine.wipe({ keepHostKey });
+  expect([machine.exists("/opt/mine"), machine.hostKey === hostKey]).toEqual([false, keepHostKey]);
+});

@@ -40,6 +40,18 @@ export class World {
     return machine;
   }
 
+  /** Gives a machine another address, with the same disk, name and host key. It reboots if it is on. */
+  renumber(from: string, to: string): void {
+    const machine = this.machine(from);
+    if (this.#machines.has(to)) throw new Error(`There is a machine at ${to} already.`);
+    const wasOn = machine.host.isOn;
+    machine.powerOff();
+    this.#machines.delete(from);
+    this.#machines.set(to, machine);
+    machine.address = machine.host.address = to;
+    if (wasOn) machine.powerOn();
+  }
+
   get machines(): MemoryMachine[] {
     return [...this.#machines.values()];
   }

@@ -5,6 +5,9 @@ import pLimit from "p-limit";
 import { pluginOf } from "./plugin";
 import type { Answer, Program } from "./program";
 import { runProgram } from "./program";
+import type { Marks } from "./secrets";
+import { afterStep, marksAfterRead, marksByName, unwrapped, wrapped } from "./secrets";
+import { StallWatch } from "./stall";
 import type { Goal, Properties, Resource, Selector } from "./state";
 import { deletionOrder, isSelected, withDependencies, withDependents } from "./state";
 
@@ -13,9 +16,12 @@ export interface Flags {
   refresh?: boolean;
   replace?: Selector[];
   target?: Selector[];
+  targetReplace?: Selector[];
   exclude?: Selector[];
   targetDependents?: boolean;
   continueOnError?: boolean;
+  /** Only for `destroy`. */
+  runProgram?: boolean;
 }
 
 type Operation = "same" | "create" | "update" | "replace";
@@ -30,14 +36,31 @@ function withoutUnknowns(value) {
   return Object.fromEntries(known.map(([key, item]) => [key, withoutUnknowns(item)]));
 }
 
+function withTargetReplace({ targetReplace = [], ...flags }: Flags): Flags {
+  if (targetReplace.length === 0) return flags;
+  const { target = [], replace = [] } = flags;
+  return { ...flags, target: [...target, ...targetReplace], replace: [...replace, ...targetReplace] };
+}
+
+const answerOf = ({ id, outputs, secrets }: Resource): Answer => ({ id, outputs: wrapped(outputs, secrets.outputs) });
+
+/** What is saved of a step. A `same` keeps the marks of the old outputs, and others derive them from the inputs. */
+function resourceOf(goal: Goal, id: string | undefined, outputs: Properties, kept?: Marks): Resource {
+  const { inputs } = goal.secrets;
+  const secrets = { inputs, outputs: kept ?? marksByName(outputs, goal.inputs, inputs) };
+  return { ...goal, id, outputs, secrets: afterStep(outputs, secrets, goal.additionalSecretOutputs) };
+}
+
 export class Deployment {
   /** The steps that changed something, in the order of their ends, such as `update Install k3s-server1`. */
   readonly steps: string[] = [];
   /** The labels of the resources that failed or were refused. */
   readonly failed: string[] = [];
   readonly errors: string[] = [];
+  /** The program's, with their secrets wrapped. */
   outputs?: Properties;
 
+  private readonly flags: Flags;
   readonly #registered = new Set<string>();
   readonly #targeted = new Set<string>();
   /** Failed, or skipped because a dependency did. */
@@ -49,29 +72,28 @@ export class Deployment {
   readonly #oneAtATime = pLimit(1);
   readonly #cancellation = Promise.withResolvers<void>();
   #cancelled = false;
+  #isDestroying = false;
 
   /** `state` is changed in place after each step, as a checkpoint is, until the run is killed. */
   constructor(
     readonly state: Resource[],
-    private readonly flags: Flags,
+    flags: Flags,
     private readonly preview: boolean,
     private readonly isKilled: () => boolean,
-  ) {}
+  ) {
+    this.flags = withTargetReplace(flags);
+  }
 
   async up(program: Program) {
     if (this.flags.refresh) await this.refresh();
-    if (this.#cancelled) return;
-    const finished = runProgram(program, this.preview, (goal) => this.#register(goal)).then(
-      (outputs) => (this.outputs = outputs),
-      (error) => this.#refuse(undefined, error),
-    );
-    await Promise.race([finished, this.#cancellation.promise]);
-    await Promise.all(this.#running);
+    await this.#runProgram(program);
     await this.#deleteUnregistered();
   }
 
-  async destroy() {
+  async destroy(program: Program) {
+    this.#isDestroying = true;
     if (this.flags.refresh) await this.refresh();
+    if (this.flags.runProgram) await this.#runProgram(program);
     await this.#deleteUnregistered();
   }
 
@@ -83,13 +105,42 @@ export class Deployment {
         // Pulumi asks this only to show the result.
         if (found) await pluginOf(old).diff({ ...old, ...found }, old.inputs);
         this.#stopIfKilled();
-        this.#save(old, found && { ...old, ...found, incomplete: undefined });
+        this.#save(old, found && { ...old, ...found, secrets: marksAfterRead(old, found), initErrors: undefined });
         if (!isDeepStrictEqual(found?.outputs, old.outputs)) this.steps.push(`refresh ${old.label}`);
       } catch (error) {
         this.#refuse(old, error);
       }
     };
     await Promise.all(this.state.filter((old) => this.#isIncluded(old)).map(read));
+  }
+
+  async #runProgram(program: Program) {
+    if (this.#cancelled) return;
+    const watch = new StallWatch();
+    const finished = runProgram(program, this.preview, {
+      register: (goal) => watch.owing(this.#register(goal)),
+      registerOutputs: (urn, outputs) => this.#saveOutputs(urn, outputs),
+    }).then(
+      (outputs) => void (this.outputs = outputs),
+      (error) => this.#refuse(undefined, error),
+    );
+    watch.watch();
+    const hasStalled = await Promise.race([finished, this.#cancellation.promise, watch.stalled.then(() => true)]);
+    watch.stop();
+    // Pulumi hears of this error only after it has deleted all that the program did not get to.
+    if (hasStalled) this.#report(undefined, new Error("The program ended with promises that were still active."));
+    await Promise.all(this.#running);
+  }
+
+  #current(urn: string) {
+    return this.state.find((resource) => resource.urn === urn && !resource.pendingDelete);
+  }
+
+  #saveOutputs(urn: string, outputs: Properties) {
+    const old = this.#current(urn);
+    if (!old || this.#cancelled) return;
+    const { values, marks } = unwrapped(outputs);
+    this.#save(old, { ...old, outputs: values, secrets: { ...old.secrets, outputs: marks } });
   }
 
   #isIncluded(resource: Goal) {
@@ -145,15 +196,30 @@ export class Deployment {
     this.#registered.add(goal.urn);
     if (goal.dependencies.some((urn) => this.#broken.has(urn))) {
       this.#broken.add(goal.urn);
-      return { failed: true };
+      return { unknown: true };
     }
-    const old = this.state.find(({ urn, pendingDelete }) => urn === goal.urn && !pendingDelete);
+    const old = this.#current(goal.urn);
+    if (this.#isDestroying) return this.#noteForDestroy(goal, old);
     const plan = await this.#oneAtATime(() =>
       this.#cancelled ? undefined : this.#plan(goal, old).catch((error) => this.#refuse(goal, error)),
     );
     if (this.#cancelled) return undefined;
-    if (!plan) return { id: old?.id, outputs: old?.outputs, unknown: !old };
-    return this.#apply(plan.operation, { ...goal, inputs: plan.inputs }, old);
+    if (!plan) return old ? answerOf(old) : { unknown: true };
+    const secrets = { inputs: marksByName(plan.inputs, goal.inputs, goal.secrets.inputs) };
+    return this.#apply(plan.operation, { ...goal, inputs: plan.inputs, secrets }, old);
+  }
+
+  /** No provider is asked. A resource keeps its inputs, and takes the program's options and dependencies. */
+  #noteForDestroy(goal: Goal, old?: Resource): Answer {
+    if (goal.dependencies.some((urn) => this.#uncreated.has(urn)) || (goal.custom && !old)) {
+      this.#uncreated.add(goal.urn);
+      return { unknown: true };
+    }
+    const now = old
+      ? resourceOf({ ...goal, inputs: old.inputs, secrets: old.secrets }, old.id, old.outputs, old.secrets.outputs)
+      : resourceOf(goal, undefined, {});
+    this.#save(old, now);
+    return answerOf(now);
   }
 
   /** Gives nothing for a resource that is left out, whose provider is not even asked to check it. */
@@ -168,14 +234,14 @@ export class Deployment {
       if (failures.length > 0) throw new Error(failures.join("\n"));
       return inputs;
     };
-    const forced = old && isSelected(goal, this.flags.replace);
+    const forced = old && (old.tainted || isSelected(goal, this.flags.replace));
     const inputs = await check(old && !forced ? old.inputs : {});
     const missing = goal.dependencies.find((urn) => this.#uncreated.has(urn));
     if (missing) throw new Error(`'${goal.urn}' depends on '${missing}' which was not specified in --target list`);
     if (!old) return { operation: "create", inputs };
 
     const operation = forced ? "replace" : await plugin.diff(old, inputs);
-    if (operation !== "replace") return { operation: old.incomplete ? "update" : operation, inputs };
+    if (operation !== "replace") return { operation: old.initErrors ? "update" : operation, inputs };
     if (old.protect && goal.protect) throw new Error(`unable to replace '${goal.urn}': it is marked for protection`);
     return { operation, inputs: forced ? inputs : await check({}) };
   }
@@ -189,14 +255,18 @@ export class Deployment {
     try {
       const { id, outputs } = await this.#call(operation, goal, old);
       this.#stopIfKilled();
-      keep({ ...goal, id, outputs });
+      const now = resourceOf(goal, id, outputs, operation === "same" ? old.secrets.outputs : undefined);
+      keep(now);
       if (operation !== "same" && goal.custom) this.steps.push(`${operation} ${goal.label}`);
-      return { id, outputs };
+      return answerOf(now);
     } catch (error) {
       // An error with an id says that the resource exists. An update keeps its old inputs even so.
-      const inputs = operation === "update" ? old.inputs : goal.inputs;
-      if (error.id && !this.isKilled())
-        keep({ ...goal, inputs, id: error.id, outputs: error.properties ?? {}, incomplete: true });
+      if (error.id && !this.isKilled()) {
+        const partial = resourceOf(goal, error.id, error.properties ?? {});
+        const { inputs, secrets } = operation === "update" ? old : goal;
+        const initErrors = error.reasons?.length ? error.reasons : undefined;
+        keep({ ...partial, inputs, secrets: { ...partial.secrets, inputs: secrets.inputs }, initErrors });
+      }
       this.#fail(goal, error);
       return { failed: true };
     }
@@ -215,7 +285,7 @@ export class Deployment {
     const selected = this.state.filter((old) => isSelected(old, target ?? exclude));
     const affected = (target ? withDependents : withDependencies)(selected, this.state);
     const condemned = this.state
-      .filter(({ urn, pendingDelete }) => pendingDelete || !this.#registered.has(urn))
+      .filter(({ urn, pendingDelete }) => pendingDelete || this.#isDestroying || !this.#registered.has(urn))
       .filter((old) => affected.includes(old) === Boolean(target));
     const unnamed = target && !targetDependents && condemned.find((old) => !selected.includes(old));
     if (!unnamed) return condemned;

@@ -1,11 +1,14 @@
 // A model of Pulumi's engine. It runs the real program and the real dynamic providers on the in-memory machines.
-// It leaves out aliases, imports, secrets in the state, delete-before-replace and a limit on parallel steps.
+// It leaves out aliases, imports, delete-before-replace and a limit on parallel steps.
 import { Cluster } from "../../../components";
 import type { World } from "../world";
 import type { Flags } from "./deployment";
 import { Deployment } from "./deployment";
 import { asOwnProcess } from "./process";
-import type { Properties, Resource } from "./state";
+import { inClear, unwrapped } from "./secrets";
+import type { Properties, Resource, Selector } from "./state";
+import type { DeleteFlags } from "./state-commands";
+import { readable, tainted, without } from "./state-commands";
 
 export type { Flags } from "./deployment";
 export type { Properties, Resource, Selector } from "./state";
@@ -29,6 +32,12 @@ export interface Run {
   outputs: Properties;
 }
 
+/** What `stack export` writes. It stays as it is, whatever the stack does later. */
+export interface ExportedState {
+  readonly resources: readonly Resource[];
+  readonly outputs: Properties;
+}
+
 /** The part of the world that stands for the providers' process. */
 type ProviderProcess = Pick<World, "killed" | "endRun">;
 
@@ -43,7 +52,8 @@ function oneCluster(config) {
 /** Runs share the process with the providers, so only one may be under way at a time. */
 export class Stack {
   state: Resource[] = [];
-  outputs: Properties = {};
+  /** With their secrets wrapped. */
+  #outputs: Properties = {};
 
   constructor(
     private readonly world: ProviderProcess,
@@ -51,6 +61,10 @@ export class Stack {
     public config: Properties,
     private readonly program: StackProgram,
   ) {}
+
+  get outputs(): Properties {
+    return unwrapped(this.#outputs).values;
+  }
 
   /** Sets a dotted path, such as `nodes.agent1.paused`. `undefined` removes it. */
   set(path: string, value: unknown) {
@@ -70,13 +84,13 @@ export class Stack {
   /** As with `--skip-preview`. To kill a run, inject a fault into the world first. */
   up(options: Options = {}) {
     return this.#run(options, false, async (deployment) => {
-      await deployment.up(() => this.program(structuredClone(this.config)));
-      if (deployment.errors.length === 0) this.outputs = deployment.outputs;
+      await deployment.up(() => this.#runProgram());
+      if (deployment.errors.length === 0) this.#outputs = deployment.outputs;
     });
   }
 
   preview(options: Options = {}) {
-    return this.#run(options, true, (deployment) => deployment.up(() => this.program(structuredClone(this.config))));
+    return this.#run(options, true, (deployment) => deployment.up(() => this.#runProgram()));
   }
 
   refresh(options: Options = {}) {
@@ -85,9 +99,47 @@ export class Stack {
 
   destroy(options: Options = {}) {
     return this.#run(options, false, async (deployment) => {
-      await deployment.destroy();
-      if (this.state.length === 0) this.outputs = {};
+      await deployment.destroy(() => this.#runProgram());
+      if (this.state.length === 0) this.#outputs = {};
     });
+  }
+
+  /** `pulumi state taint`. */
+  taint(selector: Selector) {
+    return this.#edit(() => tainted(this.state, selector));
+  }
+
+  /** `pulumi state delete`. */
+  deleteFromState(selector: Selector, flags: DeleteFlags = {}) {
+    return this.#edit(() => without(this.state, selector, flags));
+  }
+
+  exportState(): ExportedState {
+    return { resources: [...this.state], outputs: this.#outputs };
+  }
+
+  importState({ resources, outputs }: ExportedState) {
+    this.#outputs = outputs;
+    return this.#edit(() => [...resources]);
+  }
+
+  /** All that can be read of the state without its passphrase, as a JSON list of resources and the stack's outputs. */
+  stateInClear() {
+    const { values, marks } = unwrapped(this.#outputs);
+    return JSON.stringify([...this.state.map(readable), { urn: "stack", outputs: inClear(values, marks) }]);
+  }
+
+  #edit(edited: () => Resource[]): Pick<Run, "ok" | "error"> {
+    try {
+      this.state = edited();
+      return { ok: true, error: "" };
+    } catch (error) {
+      return { ok: false, error: error.message };
+    }
+  }
+
+  #runProgram() {
+    return this.program(structuredClone(this.config));
   }
 
   async #run({ env = {}, ...flags }: Options, preview: boolean, work: (deployment: Deployment) => Promise<void>) {

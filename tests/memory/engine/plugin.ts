@@ -55,8 +55,8 @@ function inert({ custom }: Goal): Plugin {
   return {
     check: async (_olds, inputs) => ({ inputs, failures: [] }),
     diff: async (old, news) => (isDeepStrictEqual(old.inputs, news) ? "same" : "update"),
-    create: async (outputs) => ({ id: custom ? "id" : undefined, outputs }),
-    update: async (_old, news) => news,
+    create: async (inputs) => (custom ? { id: "id", outputs: inputs } : { outputs: {} }),
+    update: async (old, news) => (custom ? news : old.outputs),
     read: async ({ inputs, outputs }) => ({ inputs, outputs }),
     delete: async () => {},
   };

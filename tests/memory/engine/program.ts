@@ -2,36 +2,39 @@
 import * as pulumi from "@pulumi/pulumi";
 import { RegisterResourceResponse, Result } from "@pulumi/pulumi/proto/resource_pb.js";
 import { withLocalStorage } from "@pulumi/pulumi/runtime/state.js";
+import { unwrapped } from "./secrets";
 import type { Goal, Properties } from "./state";
 
 export type Program = () => object | void;
 
 export interface Answer {
-  /** Also when it was skipped after the failure of a dependency. */
   failed?: boolean;
   id?: string;
-  /** Its create was left out, so its outputs are unknown. */
+  /** Its create was left out, or it was skipped after the failure of a dependency, so its outputs are unknown. */
   unknown?: boolean;
+  /** With their secrets wrapped. */
   outputs?: Properties;
 }
 
-function withoutSecrets(value) {
-  if (typeof value !== "object" || value === null) return value;
-  if (pulumi.runtime.isRpcSecret(value)) return withoutSecrets(value.value);
-  if (Array.isArray(value)) return value.map(withoutSecrets);
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, withoutSecrets(item)]));
+/** The engine, as the program sees it. Outputs are in the SDK's form, with their secrets wrapped. */
+export interface Monitor {
+  register(goal: Goal): Promise<Answer>;
+  registerOutputs(urn: string, outputs: Properties): void;
 }
 
 function goalOf(request): Goal {
   const [type, name, parent] = [request.getType(), request.getName(), request.getParent()];
   const qualifiedType = parent ? `${parent.split("::")[2]}$${type}` : type;
   const provider = request.getProvider().replace(/::[^:]*$/, "");
+  const { values, marks } = unwrapped(request.getObject().toJavaScript());
   return {
     urn: `urn:pulumi:${pulumi.getStack()}::${pulumi.getProject()}::${qualifiedType}::${name}`,
     type,
     label: `${type.split(":").at(-1)} ${name}`,
     custom: request.getCustom(),
-    inputs: withoutSecrets(request.getObject().toJavaScript()),
+    inputs: values,
+    secrets: { inputs: marks },
+    additionalSecretOutputs: request.getAdditionalsecretoutputsList(),
     dependencies: [parent, provider, request.getDeletedwith(), ...request.getDependenciesList()].filter(Boolean),
     protect: request.getProtect(),
     retainOnDelete: request.getRetainondelete(),
@@ -50,7 +53,7 @@ function responseOf(request, urn: string, { failed, id = "", unknown = false, ou
 }
 
 /** Gives the program's outputs. It never ends if a registration is left unanswered, as in a run that has failed. */
-export function runProgram(program: Program, preview: boolean, register: (goal: Goal) => Promise<Answer>) {
+export function runProgram(program: Program, preview: boolean, monitor: Monitor) {
   return withLocalStorage(async (): Promise<Properties> => {
     const refuse = () => {
       throw new Error("The engine model has no invokes, and reads no existing resource");
@@ -60,12 +63,15 @@ export function runProgram(program: Program, preview: boolean, register: (goal: 
     Object.assign(pulumi.runtime.getMonitor(), {
       registerResource(request, respond) {
         const goal = goalOf(request);
-        void register(goal).then((answer) => respond(null, responseOf(request, goal.urn, answer)));
+        void monitor.register(goal).then((answer) => respond(null, responseOf(request, goal.urn, answer)));
       },
-      registerResourceOutputs: (_request, respond) => respond(null, {}),
+      registerResourceOutputs(request, respond) {
+        monitor.registerOutputs(request.getUrn(), request.getOutputs().toJavaScript());
+        respond(null, {});
+      },
     });
     const outputs = await pulumi.runtime.serializeProperties("outputs", program() ?? {});
     await pulumi.runtime.waitForRPCs();
-    return withoutSecrets(outputs);
+    return outputs;
   });
 }

@@ -1,4 +1,5 @@
 // What Pulumi stores of a stack, and the order that follows from it.
+import type { Marks, Secrets } from "./secrets";
 
 /** Plain JSON. Secrets are unwrapped, as a dynamic provider gets them. */
 export type Properties = Record<string, ReturnType<typeof JSON.parse>>;
@@ -11,6 +12,8 @@ export interface Goal {
   label: string;
   custom: boolean;
   inputs: Properties;
+  secrets: { inputs: Marks };
+  additionalSecretOutputs: string[];
   /** The URNs of its parent, its provider and all that it depends on or is deleted with. */
   dependencies: string[];
   protect?: boolean;
@@ -18,13 +21,17 @@ export interface Goal {
   deletedWith?: string;
 }
 
+/** Never changed once it is in a state, so states can share it. */
 export interface Resource extends Goal {
   id?: string;
   outputs: Properties;
+  secrets: Secrets;
+  /** The next `up` that includes it replaces it. */
+  tainted?: boolean;
   /** Replaced, and not deleted yet. */
   pendingDelete?: boolean;
-  /** Its last create or update failed with partial state, so the next `up` updates it. */
-  incomplete?: boolean;
+  /** Why its last create or update failed with partial state. The next `up` updates it. */
+  initErrors?: string[];
 }
 
 /** A whole label, or a pattern for labels. */

@@ -11,13 +11,13 @@ import { Systemd } from "./systemd";
 export class Host {
   readonly files = new Filesystem();
   readonly systemd = new Systemd(this);
-  readonly hostKey = `ssh-ed25519 ${randomBytes(51).toString("base64")}`;
+  hostKey = `ssh-ed25519 ${randomBytes(51).toString("base64")}`;
   readonly hostname: string;
   kernel!: Kernel;
   isOn = false;
 
   constructor(
-    readonly address: string,
+    public address: string,
     readonly hardware: Hardware,
     readonly network: Network,
     private readonly commands: Map<string, Command>,

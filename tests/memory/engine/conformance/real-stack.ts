@@ -1,13 +1,19 @@
 // The toys' program under Pulumi itself, with its state in a folder.
-import { spawnSync } from "node:child_process";
-import { symlinkSync, writeFileSync } from "node:fs";
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { closeSync, openSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Options, Properties } from "..";
 
 const urnsOf = (flag: string, labels = []) => labels.flatMap((label) => [flag, `**:${label.replace(" ", "::")}`]);
 
-function argumentsOf({ refresh, replace, target, exclude, targetDependents, continueOnError }: Options) {
+const urnOf = (label: string) => `urn:pulumi:dev::toys::pulumi-nodejs:dynamic/toys:${label.replace(" ", "::")}`;
+
+function argumentsOf(options: Options) {
+  const { refresh, replace, target, targetReplace, exclude, targetDependents, continueOnError, runProgram } = options;
   return [
+    ...urnsOf("--target-replace", targetReplace),
+    ...(runProgram ? ["--run-program"] : []),
     ...urnsOf("--replace", replace),
     ...urnsOf("--target", target),
     ...urnsOf("--exclude", exclude),
@@ -17,7 +23,13 @@ function argumentsOf({ refresh, replace, target, exclude, targetDependents, cont
   ];
 }
 
-export function realStack(pulumi: string, folder: string) {
+/** A killed engine leaves its plugins behind, in the session that it was started in. */
+function endSession(leader: number) {
+  const { stdout } = spawnSync("ps", ["-o", "pid=", "-s", String(leader)], { encoding: "utf8" });
+  spawnSync("sh", ["-c", 'kill -KILL "$@"', "sh", ...(stdout.match(/\d+/g) ?? [])]);
+}
+
+export async function realStack(folder: string) {
   const project = { name: "toys", runtime: { name: "nodejs", options: { typescript: false } }, main: "index.mjs" };
   writeFileSync(join(folder, "Pulumi.yaml"), JSON.stringify(project));
   writeFileSync(join(folder, "package.json"), "{}");
@@ -29,12 +41,26 @@ export function realStack(pulumi: string, folder: string) {
     PULUMI_SKIP_UPDATE_CHECK: "true",
     PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION: "true",
   };
-  const run = (args: string[], env = {}) => {
-    const options = { cwd: folder, env: { ...process.env, ...local, ...env }, encoding: "utf8" } as const;
-    const { status, stdout, stderr } = spawnSync(pulumi, [...args, "--non-interactive"], options);
-    return { ok: status === 0, error: stdout + stderr };
+  const run = async (args: string[], env = {}) => {
+    // A file, since the plugins of a killed engine would hold a pipe open.
+    const log = join(folder, "log");
+    const output = openSync(log, "w");
+    const options = { cwd: folder, env: { ...process.env, ...local, ...env }, detached: true };
+    const engine = spawn("sh", ["-c", 'TOY_ENGINE=$$ exec pulumi "$@" --non-interactive', "sh", ...args], {
+      ...options,
+      stdio: ["ignore", output, output],
+    });
+    const [status, signal] = await once(engine, "exit");
+    closeSync(output);
+    if (signal) {
+      endSession(engine.pid);
+      // As `pulumi cancel` does.
+      rmSync(join(folder, ".pulumi/locks"), { recursive: true });
+    }
+    return { ok: status === 0, error: readFileSync(log, "utf8") };
   };
-  run(["stack", "init", "dev"]);
+  await run(["stack", "init", "dev"]);
+  const checkpoint = () => JSON.parse(readFileSync(join(folder, ".pulumi/stacks/toys/dev.json"), "utf8")).checkpoint;
 
   const command =
     (...args: string[]) =>
@@ -50,6 +76,15 @@ export function realStack(pulumi: string, folder: string) {
     up: command("up", "--yes", "--skip-preview"),
     refresh: command("refresh", "--yes", "--skip-preview"),
     destroy: command("destroy", "--yes", "--skip-preview"),
+    taint: (label: string) => run(["state", "taint", "--yes", urnOf(label)]),
+    deleteFromState: (label: string, options: Options) =>
+      run(["state", "delete", "--yes", urnOf(label), ...argumentsOf(options)]),
+    exportState: async () => (await run(["stack", "export"])).error,
+    importState(exported: string) {
+      writeFileSync(join(folder, "exported.json"), exported);
+      return run(["stack", "import", "--file", "exported.json"]);
+    },
+    stateInClear: () => JSON.stringify(checkpoint().latest.resources),
   };
   return stack;
 }
