@@ -1,115 +1,105 @@
 // A user who does what the messages say, and nothing else.
+import { isDeepStrictEqual } from "node:util";
 import { FIXED } from "./edits";
-import type { Ground, RunOptions } from "./ground";
+import type { Config, Ground } from "./ground";
 import { Violation } from "./invariants";
 import type { Model } from "./model";
 import { valueAt } from "./model";
-import type { Outcome, Verb } from "./steps";
-import { runVerb } from "./take";
+import type { Verb } from "./steps";
 
-interface User {
+export interface User {
   model: Model;
   ground: Ground;
-  /** For the next try. */
-  options: RunOptions;
+  verb: Verb;
+  /** For the runs from now until one succeeds. */
+  refresh?: boolean;
+  env?: Record<string, string>;
+  /** The stack file to go back to after that. */
+  postponed?: Config;
+  /** Whether to destroy before the next `up`. */
+  startsOver?: boolean;
 }
 
 /** Gives false if the advice cannot be taken, or has been. */
-type Response = (user: User, ...captured: string[]) => unknown;
+type Response = (user: User, ...captured: string[]) => boolean | Promise<boolean>;
 
 function change({ model }: User, key: string, value: unknown): boolean {
-  if ((valueAt(model.config, key) ?? null) === value) return false;
+  const before = model.config;
   model.edit([[key, value]]);
-  return true;
+  return !isDeepStrictEqual(before, model.config);
 }
+
+const any = (changes: boolean[]) => changes.includes(true);
 
 function setVersion(user: User, version: string): boolean {
   const unpinned = user.model.listed.map((name) => change(user, `nodes.${name}.version`, null));
-  return change(user, "version", version) || unpinned.includes(true);
+  return any([change(user, "version", version), ...unpinned]);
+}
+
+function putBack(user: User, key: string, value: string): boolean {
+  if (key === "datastore") return change(user, "datastore.type", value);
+  const [section] = key.split(".");
+  return any(FIXED.filter((each) => each.key.startsWith(section)).map((each) => change(user, each.key, null)));
+}
+
+function setRefresh(user: User, refresh: boolean): boolean {
+  const before = user.refresh;
+  user.refresh = refresh;
+  return before !== refresh;
+}
+
+async function takeToken(user: User, name: string, path: string): Promise<boolean> {
+  const [, token] = /([\w-]+)"?\s*$/.exec(await user.ground.read(name, path));
+  return change(user, "token", token);
+}
+
+function pinHostKey(user: User, name: string): boolean {
+  return any([
+    change(user, `nodes.${name}.ssh.hostKey`, user.model.sight.machines[name].hostKey),
+    setRefresh(user, false),
+  ]);
+}
+
+function startOver(user: User): boolean {
+  if (!user.model.isBeyondRepair)
+    throw new Violation("the user is told to start over, but did not destroy the cluster");
+  return (user.startsOver = true);
 }
 
 /** In order of preference. */
 const ADVICE: [RegExp, Response][] = [
   [/k3s:upgrade.gate to pass/, (user) => change(user, "upgrade.gate", null)],
+  [/k3s:(\S+) is fixed when the cluster is created. Put it back to ([^\s,]+)/, putBack],
   [
-    /k3s:(\S+) is fixed when the cluster is created. Put it back to ([^\s,]+)/,
-    (user, key, value) => {
-      if (key === "datastore") return change(user, "datastore.type", value);
-      const keys = FIXED.map((each) => each.key).filter((each) => each.split(".")[0] === key.split(".")[0]);
-      return keys.map((each) => change(user, each, null)).includes(true);
-    },
+    /(\w+) cannot change its role in place/,
+    (user, name) =>
+      change(
+        user,
+        `nodes.${name}.role`,
+        valueAt(user.model.config, `nodes.${name}.role`) === "agent" ? "server" : "agent",
+      ),
   ],
-  [/(\w+) cannot change its role in place/, (user, name) => change(user, `nodes.${name}.role`, "agent")],
+  [
+    /An etcd member keeps its address and interface/,
+    (user) => any(user.model.listed.map((name) => change(user, `nodes.${name}.interface`, null))),
+  ],
   [/set k3s:version to (v[\w.+]*\d)/, setVersion],
   [/(v\S+) cannot go back to/, setVersion],
   [/(v\S+) to \S+ skips a minor release/, setVersion],
-  [
-    /(\w+): .*Set k3s:token to the one in (\S+)/,
-    async (user, name, path) => change(user, "token", /([\w-]+)"?\s*$/.exec(await user.ground.read(name, path))[1]),
-  ],
-  [
-    /pin it as k3s:nodes.(\w+).ssh.hostKey/,
-    (user, name) => {
-      user.options.refresh = false;
-      return change(user, `nodes.${name}.ssh.hostKey`, user.model.sight.machines[name].hostKey);
-    },
-  ],
-  [/run `pulumi up` once without --refresh/, ({ options }) => Boolean(options.refresh) && !(options.refresh = false)],
-  [/Run `pulumi up --refresh`/i, ({ options }) => !options.refresh && (options.refresh = true)],
-  [/set k3s:adopt/, (user) => change(user, "adopt", true)],
-  [/Keep k3s:adopt/, (user) => change(user, "adopt", true)],
-  [
-    /start over with `pulumi destroy`/,
-    async ({ model, ground }) => {
-      if (!model.isBeyondRepair) throw new Violation("the user is told to start over, but did not destroy the cluster");
-      await destroy(model, ground);
-    },
-  ],
+  [/(\w+): .*Set k3s:token to the one in (\S+)/, takeToken],
+  [/pin it as k3s:nodes.(\w+).ssh.hostKey/, pinHostKey],
+  [/run `pulumi up` once without --refresh/, (user) => setRefresh(user, false)],
+  [/run `pulumi up --refresh`/i, (user) => setRefresh(user, true)],
+  [/(set|Keep) k3s:adopt/, (user) => change(user, "adopt", true)],
+  [/start over with `pulumi destroy`/, startOver],
 ];
 
-async function follow(user: User, error: string): Promise<boolean> {
+/** Takes the first piece of advice in the error that is new, and says whether there was one. */
+export async function follow(user: User, error: string): Promise<boolean> {
   for (const [pattern, respond] of ADVICE) {
-    const found = pattern.exec(error);
-    if (found && (await respond(user, ...found.slice(1))) !== false) return true;
+    for (const [, ...captured] of error.matchAll(new RegExp(pattern, `${pattern.ignoreCase ? "i" : ""}g`))) {
+      if (await respond(user, ...captured)) return true;
+    }
   }
   return false;
-}
-
-/** The message without what differs between two failures of one kind. */
-const gistOf = (error: string) =>
-  error
-    .split("\n")[0]
-    .replace(/\b(cp|w)\d\b|[\d.]+\d|v1\S+/g, "_")
-    .slice(0, 110);
-
-const MOST_TRIES = 8;
-
-async function insist(model: Model, ground: Ground, verb: Verb, outcomes: Outcome[]): Promise<void> {
-  let options: RunOptions = {};
-  let last = "";
-  for (let tries = 0; tries < MOST_TRIES; tries++) {
-    const refresh = options.refresh ?? (verb === "up" && model.needsRefresh);
-    const { ok, error } = await runVerb(model, ground, verb, { skipPreview: true, refresh });
-    outcomes.push(ok ? { result: "ok" } : { result: "failed", error });
-    if (ok && !model.needsRefresh) return;
-    options = { refresh };
-    const isAdvised = !ok && (await follow({ model, ground, options }, error));
-    if (!isAdvised) options = {};
-    // With no advice, the manual says to run the same command again.
-    if (!ok && !isAdvised && gistOf(error) === gistOf(last)) break;
-    last = error;
-  }
-  throw new Violation(`no way on from ${verb}: ${gistOf(last)}`, last);
-}
-
-export async function converge(model: Model, ground: Ground): Promise<Outcome[]> {
-  const outcomes: Outcome[] = [];
-  await insist(model, ground, "up", outcomes);
-  return outcomes;
-}
-
-export async function destroy(model: Model, ground: Ground): Promise<Outcome[]> {
-  const outcomes: Outcome[] = [];
-  await insist(model, ground, "destroy", outcomes);
-  return outcomes;
 }

@@ -110,7 +110,6 @@ export const RESTARTING: Setting[] = [
     { in: "/etc/rancher/k3s/audit-policy.yaml", has: "Metadata", only: "server" },
   ),
   set("dns", { upstreams: ["192.0.2.53"] }, flag("resolv-conf=")),
-  set("dns", { mode: "manual", servers: ["192.0.2.54"] }, flag("192.0.2.54")),
   set("addons.traefik", false, flag("disable=traefik", "server")),
   set("addons.servicelb", false, flag("disable=servicelb", "server")),
   set("addons.localStorage", false, flag("disable=local-storage", "server")),
@@ -225,6 +224,7 @@ export const LEFT_OUT: Record<string, string[]> = {
     ...["runtime", "cniPlugins", "nodes.NAME.runtime", "userKubeconfig"],
     ...["packages", "services", "iptables", "firewall", "firewallSources"].map((key) => `prep.${key}`),
   ],
+  "nor are the pods that a new nameserver restarts": ["dns.mode", "dns.servers"],
   "nor is an external datastore": ["datastore.endpoint"],
   "another provider applies them": [
     ...["cni", "calico", "cilium", "vip", "metallb"].map((key) => `network.${key}`),

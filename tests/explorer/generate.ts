@@ -46,7 +46,7 @@ const CHANGING_STEPS = [
 function faultOf(node: fc.Arbitrary<NodeName>): fc.Arbitrary<Fault> {
   const how = fc.constantFrom<Fault["how"][]>("error", "kill", "kill", "lost-link", "power-cut");
   const when = fc.constantFrom<Fault["when"][]>("before", "after", "after", 1, 3);
-  const skip = weighted([2, fc.nat(30)], [2, fc.nat(100)], [1, fc.nat(250)]);
+  const skip = weighted([3, fc.nat(20)], [3, fc.nat(80)], [1, fc.nat(200)]);
   return weighted<Fault>(
     [3, fc.record({ how, node, when, step: fc.constantFrom(...CHANGING_STEPS), skip: fc.constantFrom(0, 0, 0, 1, 2) })],
     [4, fc.record({ how, node, when, skip })],

@@ -1,8 +1,7 @@
 // Playing a sequence: its steps, and then the ending, in which `up` converges and `destroy` restores the machines.
 import * as fc from "fast-check";
-import { converge, destroy } from "./advice";
+import { end } from "./ending";
 import type { Ground, OpenGround } from "./ground";
-import { isRestored } from "./invariants";
 import { firstConfig, MACHINES, Model } from "./model";
 import type { Outcome, Sequence, Start, Step } from "./steps";
 import { remember, take } from "./take";
@@ -29,23 +28,6 @@ export interface Played {
   outcomes: Outcome[];
   /** One for each run of the ending. */
   ending: Outcome[];
-}
-
-async function end(model: Model, ground: Ground): Promise<Outcome[]> {
-  model.diary.push("\n## the ending");
-  const ending = await converge(model, ground);
-  // The manual's way to let go of a cluster that is guarded.
-  if (model.config.protect || model.config.adopt) {
-    model.edit([
-      ["protect", null],
-      ["removal.destroyAdopted", true],
-      ...model.listed.map((name): [string, null] => [`nodes.${name}.paused`, null]),
-    ]);
-    ending.push(...(await converge(model, ground)));
-  }
-  ending.push(...(await destroy(model, ground)));
-  for (const name of MACHINES) if (!model.forgotten.has(name)) await isRestored(model, ground, name);
-  return ending;
 }
 
 /** Throws at the first invariant that breaks, with the `diary` of all that was run and printed. */

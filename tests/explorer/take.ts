@@ -42,7 +42,11 @@ export async function runVerb(model: Model, ground: Ground, verb: Verb, options:
   await ground.configure(model.config);
   const run = await ground.run(verb, options);
   const now = await ground.look();
-  model.diary.push(`${verb} ${JSON.stringify(options)} on ${JSON.stringify(model.config)}`, run.log, run.error || "ok");
+  model.diary.push(
+    `${verb} ${JSON.stringify(options)} on ${JSON.stringify(model.config)}`,
+    run.log,
+    [...new Set(run.error.split("\n"))].join("\n") || "ok",
+  );
 
   const destroyed = named.filter((name) => !now.machines[name].data || !now.machines[name].running);
   if (destroyed.length > 0 && !survivesWithout(model, destroyed)) model.isBeyondRepair = true;

@@ -10,7 +10,7 @@ import { BALANCER_URL } from "./kubelet";
 import { ApiError, nodeNamed, patchNode } from "./nodes";
 import type { K3sProcess } from "./process";
 
-const OPTIONS = `kubeconfig= request-timeout= server= token= insecure-skip-tls-verify raw= o= type= p= n= namespace=
+const OPTIONS = `kubeconfig= request-timeout= server= token= insecure-skip-tls-verify raw= o= output= type= p= n= namespace=
 ignore-not-found wait ignore-daemonsets timeout= delete-emptydir-data force grace-period=`;
 
 class NoConnection extends Error {}
@@ -111,6 +111,9 @@ function run(call: Call, options: Options): number | void {
     const answer = read(server, path);
     return call.out(typeof answer === "string" ? answer : toBytes(JSON.stringify(answer)));
   }
+  // There are no addons.
+  if (verb === "get" && kind === "deployment/coredns" && options.has("ignore-not-found"))
+    return void datastoreOf(server);
   if (verb === "patch" && kind === "node" && options.get("type") === "merge") {
     patchNode(server.network, datastoreOf(server), name, JSON.parse(fromBytes(options.get("p") ?? "")));
     return call.out(`node/${name} patched\n`);
