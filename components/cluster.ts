@@ -24,6 +24,8 @@ import type { ApiAccess } from "./kubernetes-provider";
 import { kubernetesProvider } from "./kubernetes-provider";
 import type { Nodes } from "./nodes";
 import { createNodes } from "./nodes";
+import { unwantedParts } from "./optional-parts";
+import { onceDone } from "./ordering";
 
 export interface ClusterOptions extends pulumi.ComponentResourceOptions {
   /** The arguments, such as `serverConfig`, that hold secrets as plain values. What comes from them is kept secret. */
@@ -54,21 +56,23 @@ function apiAccess({ cluster, clusterId, roster }: ClusterCore, credentials: pul
 }
 
 function createMembership(
-  { name, parent, cluster, roster, peers }: ClusterCore,
-  { targets }: Nodes,
-  after: pulumi.Resource[],
+  { name, parent, cluster, clusterId, roster, peers }: ClusterCore,
+  { targets, installs }: Nodes,
+  after: pulumi.Input<pulumi.Resource>[],
 ): pulumi.Resource {
   const inputs = {
     members: cluster.nodes.filter((node) => !node.paused).map((node) => node.name),
+    __cluster: clusterId,
     __peers: peers,
     __known: roster.result("known"),
     __leaving: roster.result("leaving"),
     __nodes: targets,
+    __unwanted: Object.fromEntries(cluster.nodes.map((node) => [node.name, unwantedParts(cluster, node)])),
   };
   // Without a preview, Pulumi minds `protect` only when it gets to the resource, and it gets here before the nodes.
   return new K3sResource<MembershipArgs>("Membership", name, inputs, {
     parent,
-    dependsOn: after,
+    dependsOn: [...installs, ...after],
     protect: protection(cluster),
   });
 }
@@ -89,7 +93,8 @@ export class Cluster extends pulumi.ComponentResource {
 
     const core = withoutCallStacks(() => createCore(name, cluster, this, secretArgs));
     const nodes = withoutCallStacks(() => createNodes(core));
-    const admin = createCredentials(core, nodes.installs);
+    const installed = onceDone(nodes.installs).then((failed) => [nodes.founding, ...failed]);
+    const admin = createCredentials(core, installed);
     const access = apiAccess(core, admin.result("credentials"));
 
     let ready: pulumi.Resource = admin;

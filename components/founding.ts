@@ -7,13 +7,16 @@ import type { FoundingArgs } from "../providers/resources/founding";
 import type { ClusterCore } from "./core";
 import { installInputs } from "./install-inputs";
 import type { NodePrep } from "./node-prep";
+import { valuesOnly } from "./ordering";
 import { fixedAtCreation } from "./plan";
+
+type After = pulumi.ResourceOptions["dependsOn"];
 
 export function protection({ protect, adopt, removal }: ClusterConfig): true | undefined {
   return protect || (adopt && !removal.destroyAdopted) || undefined;
 }
 
-export function createFounding(core: ClusterCore, servers: NodePrep[], after: pulumi.Resource[]): pulumi.Resource {
+export function createFounding(core: ClusterCore, servers: NodePrep[], after: After): pulumi.Resource {
   const { name, parent, cluster, clusterId, token, peers } = core;
   const active = servers.filter((server) => !server.wiring.plan.node.paused);
 
@@ -26,7 +29,7 @@ export function createFounding(core: ClusterCore, servers: NodePrep[], after: pu
       token,
       adopted: cluster.adopt || undefined,
       __destroyAdopted: cluster.removal.destroyAdopted,
-      __servers: active.map((server) => installInputs(server, token)),
+      __servers: valuesOnly(active.map((server) => installInputs(server, token))),
       __source: cluster.artifacts,
       __peers: peers,
     },
@@ -40,7 +43,7 @@ export function createFounding(core: ClusterCore, servers: NodePrep[], after: pu
 
 export function createCredentials(
   core: ClusterCore,
-  after: pulumi.Resource[],
+  after: After,
 ): K3sResource<CredentialsArgs, { credentials: Credentials }> {
   const { name, parent, cluster, clusterId, peers } = core;
   const inputs = { cluster: clusterId, rotateCertificates: cluster.rotateCertificates, __peers: peers };

@@ -28,7 +28,7 @@ export type K3sAgentArgs = K3sServerArgs & Required<Pick<K3sServerArgs, "server"
 interface Wired {
   prep: NodePrep;
   token: pulumi.Output<string>;
-  after: pulumi.Resource[];
+  after: pulumi.Resource[] | Promise<pulumi.Resource[]>;
   /** Its own, for a node that is installed alone. */
   core?: ClusterCore;
 }
@@ -66,7 +66,7 @@ abstract class K3sNode extends pulumi.ComponentResource {
     super(`k3s:index:${role === "server" ? "K3sServer" : "K3sAgent"}`, name, {}, opts);
     this.wired = "wired" in args ? args.wired : wireAlone(name, role, args, this);
     const { prep, token, after } = this.wired;
-    const dependsOn = [...prep.prepared.resources, ...after];
+    const dependsOn = Promise.resolve(after).then((others) => [...prep.prepared.resources, ...others]);
     this.install = new K3sResource<InstallArgs>("Install", name, installInputs(prep, token), {
       parent: this,
       dependsOn,

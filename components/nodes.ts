@@ -8,6 +8,7 @@ import { createFounding } from "./founding";
 import { K3sAgent, K3sServer } from "./k3s-node";
 import type { NodePrep } from "./node-prep";
 import { prepOf } from "./node-prep";
+import { onceDone, valuesOnly } from "./ordering";
 import type { NodeWiring } from "./wiring";
 
 export interface Nodes {
@@ -22,12 +23,12 @@ function createStaging({ name, parent, cluster }: ClusterCore, preps: NodePrep[]
   const inputs = {
     versions: Object.fromEntries(active.map(({ plan: { node } }) => [node.name, node.version])),
     airgapImages,
-    __nodes: active.map(({ target }) => target),
+    __nodes: valuesOnly(active.map(({ target }) => target)),
     __source: source,
     __dataDir: cluster.dataDir,
   };
   // Preparation may reboot a machine, which would cut an upload short.
-  const dependsOn = preps.flatMap((prep) => prep.prepared.resources);
+  const dependsOn = onceDone(preps.flatMap((prep) => prep.prepared.resources));
   return new K3sResource<StagingArgs>("Staging", name, inputs, { parent, dependsOn });
 }
 
@@ -35,19 +36,20 @@ export function createNodes(core: ClusterCore): Nodes {
   const { parent, token, machines } = core;
   const preps = core.plans.map((plan) => prepOf(core, plan));
   const ofRole = (role: string): NodePrep[] => preps.filter((prep) => prep.wiring.plan.node.role === role);
-  const founding = createFounding(core, ofRole("server"), [createStaging(core, preps)]);
-  const first = [founding, ...createCacheAhead({ ...core, founding })];
+  const founding = createFounding(core, ofRole("server"), onceDone([createStaging(core, preps)]));
+  const founded = onceDone([founding, ...createCacheAhead({ ...core, founding })]);
 
   const install = (
     Node: typeof K3sServer | typeof K3sAgent,
     prep: NodePrep,
-    after: pulumi.Resource[],
+    after: Promise<pulumi.Resource[]>,
   ): pulumi.Resource => {
     const { deletedWith } = machines.of(prep.wiring.plan.node.name);
     return new Node(prep.wiring.name, { wired: { prep, token, after } }, { parent, deletedWith }).install;
   };
   // Servers take turns by a lock in the provider: a chain here would make a broken one wait for those before it.
-  const servers = ofRole("server").map((prep) => install(K3sServer, prep, first));
-  const agents = ofRole("agent").map((prep) => install(K3sAgent, prep, servers));
+  const servers = ofRole("server").map((prep) => install(K3sServer, prep, founded));
+  const serversUp = onceDone(servers);
+  const agents = ofRole("agent").map((prep) => install(K3sAgent, prep, serversUp));
   return { founding, installs: [...servers, ...agents], targets: preps.map((prep) => prep.wiring.target) };
 }

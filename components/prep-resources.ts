@@ -13,6 +13,7 @@ import { K3sResource } from "../providers/pulumi/resource";
 import type { RcLocalInputs } from "../providers/resources/rc-local";
 import type { SwapInputs } from "../providers/resources/swap";
 import type { SystemArgs } from "../providers/resources/system";
+import { optionalParts } from "./optional-parts";
 import { sharesManagedKernel } from "./proxmox";
 import type { NodeWiring } from "./wiring";
 
@@ -100,10 +101,11 @@ export function prepareMachine(wiring: NodeWiring, opts: pulumi.CustomResourceOp
   const after = (dependsOn: pulumi.Resource[]): pulumi.CustomResourceOptions =>
     pulumi.mergeOptions(opts, { dependsOn });
 
+  const hasSwap = optionalParts(plan.cluster, plan.node).swap;
   // System may reboot the machine, so nothing runs beside it. It also loads the modules that some sysctls come with.
   const early = [
     new K3sResource<RcLocalInputs>("RcLocal", name, { node }, opts),
-    ...(prep.swap === "keep" ? [] : [new K3sResource<SwapInputs>("Swap", name, { node }, opts)]),
+    ...(hasSwap ? [new K3sResource<SwapInputs>("Swap", name, { node }, opts)] : []),
   ];
   const system = new K3sResource<SystemArgs>("System", name, systemInputs(wiring, files), after(early));
   const sysctls = new K3sResource<SysctlsInputs>("Sysctls", name, { node, ...values }, after([system]));

@@ -12,6 +12,8 @@ import { K3sResource } from "../providers/pulumi/resource";
 import type { RosterArgs } from "../providers/resources/roster";
 import type { Target } from "../providers/ssh/target";
 import type { ClusterCore } from "./core";
+import { editsOf } from "./edits";
+import { onceDone, valuesOnly } from "./ordering";
 import { fixedAtCreation } from "./plan";
 import { preflightInputsOf } from "./preflight-inputs";
 import { storedLogin } from "./wiring";
@@ -94,8 +96,9 @@ export function createRoster({
     __source: cluster.artifacts,
     __airgapImages: cluster.artifacts.airgapImages,
     __adopt: cluster.adopt ? byName(wantedNode) : {},
+    __edits: editsOf(cluster, plans, token),
   };
-  const dependsOn = plans.flatMap(({ node }) => machines.of(node.name).ready);
+  const dependsOn = onceDone(plans.flatMap(({ node }) => machines.of(node.name).ready));
   const opts = { parent, dependsOn, additionalSecretOutputs: ["servers", "leaving"] };
-  return new K3sResource("Roster", name, inputs, opts, ["known", "servers", "leaving", "endpoint"]);
+  return new K3sResource("Roster", name, { ...valuesOnly(inputs), cluster: clusterId }, opts, ["known", "servers", "leaving", "endpoint"]);
 }

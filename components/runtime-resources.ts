@@ -1,7 +1,7 @@
 // What a node gets besides preparation and k3s. A default node gets none of it.
 import type * as command from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
-import { needsCniPlugins, runtimeOf } from "../config/needs/container-runtime";
+import { runtimeOf } from "../config/needs/container-runtime";
 import { hooksOf } from "../config/needs/runtime";
 import type { RuntimeInputs } from "../providers/host/runtime/external-runtime";
 import type { HookName } from "../providers/procedures/node/hook";
@@ -11,6 +11,7 @@ import { absentIfUnknown } from "../providers/pulumi/sdk-internals";
 import type { CniPluginsArgs } from "../providers/resources/cni-plugins";
 import type { RuntimeResults } from "../providers/resources/runtime";
 import type { UserKubeconfigInputs } from "../providers/resources/user-kubeconfig";
+import { optionalParts } from "./optional-parts";
 import type { Prepared } from "./prep-resources";
 import type { NodeWiring } from "./wiring";
 
@@ -49,7 +50,7 @@ function after(resources: pulumi.Resource[], opts: pulumi.CustomResourceOptions)
 }
 
 const createCniPlugins: Stage<pulumi.Resource[]> = ({ name, plan: { cluster, node }, target }, opts) => {
-  if (!needsCniPlugins(cluster, node)) return [];
+  if (!optionalParts(cluster, node)["cni-plugins"]) return [];
   const { version, mirror, folder = mirror ? undefined : cluster.artifacts.folder } = cluster.cniPlugins;
   const inputs = {
     node: target,
@@ -82,7 +83,7 @@ export const beforeInstall: Stage<Prepared> = (wiring, opts) => {
 };
 
 const createUserKubeconfig: Stage<pulumi.Resource[]> = ({ name, plan: { cluster, node }, target }, opts) => {
-  if (!cluster.userKubeconfig || node.role !== "server") return [];
+  if (!optionalParts(cluster, node)["user-kubeconfig"]) return [];
   const renewedBy = [node.version, cluster.rotateCertificates ?? ""];
   return [new K3sResource<UserKubeconfigInputs>("UserKubeconfig", name, { node: target, renewedBy }, opts)];
 };

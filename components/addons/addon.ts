@@ -96,7 +96,7 @@ export interface ClusterContext {
   peers: Inputs<Peers>;
   secretIfFrom: (value: unknown, configKey: string) => unknown;
   /** Call once, with what must exist before nodes can be Ready. Gives the resource that waits until they are. */
-  waitForNodes: (after: pulumi.Resource[]) => pulumi.Resource;
+  waitForNodes: (after: pulumi.Input<pulumi.Resource>[]) => pulumi.Resource;
   /** Whether Pulumi must refuse to destroy the cluster. */
   protect: true | undefined;
 }

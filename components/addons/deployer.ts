@@ -7,7 +7,7 @@ import { identityOf, isPodDependency, isPrerequisite, prerequisiteName, prerequi
 import type { ApplySettings, CreatedRelease } from "./objects/resources";
 import { createObject, createRelease } from "./objects/resources";
 
-type Resources = pulumi.Resource[];
+export type Resources = (pulumi.Resource | Promise<pulumi.Resource>)[];
 
 const DEFAULT_TIMEOUT_SECONDS = 600;
 

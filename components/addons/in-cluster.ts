@@ -5,14 +5,14 @@ import { K3sResource } from "../../providers/pulumi/resource";
 import type { ChartDataArgs } from "../../providers/resources/addons/chart-data";
 import type { ConditionArgs } from "../../providers/resources/addons/condition";
 import type { EncryptionArgs } from "../../providers/resources/addons/encryption";
+import { onceDone } from "../ordering";
 import type { AddonWiring, ClusterContext, Condition, Phase, Step } from "./addon";
+import type { Resources } from "./deployer";
 import { Deployer } from "./deployer";
 import { createClusterDns } from "./dns/resolvers";
 import type { LoadedAddon } from "./load";
 import { flannelBackend } from "./network/flannel";
 import { createOwner, createRecord, createRemovals } from "./removals";
-
-type Resources = pulumi.Resource[];
 
 function createCondition(
   { name, peers }: AddonWiring,
@@ -27,10 +27,10 @@ function createCondition(
 }
 
 /** Gives what must finish before pods may send traffic: the check, or without encryption just `ready`. */
-function createEncryptionCheck({ name, cluster, asChild, peers }: AddonWiring, ready: pulumi.Resource): Resources {
+function createEncryptionCheck({ name, cluster, asChild, peers }: AddonWiring, ready: Resources): Resources {
   const { cni, encryption, podCidr } = cluster.network;
   const encrypted = cni === "flannel" ? flannelBackend(cluster) === "wireguard-native" : encryption;
-  if (cni === "none" || !encrypted) return [ready];
+  if (cni === "none" || !encrypted) return ready;
   const inputs = {
     cluster: peers.cluster,
     cni,
@@ -38,7 +38,7 @@ function createEncryptionCheck({ name, cluster, asChild, peers }: AddonWiring, r
     nodes: cluster.nodes.filter((node) => !node.paused).map((node) => node.name),
     __peers: peers,
   };
-  return [new K3sResource<EncryptionArgs>("Encryption", name, inputs, { ...asChild, dependsOn: [ready] })];
+  return [new K3sResource<EncryptionArgs>("Encryption", name, inputs, { ...asChild, dependsOn: ready })];
 }
 
 export function deployInCluster(addons: LoadedAddon[], context: ClusterContext, component: pulumi.Resource): void {
@@ -74,7 +74,10 @@ export function deployInCluster(addons: LoadedAddon[], context: ClusterContext, 
     return deployer.inOrder(inPhase, after, createStep);
   };
 
-  const ready = context.waitForNodes(deploy("network", [record]));
+  const network = deploy("network", [record]);
+  // `dependsOn` takes a promise of one resource, but not of none, so the record stands in.
+  const nodesReady = onceDone([context.waitForNodes(network)]).then(([failed]) => failed ?? record);
+  const ready = [...network, nodesReady];
   const dns = createClusterDns(wiring, deploy("dns", createEncryptionCheck(wiring, ready)));
   createRemovals(wiring, addons, record, deploy("workloads", [dns]));
 }

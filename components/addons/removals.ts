@@ -6,6 +6,7 @@ import { K3sResource } from "../../providers/pulumi/resource";
 import type { RecordInputs, RecordResults } from "../../providers/resources/addons/record";
 import type { RemovalsArgs } from "../../providers/resources/addons/removals";
 import type { AddonWiring } from "./addon";
+import type { Resources } from "./deployer";
 import type { LoadedAddon } from "./load";
 import { holdsData, titleOf } from "./objects/object";
 
@@ -45,7 +46,7 @@ export function createRemovals(
   { name, cluster, asChild, peers, protect }: AddonWiring,
   addons: LoadedAddon[],
   record: AddonRecord,
-  after: pulumi.Resource[],
+  after: Resources,
 ): pulumi.Resource {
   const prunable = addons
     .filter(({ mode }) => mode === "managed")

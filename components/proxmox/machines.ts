@@ -9,6 +9,7 @@ import { K3sResource } from "../../providers/pulumi/resource";
 import type { BootInputs } from "../../providers/resources/proxmox/boot";
 import type { ConsentArgs } from "../../providers/resources/proxmox/consent";
 import type { InstanceArgs, InstanceResults } from "../../providers/resources/proxmox/instance";
+import { onceDone, valuesOnly } from "../ordering";
 import { storedLogin } from "../wiring";
 import { imageSource } from "./images";
 import { changeOptions, machineArgs, vmDisks, withSecrets } from "./machine-args";
@@ -87,10 +88,10 @@ export function createMachines(scope: Scope, plans: NodePlan[], after: pulumi.Re
     const { node } = plan;
     // The provider restarts a container to change it, so servers wait for each other.
     const takesTurns = type === "container" && node.role === "server";
-    const guest = api[type](`${name}-${node.name}`, machineArgs(node, placement, imageOf(placement)), {
+    const guest = api[type](`${name}-${node.name}`, machineArgs(node, placement, valuesOnly(imageOf(placement))), {
       ...changeOptions(node, type, config.replace),
       parent,
-      dependsOn: [consent, ...(type === "container" ? after : []), ...(takesTurns ? lastServer : [])],
+      dependsOn: onceDone([consent, ...(type === "container" ? after : []), ...(takesTurns ? lastServer : [])]),
     });
     // The config could only put the node's name here. Everything that connects is wired after this.
     if (placement.address === DHCP && node.ssh.host === node.name) {

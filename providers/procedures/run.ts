@@ -13,6 +13,10 @@ export class ClusterRun {
   lostNodes: string[] = [];
   /** The resources that Pulumi has called `check` for, and which the program therefore still has. */
   readonly checkedResources = new Set<string>();
+  /** The numbered edits that the Roster had stored, and those with this run's. Absent when it is left out. */
+  revisions?: Record<"before" | "now", Record<string, { revision: number }>>;
+  /** The resources that an earlier run did not get through. */
+  readonly behind = new Set<string>();
   /** The Nodes that this run has taken out of service, and whose upgrade gates it will see to. */
   readonly disrupted = new Set<string>();
   /** The name of the snapshot from before this run's upgrade. */

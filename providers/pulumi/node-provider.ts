@@ -17,6 +17,7 @@ import type { Schema } from "./context";
 import type { Bag, Definition, Provider } from "./provider";
 import { defineProvider, Unfinished } from "./provider";
 import { keptWhenReplaced } from "./replacement";
+import { topics } from "./revisions";
 
 export interface OnNode {
   node: Target;
@@ -30,6 +31,8 @@ export interface NodeDefinition<Inputs, Results, Context> extends Pick<
   results?: z.ZodType<Results>;
   /** The parts of the node's ledger that the resource owns. Its delete undoes them. */
   owns: string[];
+  /** Which edits can change it: those of the node's preparation, unless this says otherwise. */
+  stage?: "k3s";
   /** Set when a failed update changes nothing, so that its inputs, such as a mistyped host, are not remembered. */
   isAtomic?: true;
   apply(machine: Machine, inputs: Inputs, context: Context, previous?: Inputs & Results): Promise<Results>;
@@ -96,6 +99,11 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
     check(olds, news, context) {
       if (!isPaused(news) || !olds.node) return on.check?.(olds, news, context) ?? {};
       return { inputs: { ...news, ...Object.fromEntries((on.keptUntilApplied ?? []).map((key) => [key, olds[key]])) } };
+    },
+
+    follows(news) {
+      const { cluster, name } = news.node as Target;
+      return { cluster, topic: topics[on.stage ?? "prep"](name), type: part };
     },
 
     dormant: (state, news) => isPaused(state) && isPaused(news),

@@ -7,6 +7,8 @@ import { Failure, messageOf, redact } from "../common/report";
 import { restoreRequest } from "../procedures/restore-request";
 import type { Schema } from "./context";
 import { ContextStore, RESOURCE_KEY } from "./context";
+import type { Followed } from "./revisions";
+import { isBehind, noteRevision, REVISION_KEY } from "./revisions";
 import { unfinishedUpdate } from "./sdk-internals";
 
 export type Bag = Record<string, unknown>;
@@ -15,6 +17,8 @@ export type Provider = dynamic.ResourceProvider<Bag, Bag>;
 export interface Checked {
   /** To store in place of those given. */
   inputs?: Bag;
+  /** More to store, whose change makes no update. */
+  silent?: Bag;
   refusals?: Refusal[];
 }
 
@@ -32,6 +36,8 @@ export interface Definition<Inputs, Results, Context> {
   check?(olds: Bag, news: Bag, context: Partial<Context>): Checked | Promise<Checked>;
   /** Inputs whose old values an `Unfinished` update keeps, because the next one starts from them. Never secret ones. */
   keptUntilApplied?: string[];
+  /** The edits that can change it. If a run with one of them did not get through it, the next run updates it. */
+  follows?(news: Bag, context: Partial<Context>): Followed;
   /** Whether to leave it alone whatever changed. */
   dormant?(state: Bag, news: Bag): boolean;
   /** Whether to update although no input changed. */
@@ -73,7 +79,14 @@ export function defineProvider<Inputs, Results = object, Context = object>(
   const inputsIn = (bag: Bag): Bag =>
     Object.fromEntries(declared.filter((key) => key in bag).map((key) => [key, bag[key]]));
 
-  const storedIn = (bag: Bag): Bag => ({ ...inputsIn(bag), [RESOURCE_KEY]: bag[RESOURCE_KEY] });
+  const storedIn = (bag: Bag): Bag => ({
+    ...inputsIn(bag),
+    [RESOURCE_KEY]: bag[RESOURCE_KEY],
+    [REVISION_KEY]: bag[REVISION_KEY],
+  });
+
+  const followedBy = (news: Bag): Followed | undefined => definition.follows?.(news, contexts.known(news));
+  const wasCutOff = (news: Bag): boolean => isBehind(followedBy(news));
 
   const stateIn = (bag: Bag): Inputs & Results => {
     if (bag.format !== FORMAT)
@@ -84,7 +97,7 @@ export function defineProvider<Inputs, Results = object, Context = object>(
     const results = await definition.apply(
       definition.inputs.parse(news),
       contexts.require(news),
-      olds && stateIn(olds),
+      olds && stateIn(wasCutOff(news) ? { ...olds, unfinished: true } : olds),
     );
     return { ...storedIn(news), ...results, format: FORMAT };
   };
@@ -101,8 +114,14 @@ export function defineProvider<Inputs, Results = object, Context = object>(
   return {
     check: guarded(async (olds, news) => {
       contexts.keep(news);
-      const { inputs = news, refusals = [] } = (await definition.check?.(olds, news, contexts.known(news))) ?? {};
-      return { inputs: storedIn({ ...inputs, [RESOURCE_KEY]: news[RESOURCE_KEY] }), failures: refusals };
+      const {
+        inputs = news,
+        silent,
+        refusals = [],
+      } = (await definition.check?.(olds, news, contexts.known(news))) ?? {};
+      const revision = noteRevision(olds, followedBy(news));
+      const stored = storedIn({ ...inputs, [RESOURCE_KEY]: news[RESOURCE_KEY], [REVISION_KEY]: revision });
+      return { inputs: { ...stored, ...silent }, failures: refusals };
     }),
     diff: (_id, olds, news) => {
       if (definition.dormant?.(olds, news)) return Promise.resolve({ changes: false });
@@ -112,6 +131,7 @@ export function defineProvider<Inputs, Results = object, Context = object>(
           edited ||
           "drift" in olds ||
           "unfinished" in olds ||
+          wasCutOff(news) ||
           restoreRequest() !== undefined ||
           (definition.outdated?.(olds, contexts.known(news)) ?? false),
       });
@@ -126,11 +146,12 @@ export function defineProvider<Inputs, Results = object, Context = object>(
       }
     },
     // Drift is stored as an input that the program never sets, so the next preview shows it going away.
-    read: guarded(async (id, { drift: _earlier, ...state } = {}) => {
+    read: guarded(async (id, { drift: earlier, ...state } = {}) => {
       const found = (await definition.inspect?.(stateIn(state))) ?? [];
       const drift = found.length > 0 ? { drift: found.map(redact) } : {};
-      // These outputs hold inputs that were never saved. As inputs, the engine would not know their secrets.
-      if (state.unfinished) return { id, props: { ...state, ...drift } };
+      // The saved inputs stay if they can: only they have the latest revision. After an unfinished update they must,
+      // because the outputs then hold inputs that were never saved, whose secrets the engine would not know.
+      if (state.unfinished || (!earlier && found.length === 0)) return { id, props: { ...state, ...drift } };
       return { id, props: { ...state, ...drift }, inputs: { ...storedIn(state), ...drift } };
     }),
     delete: guarded(async (_id, state) => definition.remove?.(stateIn(state))),

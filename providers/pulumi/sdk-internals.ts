@@ -74,6 +74,29 @@ export function endQuietlyAfterRefusal(): void {
     process.prependListener("unhandledRejection", markIfEngineStopped);
 }
 
+interface OutputInternals {
+  __pulumiOutput: true;
+  isKnown: Promise<boolean>;
+  allResources(): Promise<Set<unknown>>;
+}
+
+const isOutput = (value: unknown): value is OutputInternals => value instanceof Object && "__pulumiOutput" in value;
+
+/** Waits for the resource's step. A failure leaves its properties unknown, and a create that is left out its id. */
+export async function hasSucceeded(resource: { urn: unknown; id?: unknown }): Promise<boolean> {
+  const properties = Object.entries(resource).filter(([key]) => key !== "urn" && key !== "id");
+  const signs = [resource.id, properties.map(([, value]) => value).find(isOutput)].filter(isOutput);
+  return (await Promise.all(signs.map((sign) => sign.isKnown))).every(Boolean);
+}
+
+/** Changes an Output so that those who take it do not depend on its resources, unless its value stays unknown. */
+export function forgetResources<T extends object>(output: T, evenIfUnknown: boolean): T {
+  const internals = output as OutputInternals;
+  const resources = internals.allResources();
+  internals.allResources = async () => (evenIfUnknown || (await internals.isKnown) ? new Set() : resources);
+  return output;
+}
+
 /**
  * Makes an update's error carry state. The engine then saves `outputs` beside the old inputs, and updates the resource
  * in the next run even if nothing differs. The host adds the stub only to the outputs of a success.

@@ -8,6 +8,7 @@ import { peers } from "../procedures/peers";
 import { isRestoring } from "../procedures/restore-request";
 import type { WithContext } from "../pulumi/context";
 import { defineProvider, Unfinished } from "../pulumi/provider";
+import { topics } from "../pulumi/revisions";
 import { isKnown } from "../pulumi/sdk-internals";
 
 const inputs = z.object({
@@ -29,6 +30,8 @@ export const foundingProvider = defineProvider<Inputs, z.output<typeof results>,
   results,
   inputs,
   context,
+
+  follows: (news) => ({ cluster: (news as Inputs).cluster, topic: topics.token, type: "Founding" }),
 
   check(olds, news, { destroyAdopted }) {
     const [before, after] = [olds as Partial<Inputs>, news as Inputs];

@@ -48,6 +48,7 @@ export const installProvider = nodeProvider<InstallInputs, InstallResults, Conte
   results: installResults,
   context,
   owns: ["k3s"],
+  stage: "k3s",
   check: (olds, news, known) => ({ refusals: refusals(olds, news, known) }),
   apply: installK3s,
   inspect: inspectK3s,

@@ -11,12 +11,13 @@ import { runOf } from "../procedures/run";
 import type { WithContext } from "../pulumi/context";
 import type { Bag } from "../pulumi/provider";
 import { defineProvider } from "../pulumi/provider";
+import { recordEdits } from "../pulumi/revisions";
 import { isKnown } from "../pulumi/sdk-internals";
 import { sshRoute } from "../ssh/ssh-command";
 
 type Members = Record<string, RosterInputs["members"][string] | undefined>;
 
-export type RosterArgs = WithContext<RosterInputs, RosterContext>;
+export type RosterArgs = WithContext<RosterInputs, RosterContext & { edits: Record<string, string> }>;
 
 /** Short of `destroy`, a machine is deleted only with consent that names it. */
 export function machineDeletions(olds: Bag, news: Bag, deleteMachines: string[] = []): Refusal[] {
@@ -92,6 +93,7 @@ export const rosterProvider = defineProvider<RosterInputs, RosterResults, Roster
     const endpoint = await chooseEndpoint(after.members, before);
     return {
       inputs: { ...news, endpoint },
+      silent: recordEdits(olds, news),
       refusals: [
         ...identityChanges(before, after, !isDeepStrictEqual(adopt, {})),
         ...roleChanges(before, after),

@@ -25,6 +25,7 @@ export const userKubeconfigProvider = nodeProvider<UserKubeconfigInputs, z.outpu
   inputs,
   results,
   owns: [SUBJECT],
+  stage: "k3s",
 
   async apply(machine, { node }, _context, previous) {
     const kept = previous?.node.ssh.user === node.ssh.user ? previous?.user : undefined;

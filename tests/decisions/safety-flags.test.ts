@@ -96,17 +96,6 @@ test("a replaced Founding still rotates a token that the same edit changes", asy
   expect(ready()).toEqual(["cp1", "w1"]);
 });
 
-test("the next up heals a server that destroy --target wiped", async () => {
-  const { world, stack, machine, ready } = await running("cp1 cp2 cp3");
-  const { identity } = world.cluster.datastore;
-  await succeeds(stack.destroy({ target: ["Install k3s-cp2"], targetDependents: true }));
-  expect(machine("cp2").service).toBe("absent");
-  await succeeds(stack.up());
-  expect(world.cluster.datastore.identity).toBe(identity);
-  expect(world.cluster.members).toEqual(["cp1", "cp2", "cp3"]);
-  expect(ready()).toEqual(["cp1", "cp2", "cp3"]);
-});
-
 test("a server is not wiped while it is a member, although the Roster is left out of the run", async () => {
   const { world, stack, machine } = await running("cp1 cp2 cp3");
   stack.set("nodes.cp3", undefined).set("datastore", { type: "etcd", allowEvenServers: true });

@@ -1,6 +1,8 @@
 // Runs a program against Pulumi's mock monitor, and records the resources that it registers.
 import * as pulumi from "@pulumi/pulumi";
+import { vi } from "vitest";
 import { Cluster } from "../../components";
+import * as sdkInternals from "../../providers/pulumi/sdk-internals";
 
 const SECRET_MARK = "4dabf18193072939515e22adb298388d";
 
@@ -70,6 +72,8 @@ interface RunOptions {
 }
 
 export async function run(program: () => unknown, { preview = false, outputs }: RunOptions = {}) {
+  // A resource depends on some of those that it waits for only if they fail, so that is how the graph shows them.
+  vi.spyOn(sdkInternals, "hasSucceeded").mockResolvedValue(false);
   const kindOf = (type: string) => type.split(":").at(-1);
   const newResource = ({ type, name, inputs }) => ({
     id: `${name}-id`,

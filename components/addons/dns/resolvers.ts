@@ -8,6 +8,7 @@ import { K3sResource } from "../../../providers/pulumi/resource";
 import type { ClusterDnsArgs } from "../../../providers/resources/addons/cluster-dns";
 import { ZONES_KEY } from "../../../providers/resources/addons/cluster-dns";
 import type { AddonsOf, AddonWiring } from "../addon";
+import type { Resources } from "../deployer";
 import { inKubeSystem } from "../objects/system";
 import { customServers, renderCorefile } from "./corefile";
 
@@ -38,7 +39,7 @@ export const customZones: AddonsOf = (cluster) => {
 };
 
 /** Brings what already runs, CoreDNS and pods, in line with the DNS settings. */
-export function createClusterDns(wiring: AddonWiring, after: pulumi.Resource[]): pulumi.Resource {
+export function createClusterDns(wiring: AddonWiring, after: Resources): pulumi.Resource {
   const { name, cluster, asChild, peers } = wiring;
   const { upstreams, redirects, zones } = cluster.dns;
   const hasZones = customZones(cluster).length > 0;

@@ -26,7 +26,7 @@ import { runOf } from "../run";
 import { decide, foreignRefusal } from "./decide";
 import { plannedInstallation, stageInstallation } from "./installation";
 import { joinCluster } from "./join";
-import { applyLabels, needsLabels } from "./labels";
+import { applyLabels, needsLabels, ourLabels, recordLabels } from "./labels";
 import { isOursWithoutLedger, uninstallWithoutLedger } from "./lost-ledger";
 import { driftIn, noteOverrides, observe } from "./observe";
 import { rebootIfNeeded } from "./reboot";
@@ -78,6 +78,9 @@ export async function installK3s(
   }
   if (observed.joined) await noteOverrides(installation);
 
+  const labels = await ourLabels(installation, previous);
+  await recordLabels(installation, labels);
+
   const change = { installation, peers, observed, previous };
   const rejoining = Boolean(previous?.release) || observed.joined || restoring;
   if (action.type === "adopt") await takeOver(installation, peers, action.foreign);
@@ -89,7 +92,8 @@ export async function installK3s(
     await finishDisruption(peers, observed.node);
   }
 
-  if (needsLabels(action, observed, inputs, previous ?? inputs)) await applyLabels(installation, peers, previous);
+  if (needsLabels(action, observed, inputs, labels)) await applyLabels(installation, peers, labels);
+  await recordLabels(installation, inputs);
   return { release: installation.release };
 }
 
@@ -99,7 +103,7 @@ export async function inspectK3s(machine: Machine, state: InstallState): Promise
   const installation = await plannedInstallation(machine, state, {}, state).catch(unlessUnreachable(undefined));
   if (!installation) return ["k3s is not installed"];
   await noteOverrides(installation);
-  return driftIn(await observe(installation), state);
+  return driftIn(await observe(installation), state, await ourLabels(installation));
 }
 
 /** 5. Removes k3s and its data. In an `up`, `leaveCluster` has drained the node and taken it out of etcd by now. */

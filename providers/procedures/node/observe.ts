@@ -8,6 +8,7 @@ import type { InstallInputs, InstallState } from "../../host/k3s/settings";
 import { hasJoined, installedVersion } from "../../host/k3s/state";
 import { askOwnNode } from "../../kubernetes/api";
 import { isCordonedByUs } from "../../kubernetes/drain";
+import type { LabelsAndTaints } from "../../kubernetes/labels";
 import { labelsPatch } from "../../kubernetes/labels";
 import type { KubeNode } from "../../kubernetes/objects";
 import type { Peers } from "../peers";
@@ -57,7 +58,11 @@ export function isUpgrade(wanted: InstallInputs, { running, version }: Observati
 }
 
 /** What differs from `wanted`, one sentence each. */
-export function driftIn({ joined, unit, stale, untidy, node }: Observation, wanted: InstallInputs): string[] {
+export function driftIn(
+  { joined, unit, stale, untidy, node }: Observation,
+  wanted: InstallInputs,
+  ours: LabelsAndTaints = wanted,
+): string[] {
   if (!joined) return ["k3s is not installed"];
   const state = unit.masked ? "masked" : unit.active ? "stuck starting" : "stopped";
   return [
@@ -65,7 +70,7 @@ export function driftIn({ joined, unit, stale, untidy, node }: Observation, want
     ...stale,
     ...untidy,
 
-    ...(node && labelsPatch(node, wanted, wanted) ? ["the Node's labels or taints differ"] : []),
+    ...(node && labelsPatch(node, wanted, ours) ? ["the Node's labels or taints differ"] : []),
     ...(node && isCordonedByUs(node) ? ["an interrupted run left the Node cordoned"] : []),
     ...(node && awaitsGate(node) ? ["the Node has not passed k3s:upgrade.gate"] : []),
   ];
