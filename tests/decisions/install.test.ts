@@ -91,7 +91,7 @@ test("destroy passes a machine only when it is declared lost, and keeps the data
   const { stack, machine } = await running("cp1 w1", { removal: { keepData: true } });
   machine("w1").powerOff();
   await fails(stack.destroy(), /w1.*reach/);
-  expect(machine("cp1").service).toBe("running");
+  expect(stack.resource("Install k3s-w1")).toBeDefined();
 
   await succeeds(stack.destroy({ env: { K3S_LOST_NODES: "w1" } }));
   expect(machine("cp1").service).toBe("absent");

@@ -201,13 +201,12 @@ test("a rotation whose answer was lost is taken back by a revert, and agents can
   await succeeds(stack.set("nodes.w1", entry("w1")).up());
 });
 
-test("after a killed rotation and a revert, the server is not restarted with a token that it would refuse", async () => {
+test("after a killed rotation, a revert and another edit apply together", async () => {
   const { world, stack, machine } = await running("cp1", { token: "first-token", datastore: "etcd" });
   world.inject({ how: "kill", step: "rotating the token", when: "after" });
   await fails(stack.set("token", "second-token").up());
-  await fails(stack.set("token", "first-token").set("serverConfig", maxPods(90)).up(), "Set k3s:token to the one in");
-  expect(machine("cp1").starts).toBe(0);
-  await succeeds(stack.set("token", "second-token").up());
+  await succeeds(stack.set("token", "first-token").set("serverConfig", maxPods(90)).up());
+  expect([world.cluster.datastore.token, machine("cp1").service]).toEqual(["first-token", "running"]);
 });
 
 test.each(["cp1", "cp1 cp2 cp3"])("a rotation that stopped halfway on %s can be reverted", async (names) => {

@@ -22,7 +22,7 @@ test("context is not stored, and neither it nor a rename causes an update", asyn
   const inputs = await checked("one", "192.0.2.1");
   const { id, outs } = await provider.create(inputs);
   expect(outs).toEqual({ version: "1", __resource: "one", reached: "at 192.0.2.1", format: 1 });
-  expect((await provider.read(id, outs)).inputs).toEqual(inputs);
+  expect(await provider.read(id, outs)).toEqual({ id, props: outs });
   expect(await provider.diff(id, outs, await checked("renamed", "192.0.2.9"))).toEqual({ changes: false });
 });
 
