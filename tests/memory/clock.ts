@@ -59,9 +59,9 @@ function replaceSleep(sleep: unknown): void {
   syncBuiltinESMExports();
 }
 
-export function startClock(): void {
+export function startClock(now = Date.now()): void {
   refusal = undefined;
-  vi.useFakeTimers({ toFake: ["Date", "setTimeout", "clearTimeout"] });
+  vi.useFakeTimers({ now, toFake: ["Date", "setTimeout", "clearTimeout"] });
   replaceSleep((milliseconds: number) => (refusal ? Promise.reject(refusal) : wait(milliseconds)));
 }
 

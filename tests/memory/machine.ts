@@ -23,14 +23,17 @@ export class MemoryMachine {
   #asFound!: Map<string, string>;
   #launchesBefore = 0;
 
+  /** Blank, or a copy of `original`. */
   constructor(
     /** `world.renumber` changes it. */
     public address: string,
-    private readonly hardware: Hardware,
+    readonly hardware: Hardware,
     private readonly network: Network,
     private readonly link: Link,
+    original?: MemoryMachine,
   ) {
-    this.#install();
+    if (original) this.#copy(original);
+    else this.#install();
   }
 
   get hostKey(): string {
@@ -165,6 +168,13 @@ export class MemoryMachine {
     this.powerOff();
     this.#install();
     if (keepHostKey) this.host.hostKey = hostKey;
+  }
+
+  #copy(original: MemoryMachine): void {
+    this.host = new Host(this.address, this.hardware, this.network, COMMANDS, original.host);
+    this.reachable = original.reachable;
+    this.#asFound = original.#asFound;
+    this.#launchesBefore = original.#launchesBefore;
   }
 
   #install(): void {

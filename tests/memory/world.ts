@@ -2,30 +2,50 @@
 import { onTestFinished, TestRunner } from "vitest";
 import { skip, startClock, stopClock, wait } from "./clock";
 import { Cluster } from "./cluster";
-import { Link } from "./connection";
+import type { Link } from "./connection";
 import type { Fault, Step } from "./faults";
 import type { Hardware } from "./host/image";
-import type { Launch } from "./k3s/network";
-import { Network } from "./k3s/network";
+import type { Launch, Network } from "./k3s/network";
 import { MemoryMachine } from "./machine";
 import { attach, endProcess } from "./product";
-import { Releases } from "./releases";
+import type { Releases } from "./releases";
 import type { Command } from "./shell/command";
+import { Site } from "./site";
 
 export type { Cluster, NodeView } from "./cluster";
 export type { Fault, Step } from "./faults";
 export { Killed } from "./faults";
 export type { MemoryMachine } from "./machine";
 
+/** A world as it was at one moment. Any number of worlds can start from it. */
+export interface Snapshot {
+  readonly time: number;
+  readonly site: Site;
+}
+
 let current: World | undefined;
 
 export class World {
   /** Serves every version, at any mirror. */
-  readonly releases = new Releases();
-  readonly #network = new Network();
-  readonly #machines = new Map<string, MemoryMachine>();
-  readonly #link = new Link(this.#machines, this.releases);
-  readonly #detach = attach(this.#link);
+  readonly releases: Releases;
+  readonly #network: Network;
+  readonly #machines: Map<string, MemoryMachine>;
+  readonly #link: Link;
+  readonly #detach: () => void;
+
+  constructor(private readonly site: Site) {
+    this.releases = site.releases;
+    this.#network = site.network;
+    this.#machines = site.machines;
+    this.#link = site.link;
+    this.#detach = attach(site.link);
+    site.goOn();
+  }
+
+  /** For `createWorld`. Take it between two runs, when every k3s is either up or stopped. */
+  snapshot(): Snapshot {
+    return { time: Date.now(), site: this.site.copy() };
+  }
 
   /** Adds a blank Debian machine. */
   add(address: string, hardware: Hardware = {}): MemoryMachine {
@@ -149,10 +169,10 @@ export class World {
 }
 
 /** There is one world at a time. It ends with the test, or when the next is created. */
-export async function createWorld(): Promise<World> {
+export async function createWorld(snapshot?: Snapshot): Promise<World> {
   await current?.close();
-  startClock();
-  current = new World();
+  startClock(snapshot?.time);
+  current = new World(snapshot?.site.copy() ?? new Site());
   if (TestRunner.getCurrentTest()) onTestFinished(() => current?.close());
   return current;
 }

@@ -36,8 +36,22 @@ export const newDirectory = (mode = 0o755): Directory => ({ type: "directory", m
 export const contentOf = ({ content }: File): string => (typeof content === "string" ? content : content());
 export const noSuchFile = (path: string): Error => new CommandError(`${path}: No such file or directory`);
 
+/** A file that changes without being written is copied as it reads now, and its owner must make it live again. */
+function copyOf<T extends Inode>(inode: T): T {
+  if (inode.type === "file") return { ...inode, content: contentOf(inode) };
+  if (inode.type === "link") return { ...inode };
+  const entries = new Map<string, Inode>();
+  for (const [name, entry] of inode.entries) entries.set(name, copyOf(entry));
+  return { ...inode, entries };
+}
+
 export class Filesystem {
-  readonly #root = newDirectory();
+  readonly #root: Directory;
+
+  /** Empty, or a copy. */
+  constructor(original?: Filesystem) {
+    this.#root = original ? copyOf(original.#root) : newDirectory();
+  }
 
   #find(path: string, followsLast: boolean, links = 0): Place {
     if (path === "" || links > MOST_LINKS) return { realPath: path, name: "" };

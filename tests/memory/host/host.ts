@@ -9,22 +9,32 @@ import { Kernel } from "./kernel";
 import { Systemd } from "./systemd";
 
 export class Host {
-  readonly files = new Filesystem();
-  readonly systemd = new Systemd(this);
-  hostKey = `ssh-ed25519 ${randomBytes(51).toString("base64")}`;
+  readonly files: Filesystem;
+  readonly systemd: Systemd;
+  hostKey: string;
   readonly hostname: string;
   kernel!: Kernel;
   isOn = false;
 
+  /** A blank machine, or a copy of `original` without its k3s processes. */
   constructor(
     public address: string,
     readonly hardware: Hardware,
     readonly network: Network,
     private readonly commands: Map<string, Command>,
+    original?: Host,
   ) {
-    this.hostname = hardware.hostname ?? `host-${address.replace(/\W/g, "-")}`;
-    installImage(this.files, hardware);
-    this.powerOn();
+    this.files = new Filesystem(original?.files);
+    this.systemd = new Systemd(this, original?.systemd);
+    this.hostKey = original?.hostKey ?? `ssh-ed25519 ${randomBytes(51).toString("base64")}`;
+    this.hostname = original?.hostname ?? hardware.hostname ?? `host-${address.replace(/\W/g, "-")}`;
+    if (original) {
+      this.kernel = new Kernel(this.files, hardware, original.kernel);
+      this.isOn = original.isOn;
+    } else {
+      installImage(this.files, hardware);
+      this.powerOn();
+    }
   }
 
   command(name: string): Command | undefined {

@@ -30,20 +30,39 @@ const FORWARDING = ["ip_forward", "conf/all/forwarding", "conf/default/forwardin
 const settingsIn = (table: string): string[][] => (table.match(/\S+/g) ?? []).map((setting) => setting.split("="));
 
 export class Kernel {
-  readonly bootId = randomUUID();
+  readonly bootId: string;
   readonly sysctls = new Map<string, string>();
   readonly modules = new Set<string>();
   readonly swaps = new Set<string>();
-  readonly links = new Set(["lo", "eth0"]);
+  readonly links = new Set<string>();
   /** Lines of `iptables-save`'s filter table. */
   readonly rules = new Set<string>();
   /** The TCP ports that something listens on. */
-  readonly ports = new Set([22]);
+  readonly ports = new Set<number>();
 
+  /** Boots, or goes on as `original` on a copy of its files. */
   constructor(
     private readonly files: Filesystem,
-    { memoryMiB = 4096 }: Hardware,
+    hardware: Hardware,
+    original?: Kernel,
   ) {
+    this.bootId = original?.bootId ?? randomUUID();
+    if (original) this.#copy(original);
+    else this.#boot(hardware);
+  }
+
+  #copy(original: Kernel): void {
+    for (const kind of ["modules", "swaps", "links", "rules"] as const)
+      for (const name of original[kind]) this[kind].add(name);
+    for (const port of original.ports) this.ports.add(port);
+    for (const [key, value] of original.sysctls) this.#addSysctl(key, value);
+    this.#addTables();
+  }
+
+  #boot({ memoryMiB = 4096 }: Hardware): void {
+    const { files } = this;
+    this.links.add("lo").add("eth0");
+    this.ports.add(22);
     for (const path of ["/proc", "/sys", "/dev", "/run", "/tmp"]) files.remove(path);
     for (const path of ["/sys/module", "/run/systemd/system", "/tmp"]) files.makeDirectories(path);
     for (const path of ["/dev/null", "/dev/kmsg"]) files.put(path, "", 0o666).device = () => undefined;
@@ -52,8 +71,7 @@ export class Kernel {
     files.put("/proc/self/mountinfo", "21 1 254:1 / / rw,relatime shared:1 - ext4 /dev/vda1 rw\n");
     files.put("/proc/self/ns/net", "");
     files.put("/proc/sys/kernel/random/boot_id", `${this.bootId}\n`);
-    files.put("/proc/swaps", () => asLines([...this.swaps].map((path) => `${path} file 1048572 0 -2`)));
-    files.put("/proc/net/tcp", () => asLines([...this.ports].map(listeningSocket)));
+    this.#addTables();
     files.put("/sys/fs/cgroup/cgroup.controllers", "cpuset cpu io memory pids\n");
     this.#addSysctls(SYSCTLS);
     this.#applyBootFiles();
@@ -87,12 +105,19 @@ export class Kernel {
     }
   }
 
+  #addTables(): void {
+    this.files.put("/proc/swaps", () => asLines([...this.swaps].map((path) => `${path} file 1048572 0 -2`)));
+    this.files.put("/proc/net/tcp", () => asLines([...this.ports].map(listeningSocket)));
+  }
+
   #addSysctls(table: string): void {
-    for (const [key = "", value = ""] of settingsIn(table)) {
-      this.sysctls.set(key, value);
-      const file = this.files.put(`/proc/sys/${key}`, () => `${this.sysctls.get(key)}\n`);
-      file.device = (bytes) => this.setSysctl(key, bytes.trim());
-    }
+    for (const [key = "", value = ""] of settingsIn(table)) this.#addSysctl(key, value);
+  }
+
+  #addSysctl(key: string, value: string): void {
+    this.sysctls.set(key, value);
+    const file = this.files.put(`/proc/sys/${key}`, () => `${this.sysctls.get(key)}\n`);
+    file.device = (bytes) => this.setSysctl(key, bytes.trim());
   }
 
   #applyBootFiles(): void {

@@ -1,4 +1,5 @@
 // Units, their journals, and the restarts that systemd makes by itself.
+import type { Supervisor } from "../k3s/process";
 import { K3sProcess } from "../k3s/process";
 import { versionOfBinary } from "../releases";
 import { CommandError, NotModelled } from "../shell/command";
@@ -24,7 +25,23 @@ export class Systemd {
   /** How often k3s has been started on this machine. */
   launches = 0;
 
-  constructor(private readonly host: Host) {}
+  constructor(
+    private readonly host: Host,
+    original?: Systemd,
+  ) {
+    if (!original) return;
+    this.launches = original.launches;
+    for (const [name, { state, restarts, journal, text }] of original.#units) {
+      if (state === "activating") throw new NotModelled(`a snapshot while ${name} is starting`);
+      this.#units.set(name, { state, restarts, journal: [...journal], text });
+    }
+  }
+
+  /** Takes in a copy of a process from the machine that this one is a copy of. */
+  adopt(original: K3sProcess): void {
+    for (const [name, { process }] of original.host.systemd.#units)
+      if (process === original) this.unit(name).process = original.copyTo(this.host, this.#supervisorOf(name));
+  }
 
   unit(name: string): Unit {
     const unit = this.#units.get(name) ?? { state: "inactive", restarts: 0, journal: [] };
@@ -111,17 +128,25 @@ export class Systemd {
     if (!program.endsWith("/k3s")) return void (unit.state = "active");
     if (role !== "server" && role !== "agent") throw new NotModelled(`a unit that runs k3s ${role}`);
 
-    const log = (text: string): void => void unit.journal.push({ time: Date.now(), text });
-    const exited = (): void => this.#exited(name);
+    const supervisor = this.#supervisorOf(name);
     const version = versionOfBinary(this.host.files.readIfThere(program) ?? "");
     unit.state = "activating";
     this.launches++;
     if (!version) {
-      log(`${name}: Failed to execute ${program}`);
-      return exited();
+      supervisor.log(`${name}: Failed to execute ${program}`);
+      return supervisor.exited();
     }
-    const notify = (): void => void (unit.state = "active");
-    unit.process = new K3sProcess(this.host, { role, version, args }, { log, notify, exited });
+    unit.process = new K3sProcess(this.host, { role, version }, supervisor);
+    unit.process.start(args);
+  }
+
+  #supervisorOf(name: string): Supervisor {
+    const unit = this.unit(name);
+    return {
+      log: (text) => void unit.journal.push({ time: Date.now(), text }),
+      notify: () => void (unit.state = "active"),
+      exited: () => this.#exited(name),
+    };
   }
 
   #exited(name: string): void {

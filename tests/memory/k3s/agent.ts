@@ -48,16 +48,15 @@ export function* runAgent(agent: K3sProcess): Life {
   yield* agent.retry("Waiting to retrieve agent configuration; server is not ready", () =>
     refusal(agent, balancedServer(agent)),
   );
-  for (; ; yield ROUND_MS) {
-    const server = balancedServer(agent);
-    if (!server?.isServing || !server.datastore) continue;
-    learnServers(agent, server);
-    if (agent.up) {
-      renewLease(agent, server.datastore);
-      continue;
-    }
-    Object.assign(agent, { identity: server.identity, settings: server.settings });
-    register(agent, server.datastore);
-    agent.reportUp();
-  }
+  for (; ; yield ROUND_MS) agentRound(agent);
+}
+
+export function agentRound(agent: K3sProcess): void {
+  const server = balancedServer(agent);
+  if (!server?.isServing || !server.datastore) return;
+  learnServers(agent, server);
+  if (agent.up) return renewLease(agent, server.datastore);
+  Object.assign(agent, { identity: server.identity, settings: server.settings });
+  register(agent, server.datastore);
+  agent.reportUp();
 }

@@ -104,6 +104,10 @@ export class Datastore {
     return Object.assign(new Datastore("etcd", ""), JSON.parse(fromBytes(bytes)) as object);
   }
 
+  copy(): Datastore {
+    return Object.assign(new Datastore(this.kind, this.token), structuredClone({ ...this }));
+  }
+
   /** The same data as a new etcd cluster, with no members yet. */
   asNewEtcd(): Datastore {
     const copy = structuredClone({ ...this, key: randomUUID(), kind: "etcd", members: [] });

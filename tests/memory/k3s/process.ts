@@ -1,17 +1,17 @@
 // One run of `k3s server` or `k3s agent`. Its life is a generator, which the clock drives.
 import type { Host } from "../host/host";
-import { runAgent } from "./agent";
+import { agentRound, runAgent } from "./agent";
 import { Flags, readFlags } from "./config";
 import type { Datastore, Member } from "./datastore";
 import { DEFAULT_DATA_DIRECTORY, remember, randomHex, unpack } from "./disk";
 import { Exit, logLine } from "./log";
 import type { Network } from "./network";
-import { runServer } from "./server";
+import { keepStateDbLive, runServer, serverRound } from "./server";
 
 /** Yields how many milliseconds to wait, and ends only by throwing `Exit`. */
 export type Life<Result = void> = Generator<number, Result>;
 
-interface Supervisor {
+export interface Supervisor {
   log(text: string): void;
   notify(): void;
   exited(): void;
@@ -20,6 +20,8 @@ interface Supervisor {
 /** Long enough for two restarts that are not kept apart to overlap. */
 const START_MS = 50;
 export const ROUND_MS = 1000;
+
+let turns = 0;
 
 export class K3sProcess {
   readonly role: "server" | "agent";
@@ -38,19 +40,40 @@ export class K3sProcess {
   token = "";
   /** The datastore that its Node is in. */
   registeredIn?: Datastore;
+  /** When it goes on. Of two that are due together, the one with the lower turn is first. */
+  due = { time: 0, turn: 0 };
   #timer?: NodeJS.Timeout;
 
   constructor(
     readonly host: Host,
-    { role, version, args }: { role: "server" | "agent"; version: string; args: string[] },
+    { role, version }: { role: "server" | "agent"; version: string },
     private readonly supervisor: Supervisor,
   ) {
     this.role = role;
     this.version = version;
     this.network = host.network;
     this.network.processes.add(this);
-    const life = this.#life(args);
-    this.#timer = setTimeout(() => this.#resume(life), START_MS);
+  }
+
+  start(args: string[]): void {
+    this.#sleep(this.#life(args), START_MS);
+  }
+
+  /** Only of one that is up, whose life is from then on the same round again and again. It rests until `goOn`. */
+  copyTo(host: Host, supervisor: Supervisor): K3sProcess {
+    const copy = new K3sProcess(host, this, supervisor);
+    const { flags, up, identity, settings, token, due } = this;
+    Object.assign(copy, { flags, up, identity, settings, token, due });
+    copy.datastore = this.datastore && host.network.datastores.get(this.datastore.key);
+    copy.registeredIn = this.registeredIn && host.network.datastores.get(this.registeredIn.key);
+    const member = copy.datastore?.members.find(({ name }) => name === this.member?.name);
+    copy.member = member ?? (this.member && { ...this.member });
+    keepStateDbLive(copy);
+    return copy;
+  }
+
+  goOn(): void {
+    this.#sleep(this.#rounds(), this.due.time - Date.now());
   }
 
   get nodeName(): string {
@@ -121,9 +144,18 @@ export class K3sProcess {
     yield* role === "server" ? runServer(this) : runAgent(this);
   }
 
+  *#rounds(): Life {
+    for (; ; yield ROUND_MS) (this.role === "server" ? serverRound : agentRound)(this);
+  }
+
+  #sleep(life: Life, milliseconds: number): void {
+    this.due = { time: Date.now() + milliseconds, turn: ++turns };
+    this.#timer = setTimeout(() => this.#resume(life), milliseconds);
+  }
+
   #resume(life: Life): void {
     try {
-      this.#timer = setTimeout(() => this.#resume(life), life.next().value ?? ROUND_MS);
+      this.#sleep(life, life.next().value ?? ROUND_MS);
     } catch (error) {
       if (error instanceof Exit) this.log(error.level, error.message);
       else this.network.noteGap(error);

@@ -168,9 +168,20 @@ export function* runServer(server: K3sProcess): Life {
   register(server, datastore);
   for (;;) {
     yield ROUND_MS;
-    if (!server.isServing) continue;
-    leaveIfRemoved(server, datastore);
-    renewLease(server, datastore);
-    control(server.network, datastore);
+    serverRound(server);
   }
+}
+
+export function serverRound(server: K3sProcess): void {
+  const { datastore } = server;
+  if (!datastore || !server.isServing) return;
+  leaveIfRemoved(server, datastore);
+  renewLease(server, datastore);
+  control(server.network, datastore);
+}
+
+/** On a copied disk, state.db is plain bytes. This has it follow the server's datastore again, if it did before. */
+export function keepStateDbLive({ host, dataDir, datastore }: K3sProcess): void {
+  if (datastore?.kind === "sqlite" && host.files.readIfThere(stateDbOf(dataDir)) === datastore.save())
+    host.files.put(stateDbOf(dataDir), () => datastore.save());
 }
