@@ -6,6 +6,8 @@ import { Failure } from "../common/report";
 import type { Api } from "../kubernetes/api";
 import type { Target } from "../ssh/target";
 
+type Revisions = Record<string, { revision: number }>;
+
 export class ClusterRun {
   /** Set in an `up`, where a delete is one node's removal. It stays false in a `destroy`. */
   isDeploying = false;
@@ -13,8 +15,8 @@ export class ClusterRun {
   lostNodes: string[] = [];
   /** The resources that Pulumi has called `check` for, and which the program therefore still has. */
   readonly checkedResources = new Set<string>();
-  /** The numbered edits that the Roster had stored, and those with this run's. Absent when it is left out. */
-  revisions?: Record<"before" | "now", Record<string, { revision: number }>>;
+  /** The Roster's numbered edits, if it is in this run. A preview may not know this run's yet. */
+  revisions?: { before: Revisions; now?: Revisions };
   /** The resources that an earlier run did not get through. */
   readonly behind = new Set<string>();
   /** The Nodes that this run has taken out of service, and whose upgrade gates it will see to. */

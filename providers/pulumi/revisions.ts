@@ -4,7 +4,7 @@
 // those with no update.
 import * as z from "zod";
 import { runOf } from "../procedures/run";
-import { isKnown } from "./sdk-internals";
+import { UNKNOWN } from "./sdk-internals";
 
 type Bag = Record<string, unknown>;
 
@@ -42,11 +42,11 @@ function numbered(before: z.output<typeof record>, hashes: Record<string, string
 
 /** For the Roster's `check`. Gives the input to store. */
 export function recordEdits(olds: Bag, news: Bag): Bag {
-  const before = record.parse(olds[EDITS_KEY] ?? {});
+  const before = record.safeParse(olds[EDITS_KEY]).data ?? {};
   const hashes = z.record(z.string(), z.string()).safeParse(news[EDITS_KEY]).data;
-  const now = hashes && isKnown(hashes) ? numbered(before, hashes) : before;
+  const now = hashes && numbered(before, hashes);
   runOf(news as { cluster: string }).revisions = { before, now };
-  return { [EDITS_KEY]: now };
+  return { [EDITS_KEY]: now ?? UNKNOWN };
 }
 
 const keyOf = ({ topic, type }: Followed): string => `${type} ${topic}`;
@@ -60,7 +60,7 @@ export function noteRevision(olds: Bag, followed?: Followed): unknown {
   // With no record, as in an earlier release's state, nothing is known to be unfinished.
   const isRecorded = Object.keys(revisions.before).length > 0 && Object.keys(olds).length > 0;
   if (isRecorded && olds[REVISION_KEY] !== revisions.before[followed.topic]?.revision) behind.add(keyOf(followed));
-  return revisions.now[followed.topic]?.revision;
+  return revisions.now ? revisions.now[followed.topic]?.revision : UNKNOWN;
 }
 
 /** Whether the last run that edited the resource's topic ended before it got through the resource. */
