@@ -16,7 +16,7 @@ ensure_pulumi() {
 
 ensure_kubernetes_plugin() {
   if builds_from_source "$kubernetes_plugin"; then
-    build_once kubernetes-plugin "$(fingerprint "$toolchain"/kubernetes/{go.mod,main.go})" \
+    build_once kubernetes-plugin "$(fingerprint "$toolchain"/kubernetes/{go.mod,main.go,ssa/*})" \
       go_build kubernetes . "$kubernetes_plugin"
   elif [[ $(type -P "$kubernetes_plugin") == "$cache"/* ]] || ! has "$kubernetes_plugin"; then
     build_once kubernetes-plugin-release "$kubernetes_plugin_version" \
