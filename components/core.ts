@@ -67,10 +67,11 @@ export function createCore(
   const pausedNodes = roster
     .result("known")
     .apply((known) => paused.map((node) => known[node.name]?.nodeName ?? node.name));
+  const movedTo = roster.result("moved").apply((moved) => moved?.url) as pulumi.Output<string>;
   return {
     ...start,
     roster,
-    peers: { ...peersOf(cluster, clusterId, roster.result("servers")), pausedNodes },
+    peers: { ...peersOf(cluster, clusterId, roster.result("servers")), pausedNodes, movedTo },
     secretIfFrom: secretMarker(secretArgs),
   };
 }

@@ -5,9 +5,11 @@ import type { Role } from "../config/flags";
 import type { NodePlan } from "../config/needs/needs";
 import type { StandaloneNodeArgs } from "../config/parse";
 import { parseStandaloneNode } from "../config/parse";
+import type { Problem } from "../config/problems";
 import { ConfigError } from "../config/problems";
 import { K3sResource } from "../providers/pulumi/resource";
 import type { InstallArgs } from "../providers/resources/install";
+import { readKubeconfig } from "./addons/kubeconfig";
 import type { ClusterCore } from "./core";
 import { createCore } from "./core";
 import { createCredentials, createFounding } from "./founding";
@@ -23,7 +25,13 @@ export interface K3sServerArgs extends StandaloneNodeArgs {
   server?: pulumi.Input<string>;
 }
 
-export type K3sAgentArgs = K3sServerArgs & Required<Pick<K3sServerArgs, "server" | "token">>;
+export type K3sAgentArgs = K3sServerArgs &
+  Required<Pick<K3sServerArgs, "server" | "token">> & {
+    /** The text or the path of a kubeconfig, with which deleting the agent also deletes its Node. Needs `kubectl`. */
+    kubeconfig?: pulumi.Input<string>;
+  };
+
+type AloneArgs = K3sServerArgs & Pick<K3sAgentArgs, "kubeconfig">;
 
 interface Wired {
   prep: NodePrep;
@@ -31,10 +39,29 @@ interface Wired {
   after: pulumi.Resource[] | Promise<pulumi.Resource[]>;
   /** Its own, for a node that is installed alone. */
   core?: ClusterCore;
+  kubeconfig?: pulumi.Output<string>;
+}
+
+function secretKubeconfig(name: string, given: pulumi.Input<string>): pulumi.Output<string> {
+  const read = (textOrPath: string): string => {
+    const problems: Problem[] = [];
+    const access = readKubeconfig(textOrPath, undefined, problems);
+    if (!access)
+      throw new ConfigError(
+        problems.map(({ message }) => ({ path: ["kubeconfig"], message })),
+        name,
+      );
+    return access.kubeconfig;
+  };
+  return pulumi.secret(typeof given === "string" ? read(given) : pulumi.output(given).apply(read));
 }
 
 /** A node alone knows no other, so it is neither drained nor made to wait for their health. */
-function wireAlone(name: string, role: Role, { server, ...args }: K3sServerArgs, parent: pulumi.Resource): Wired {
+function wireAlone(name: string, role: Role, given: AloneArgs, parent: pulumi.Resource): Wired {
+  const { server, kubeconfig, ...args } = given;
+  if (role === "server" && kubeconfig !== undefined)
+    throw new ConfigError([{ path: ["kubeconfig"], message: "is only for an agent: a server has its own" }], name);
+  const access = kubeconfig === undefined ? undefined : secretKubeconfig(name, kubeconfig);
   if ((server || role === "agent") && !(server && args.token)) {
     throw new ConfigError([
       { path: [server ? "token" : "server"], message: `is required for ${name} to join a cluster` },
@@ -43,13 +70,14 @@ function wireAlone(name: string, role: Role, { server, ...args }: K3sServerArgs,
   const own = createCore(name, parseStandaloneNode(name, role, args), parent);
   const [plan] = own.plans as [NodePlan];
   const loneAgent = role === "agent" ? targetOf(own.clusterId, plan) : undefined;
-  const core = { ...own, peers: { ...own.peers, etcd: false, joinUrl: server, loneAgent } };
+  const core = { ...own, peers: { ...own.peers, etcd: false, alone: true, joinUrl: server, loneAgent } };
   const prep = prepOf(core, plan);
   return {
     prep,
     token: core.token,
     after: server ? [] : [createFounding(core, [prep], prep.prepared.resources)],
     core,
+    kubeconfig: access,
   };
 }
 
@@ -57,20 +85,13 @@ abstract class K3sNode extends pulumi.ComponentResource {
   readonly install: pulumi.Resource;
   protected readonly wired: Wired;
 
-  constructor(
-    role: Role,
-    name: string,
-    args: K3sServerArgs | { wired: Wired },
-    opts?: pulumi.ComponentResourceOptions,
-  ) {
+  constructor(role: Role, name: string, args: AloneArgs | { wired: Wired }, opts?: pulumi.ComponentResourceOptions) {
     super(`k3s:index:${role === "server" ? "K3sServer" : "K3sAgent"}`, name, {}, opts);
     this.wired = "wired" in args ? args.wired : wireAlone(name, role, args, this);
-    const { prep, token, after } = this.wired;
+    const { prep, token, after, kubeconfig } = this.wired;
     const dependsOn = Promise.resolve(after).then((others) => [...prep.prepared.resources, ...others]);
-    this.install = new K3sResource<InstallArgs>("Install", name, installInputs(prep, token), {
-      parent: this,
-      dependsOn,
-    });
+    const inputs = { ...installInputs(prep, token), kubeconfig };
+    this.install = new K3sResource<InstallArgs>("Install", name, inputs, { parent: this, dependsOn });
     afterInstall(prep.wiring, { parent: this, dependsOn: [this.install] });
     this.registerOutputs();
   }

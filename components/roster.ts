@@ -100,5 +100,11 @@ export function createRoster({
   };
   const dependsOn = onceDone(plans.flatMap(({ node }) => machines.of(node.name).ready));
   const opts = { parent, dependsOn, additionalSecretOutputs: ["servers", "leaving"] };
-  return new K3sResource("Roster", name, { ...valuesOnly(inputs), cluster: clusterId }, opts, ["known", "servers", "leaving", "endpoint"]);
+  return new K3sResource("Roster", name, { ...valuesOnly(inputs), cluster: clusterId }, opts, [
+    "known",
+    "servers",
+    "leaving",
+    "moved",
+    "endpoint",
+  ]);
 }

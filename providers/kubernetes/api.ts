@@ -47,11 +47,17 @@ export class Api {
     readonly machine: Machine,
     readonly claim: Claim,
     private readonly kubeconfig?: string,
+    /** The URL of another server than the kubeconfig's. */
+    private readonly server?: string,
   ) {}
 
   /** One try, with its result whatever the status. */
   attempt(step: string, args: string[], { input, seconds }: CallOptions = {}): Promise<Result> {
-    const command = kubectl(this.machine, seconds ? args : ["--request-timeout=10s", ...args], this.kubeconfig);
+    const options = [
+      ...(this.server ? [`--server=${this.server}`] : []),
+      ...(seconds ? [] : ["--request-timeout=10s"]),
+    ];
+    const command = kubectl(this.machine, [...options, ...args], this.kubeconfig);
     return this.machine.attempt(
       step,
       input === undefined ? command : sh`${emit(input)} | ${command}`,
@@ -88,6 +94,15 @@ export class Api {
     return memberList.parse(
       JSON.parse(await this.kubectl("listing etcd's members", ["get", "--raw", "/db/info", ...loopback])),
     );
+  }
+
+  /** One try and one round trip; nothing while etcd is down or has no quorum. */
+  async membersIfUp(): Promise<Member[] | undefined> {
+    const ask = kubectl(this.machine, ["get", "--raw", "/db/info", "--request-timeout=5s"]);
+    const script = sh`url=$(grep -m 1 'server:' ${ADMIN_KUBECONFIG})
+case $url in *//127.0.0.1:* | *'//[::1]:'*) ${ask} ;; *) ${ask} "--server=https://localhost:\${url##*:}" ;; esac`;
+    const { status, stdout } = await this.machine.attempt("listing etcd's members", script);
+    return status === 0 ? memberList.parse(JSON.parse(stdout)) : undefined;
   }
 
   async patchNode(name: string, patch: object): Promise<void> {

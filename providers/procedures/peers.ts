@@ -7,6 +7,10 @@ export const peers = z.object({
   cluster: z.string(),
   /** The listed servers, then those that are leaving. */
   servers: z.array(target),
+  /** The URL of the server that has changed its address while it was the only one. */
+  movedTo: z.string().optional(),
+  /** Set for a node that is installed without a `Cluster`. */
+  alone: z.boolean().optional(),
   /** The URL of a cluster that is not ours, for a node that is installed alone. */
   joinUrl: z.string().optional(),
   /** An agent that is installed alone has no server to ask, and asks as its own kubelet. */

@@ -86,6 +86,24 @@ export class ClusterRun {
   }
 }
 
+/** What has no cluster's id to go by: each node that is used alone has an id of its own, and a Membership has none. */
+class AcrossClusters {
+  /** The names of the nodes whose `Cluster` has had its Membership deleted. */
+  readonly clusterNodes = new Set<string>();
+  readonly #departures = new Map<string, LimitFunction>();
+
+  /** Lets the servers that have this token leave one by one. */
+  departuresBy(token: string): LimitFunction {
+    const turns = this.#departures.get(token) ?? pLimit(1);
+    this.#departures.set(token, turns);
+    return turns;
+  }
+}
+
+let shared = new AcrossClusters();
+
+export const acrossClusters = (): AcrossClusters => shared;
+
 /** Pulumi starts a provider process for each run, so these last for one. */
 const runs = new Map<string, ClusterRun>();
 
@@ -98,6 +116,7 @@ export function runOf({ cluster }: { cluster: string }): ClusterRun {
 /** Forgets all that was decided, as the end of the process does. */
 export function endRuns(): void {
   runs.clear();
+  shared = new AcrossClusters();
 }
 
 /** Whether the machine is declared gone for good. A host tells apart two clusters' nodes of one name. */

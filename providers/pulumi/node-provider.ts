@@ -25,7 +25,7 @@ export interface OnNode {
 
 export interface NodeDefinition<Inputs, Results, Context> extends Pick<
   Definition<Inputs, Results, Context>,
-  "inputs" | "context" | "check" | "keptUntilApplied"
+  "inputs" | "context" | "check" | "outdated" | "keptUntilApplied"
 > {
   /** Every field must be optional, because a node can be paused from the start. */
   results?: z.ZodType<Results>;

@@ -31,16 +31,16 @@ function refusals(olds: Bag, news: Bag, { peers, waive }: Partial<Context>): Ref
     return [{ property: "agent-token", reason: "k3s cannot change agent-token in a running cluster. Put it back." }];
   }
   const isMember = before.datastore === "etcd";
-  if (isMember && isKnown(after.restartOn?.placement) && before.restartOn?.placement !== after.restartOn?.placement) {
-    const reason =
-      `An etcd member keeps its address and interface. With other servers, remove ${name} from k3s:nodes, run \`pulumi up\`, ` +
-      "and add it again. Do not remove the only server: run `k3s-pulumi snapshot`, and then `k3s-pulumi restore` with this edit in place.";
-    return [{ property: "address", reason }];
-  }
   const reason = upgradeRefusal(before.version, after.version, {
     etcdGate: isMember && !waive?.includes("etcd-patch"),
   });
   return reason ? [{ property: "version", reason }] : [];
+}
+
+/** An earlier release did not store the URL that a lone node joins by, so there an edit of it cannot be told. */
+function hasServerMoved({ follows, role }: Bag, { peers }: Partial<Context>): boolean {
+  if (peers?.joinUrl) return follows !== undefined && follows !== peers.joinUrl;
+  return role === "agent" && peers?.movedTo !== undefined && follows !== peers.movedTo;
 }
 
 export const installProvider = nodeProvider<InstallInputs, InstallResults, Context>({
@@ -50,6 +50,7 @@ export const installProvider = nodeProvider<InstallInputs, InstallResults, Conte
   owns: ["k3s"],
   stage: "k3s",
   check: (olds, news, known) => ({ refusals: refusals(olds, news, known) }),
+  outdated: hasServerMoved,
   apply: installK3s,
   inspect: inspectK3s,
   keptUntilApplied: ["version", "airgapImages", "labels", "taints", "datastore", "rotateCertificates"],

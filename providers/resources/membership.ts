@@ -6,6 +6,7 @@ import { settleMembership } from "../procedures/cluster/membership";
 import { known } from "../procedures/cluster/roster";
 import { peers } from "../procedures/peers";
 import { leaver } from "../procedures/rollout/leave";
+import { acrossClusters } from "../procedures/run";
 import type { WithContext } from "../pulumi/context";
 import { defineProvider } from "../pulumi/provider";
 import { topics } from "../pulumi/revisions";
@@ -46,6 +47,11 @@ export const membershipProvider = defineProvider<Inputs, Results, Context>({
 
   // A node can join and be unlisted again without this having run in between.
   outdated: (state, { leaving }) => leaving?.some(({ node }) => !(state as Results).left.includes(node.name)) ?? false,
+
+  remove({ members }) {
+    for (const name of members) acrossClusters().clusterNodes.add(name);
+    return Promise.resolve();
+  },
 
   async apply({ members }, context, previous) {
     const servers = await settleMembership(members, context, previous);

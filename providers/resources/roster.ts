@@ -46,6 +46,25 @@ function roleChanges(before: Partial<RosterInputs>, after: RosterInputs): Refusa
     }));
 }
 
+/** With a new `host` the machine may have been renumbered. Its Install then refuses, once that host is saved for a removal. */
+function memberMoves(before: Partial<RosterInputs>, after: RosterInputs): Refusal[] {
+  const serversIn = (members: RosterInputs["members"] = {}): number =>
+    Object.values(members).filter(({ role }) => role === "server").length;
+  const placeOf = (member: RosterInputs["members"][string]): string =>
+    member.address?.[0] ?? member.interface ?? member.ssh.host;
+  const hasOthers = serversIn(before.members) > 1;
+  if (before.fixed?.datastore !== "etcd" || restoreRequest() || !(hasOthers || serversIn(after.members) > 1)) return [];
+  return Object.entries(before.members ?? {}).flatMap(([name, was]) => {
+    const now = after.members[name];
+    if (was.role !== "server" || now?.ssh.host !== was.ssh.host || !isKnown([now.address, now.interface])) return [];
+    if (placeOf(now) === placeOf(was)) return [];
+    const reason = hasOthers
+      ? `${name} cannot change its address or interface while etcd has other members: remove it from k3s:nodes, run \`pulumi up\`, and add it again.`
+      : `${name} can move only while it is the only server: run \`pulumi up\` with its new address first, and add the other servers afterwards.`;
+    return [{ property: "address", reason }];
+  });
+}
+
 /** The id is new, or unknown in a preview, only when Pulumi replaces the Identity or it looks at live servers again. */
 function identityChanges(before: Partial<RosterInputs>, after: RosterInputs, isAdopting: boolean): Refusal[] {
   if (!before.cluster || before.cluster === after.cluster || isAdopting || restoreRequest()) return [];
@@ -97,6 +116,7 @@ export const rosterProvider = defineProvider<RosterInputs, RosterResults, Roster
       refusals: [
         ...identityChanges(before, after, !isDeepStrictEqual(adopt, {})),
         ...roleChanges(before, after),
+        ...memberMoves(before, after),
         ...machineDeletions(olds, news, removal?.deleteMachines),
       ],
     };

@@ -92,14 +92,6 @@ test("destroy removes a kubelet directory that was moved, also after it was move
   expect(machine("cp1").differences()).toEqual([]);
 });
 
-test("the only etcd server is never told to leave its cluster for a new address", async () => {
-  const { stack } = await running("cp1", { datastore: "etcd" });
-  await fails(
-    stack.set("nodes.cp1.address", "192.0.2.99").preview(),
-    /Do not remove the only server.*k3s-pulumi restore/,
-  );
-});
-
 test("a server's turn excludes all others, and agents go in batches between", async () => {
   const run = new ClusterRun();
   const [atWork, seen] = [new Set<string>(), []];

@@ -80,7 +80,7 @@ const ADVICE: [RegExp, Response][] = [
       ),
   ],
   [
-    /An etcd member keeps its address and interface/,
+    /cannot change its address or interface|can move only while it is the only server/,
     (user) => any(user.model.listed.map((name) => change(user, `nodes.${name}.interface`, null))),
   ],
   [/set k3s:version to (v[\w.+]*\d)/, setVersion],

@@ -36,6 +36,9 @@ export type Claim = z.output<typeof claim>;
 
 export const claimMemo = memo("claim", claim);
 
+/** The claim that k3s runs with, until it has started with new addresses. A revert goes back to it. */
+export const formerClaimMemo = memo("former-claim", claim);
+
 export interface HostAddress {
   link: string;
   address: string;
@@ -115,6 +118,31 @@ function refuseSecondCluster(machine: Machine, node: Target): void {
     throw new Failure(`${node.name}: this machine is also listed as ${first.name} in another cluster of this program.`);
 }
 
+/** Those of a node's addresses that its machine no longer has. */
+export async function lostAddresses(machine: Machine, addresses: string[]): Promise<string[]> {
+  const unseen = addresses.filter((one) => canonicalHost(one) !== canonicalHost(machine.connection.arrivedAt));
+  if (unseen.length === 0) return [];
+  const { status, stdout } = await machine.attempt("listing addresses", sh`ip -o address`);
+  const own = parseAddresses(stdout).map(({ address }) => canonicalHost(address));
+  return status === 0 ? unseen.filter((one) => !own.includes(canonicalHost(one))) : [];
+}
+
+async function hostBehind({ ssh }: Target): Promise<string> {
+  return ipaddr.isValid(ssh.host) ? ssh.host : (await sshRoute(ssh)).hostname;
+}
+
+/** A node keeps its addresses, unless the machine has lost them and the stack file says that it is somewhere else. */
+async function keptAddresses(
+  machine: Machine,
+  node: Target,
+  naming: Naming,
+  earlier?: Claim,
+): Promise<string[] | undefined> {
+  if (!earlier || earlier.interface !== naming.interface) return undefined;
+  const hasLostAny = (await lostAddresses(machine, earlier.addresses)).length > 0;
+  return hasLostAny && earlier.reachedAs !== (await hostBehind(node)) ? undefined : earlier.addresses;
+}
+
 /** The machine's claim as it should be. It changes nothing, and refuses a machine that is another node. */
 export async function identify(machine: Machine, node: Target, naming: Naming): Promise<Claim> {
   const earlier = claimMemo.read(await ledgerOf(machine));
@@ -131,13 +159,14 @@ export async function identify(machine: Machine, node: Target, naming: Naming): 
     );
   }
   refuseSecondCluster(machine, node);
-  const kept = earlier && earlier.interface === naming.interface ? earlier.addresses : undefined;
-  const [nodeName, addresses, reachedAs] = await Promise.all([
+  const inUse = formerClaimMemo.read(await ledgerOf(machine)) ?? earlier;
+  const [nodeName, addresses] = await Promise.all([
     earlier?.nodeName ?? findNodeName(machine, naming),
-    naming.address ?? kept ?? findAddresses(machine, naming),
-    earlier?.reachedAs ??
-      (ipaddr.isValid(node.ssh.host) ? node.ssh.host : sshRoute(node.ssh).then((to) => to.hostname)),
+    naming.address ??
+      keptAddresses(machine, node, naming, inUse).then((kept) => kept ?? findAddresses(machine, naming)),
   ]);
+  // It is in a server's certificate, so it changes only when k3s restarts anyway.
+  const reachedAs = inUse && isDeepStrictEqual(addresses, inUse.addresses) ? inUse.reachedAs : await hostBehind(node);
   const link = naming.interface ? { interface: naming.interface } : {};
   return { cluster: node.cluster, name: node.name, nodeName, addresses, reachedAs, ...link };
 }

@@ -2,9 +2,10 @@
 import { passwordOf } from "../../../config/k3s-conventions";
 import { Failure, indent, registerSecret, withHeartbeat } from "../../common/report";
 import type { Machine } from "../../ssh/machine";
-import { sh } from "../../ssh/shell";
+import { lines, sh } from "../../ssh/shell";
 import { servicesOf } from "../os/services";
 import { k3s, serviceOf } from "./paths";
+import { relevantLines } from "./service";
 
 /** The password that a server last stored; nothing when it has none. */
 export async function storedToken(machine: Machine, dataDir: string): Promise<string | undefined> {
@@ -55,4 +56,17 @@ export async function copyStoppedDatastore(
   const copy = `${dataDir}/server/${name}-${Math.round(Date.now() / 1000)}-etcd.tar`;
   await machine.run("copying etcd's files", sh`cd ${dataDir}/server/db; umask 077; tar -cf ${copy} etcd`, 600);
   return copy;
+}
+
+/** Makes a stopped server etcd's only member, at its configured address. `flags` can name a snapshot to start from. */
+export async function resetEtcd(machine: Machine, dataDir: string, step: string, flags: string[] = []): Promise<void> {
+  // An earlier reset leaves this file until the next start, and k3s refuses another while it is there.
+  const reset = lines(
+    sh`rm -f ${dataDir}/server/db/reset-flag`,
+    sh`timeout 1800 ${k3s(machine)} server --cluster-reset ${flags} 2>&1`,
+  );
+  const { stdout } = await withHeartbeat(machine.name, () => step, machine.attempt(step, reset, 1900));
+  // It reports success as an error, and its exit status says little.
+  if (stdout.includes("membership has been reset")) return;
+  throw new Failure(`${machine.name}: ${step} failed:\n${indent(relevantLines(stdout).join("\n"))}`);
 }

@@ -34,9 +34,17 @@ export const installInputs = z.object({
   rotateCertificates: z.string().optional(),
   airgapImages: z.boolean(),
   teardown,
+  /** With which an agent that is used alone deletes its Node. */
+  kubeconfig: z.string().optional(),
 });
 
-export const installResults = z.object({ release: release.optional() });
+export const installResults = z.object({
+  release: release.optional(),
+  /** Whether it was installed without a `Cluster`. */
+  alone: z.boolean().optional(),
+  /** The URL that it was last told to follow. */
+  follows: z.string().optional(),
+});
 
 export type InstallInputs = z.output<typeof installInputs>;
 export type InstallResults = z.output<typeof installResults>;

@@ -18,7 +18,7 @@ export function hasKubectl(): Promise<boolean> {
   );
 }
 
-async function kubectl(kubeconfig: string, step: string, args: string[]): Promise<void> {
+async function kubectl(kubeconfig: string, step: string, args: string[], seconds: number): Promise<void> {
   // The folder is private, and also takes the cache that kubectl would leave in the home directory.
   const folder = mkdtempSync(join(tmpdir(), "k3s-pulumi-"));
   const cleanUp = (): void => rmSync(folder, { recursive: true, force: true });
@@ -26,7 +26,7 @@ async function kubectl(kubeconfig: string, step: string, args: string[]): Promis
   try {
     const path = join(folder, "kubeconfig");
     writeFileSync(path, kubeconfig, { mode: 0o600 });
-    const options = { timeout: (TIMEOUT_SECONDS + 30) * 1000 };
+    const options = { timeout: (seconds + 30) * 1000 };
     const running = execute("kubectl", [`--kubeconfig=${path}`, `--cache-dir=${folder}`, ...args], options);
     await withHeartbeat("cluster", () => step, running);
   } catch (error) {
@@ -39,17 +39,19 @@ async function kubectl(kubeconfig: string, step: string, args: string[]): Promis
 }
 
 /** Deletes objects given as `Kind/name` or `Kind/namespace/name`, and waits until they are gone. */
-export async function deleteObjects(kubeconfig: string, titles: string[]): Promise<void> {
+export async function deleteObjects(kubeconfig: string, titles: string[], seconds = TIMEOUT_SECONDS): Promise<void> {
   const deleting = (title: string): string[] => ["delete", ...argumentsFor(title), "--ignore-not-found"];
   // Every deletion starts before any is waited for, because a volume goes only after its claim.
   for (const title of titles) {
     progress("cluster", `deleting ${title}`);
-    await kubectl(kubeconfig, `deleting ${title}`, [...deleting(title), "--wait=false"]);
+    await kubectl(kubeconfig, `deleting ${title}`, [...deleting(title), "--wait=false"], seconds);
   }
   for (const title of titles) {
-    await kubectl(kubeconfig, `waiting until ${title} is deleted`, [
-      ...deleting(title),
-      `--timeout=${TIMEOUT_SECONDS}s`,
-    ]);
+    await kubectl(
+      kubeconfig,
+      `waiting until ${title} is deleted`,
+      [...deleting(title), `--timeout=${seconds}s`],
+      seconds,
+    );
   }
 }

@@ -1,6 +1,7 @@
 // In front of every change to the list of nodes: preflight for those that come, safety for those that go.
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
+import { httpsUrl } from "../../../config/addresses";
 import { allReported, Failure, progress } from "../../common/report";
 import { resolveRelease, source } from "../../host/artifacts/release";
 import { claimMemo, naming } from "../../host/claim/claim";
@@ -67,6 +68,8 @@ export const rosterResults = z.object({
   servers: z.array(target),
   /** Taken off the list, and not yet seen to be out of the cluster. */
   leaving: z.array(leaver),
+  /** The server that has changed its address while it was the only one, and that the agents therefore have to follow. */
+  moved: z.object({ name: z.string(), url: z.string() }).optional(),
 });
 
 export type RosterInputs = z.output<typeof rosterInputs>;
@@ -149,6 +152,16 @@ async function refuseReplacement(now: RosterInputs, { adopt }: RosterContext): P
   );
 }
 
+function movedServer(seen: RosterResults["known"], apiPort: number, previous?: State): RosterResults["moved"] {
+  const servers = Object.entries(previous?.members ?? {}).filter(([, { role }]) => role === "server");
+  const name = servers.length === 1 ? servers[0]?.[0] : undefined;
+  const address = name && seen[name]?.addresses[0];
+  if (name && address && address !== previous?.known[name]?.addresses[0])
+    return { name, url: httpsUrl(address, apiPort) };
+  const earlier = previous?.moved;
+  return earlier && earlier.url === httpsUrl(seen[earlier.name]?.addresses[0] ?? "", apiPort) ? earlier : undefined;
+}
+
 export async function admitNodes(now: RosterInputs, context: RosterContext, previous?: State): Promise<RosterResults> {
   // `Founding` refuses these in preview, but without one it would come after the machines were prepared anew.
   const reasons = fixedRefusals(previous?.fixed ?? {}, now.fixed).map(({ reason }) => reason);
@@ -168,5 +181,5 @@ export async function admitNodes(now: RosterInputs, context: RosterContext, prev
   const joining = listed.filter(({ name }) => !previous?.members[name]).length;
   const leaving = await admitDepartures(all, gone, { joining, ...context.removal });
   await allReported(gone.now.map(({ node }) => dropUnsavedClaim(node)));
-  return { known: seen, servers: withServersOf(leaving), leaving };
+  return { known: seen, servers: withServersOf(leaving), leaving, moved: movedServer(seen, all.apiPort, previous) };
 }

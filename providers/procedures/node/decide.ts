@@ -12,6 +12,8 @@ export type Action =
   | { type: "adopt"; foreign: Foreign }
   /** Enter the cluster with no data. */
   | { type: "join" }
+  /** Give etcd the server's new address, if it is the only member. */
+  | { type: "move"; from: string }
   /** Start a member whose k3s is down. */
   | { type: "start" }
   /** Drain, restart and wait, in turn with the other nodes. */
@@ -55,6 +57,14 @@ function tokenRefusal({ otherTokenIn }: Observation): string | undefined {
   );
 }
 
+function addressRefusal({ lostAddress }: Observation): string | undefined {
+  if (!lostAddress) return undefined;
+  return (
+    `the machine no longer has ${lostAddress}, which etcd needs. Give it that address again. Or, if it is the only server, ` +
+    "set the node's address to the new one. With other servers, remove the node, run `pulumi up`, and add it again."
+  );
+}
+
 export function decide(wanted: InstallInputs, observed: Observation, permissions: Permissions): Action {
   const { foreign, data, joined, unit, stale } = observed;
   if (foreign)
@@ -64,8 +74,9 @@ export function decide(wanted: InstallInputs, observed: Observation, permissions
   const isMember = keepsData ? data !== undefined : joined && !permissions.restoring;
   if (!isMember) return { type: "join" };
 
-  const reason = versionRefusal(wanted, observed, permissions) ?? tokenRefusal(observed);
+  const reason = versionRefusal(wanted, observed, permissions) ?? tokenRefusal(observed) ?? addressRefusal(observed);
   if (reason) return { type: "refuse", reason };
+  if (observed.movesFrom) return { type: "move", from: observed.movesFrom };
   if (!unit.running) return { type: "start" };
   return { type: stale.length > 0 || !joined ? "restart" : "finish" };
 }

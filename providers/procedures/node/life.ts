@@ -1,10 +1,11 @@
 // A node's life, from a blank machine to one that is as it was found. Pulumi calls these in this order.
 import { randomUUID } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import { Failure, note, progress } from "../../common/report";
 import type { Source } from "../../host/artifacts/release";
 import { applySubjects, reconcile, undoChanges } from "../../host/changes";
 import type { Naming } from "../../host/claim/claim";
-import { adoptedMemo, claimMemo, identify, ledgerIdMemo } from "../../host/claim/claim";
+import { adoptedMemo, claimMemo, formerClaimMemo, identify, ledgerIdMemo } from "../../host/claim/claim";
 import { serviceOf } from "../../host/k3s/paths";
 import type { InstallInputs, InstallResults, InstallState } from "../../host/k3s/settings";
 import { hasJoined, installOwner } from "../../host/k3s/state";
@@ -24,10 +25,13 @@ import { isRestoring } from "../restore-request";
 import { finishDisruption } from "../rollout/disruption";
 import { runOf } from "../run";
 import { decide, foreignRefusal } from "./decide";
+import { depart, isAlone } from "./depart";
+import { followServer, serverToFollow } from "./follow";
 import { plannedInstallation, stageInstallation } from "./installation";
 import { joinCluster } from "./join";
 import { applyLabels, needsLabels, ourLabels, recordLabels } from "./labels";
 import { isOursWithoutLedger, uninstallWithoutLedger } from "./lost-ledger";
+import { moveServer } from "./move";
 import { driftIn, noteOverrides, observe } from "./observe";
 import { rebootIfNeeded } from "./reboot";
 import { recover, rollingRestart } from "./restart";
@@ -49,6 +53,9 @@ export async function claimMachine(
   const adopted = live || adoptedMemo.read(ledger) ? [adoptedMemo.set({ mayDestroy })] : [];
   const id = claimMemo.read(ledger) ? ledgerIdMemo.read(ledger) : randomUUID();
   const named = id ? [ledgerIdMemo.set(id)] : [];
+  const inUse = formerClaimMemo.read(ledger) ?? claimMemo.read(ledger);
+  if (inUse && !isDeepStrictEqual(inUse.addresses, claim.addresses) && (await hasJoined(machine)))
+    await reconcile(machine, installOwner(node, "moving", "claim"), [formerClaimMemo.set(inUse)]);
   await reconcile(machine, ownerOf(node, "claim"), [claimMemo.set(asItIsKnown(claim, live)), ...named, ...adopted]);
 }
 
@@ -68,6 +75,7 @@ export async function installK3s(
 ): Promise<InstallResults> {
   const installation = await plannedInstallation(machine, inputs, source, previous);
   await stageInstallation(installation, source);
+  await followServer(installation, peers);
 
   const observed = await observe(installation);
   const restoring = isRestoring(peers.servers);
@@ -85,6 +93,7 @@ export async function installK3s(
   const rejoining = Boolean(previous?.release) || observed.joined || restoring;
   if (action.type === "adopt") await takeOver(installation, peers, action.foreign);
   if (action.type === "join") await joinCluster(installation, peers, { rejoining });
+  if (action.type === "move") await moveServer(change, action.from);
   if (action.type === "start") await recover(change);
   if (action.type === "restart") await rollingRestart(change);
   if (action.type === "finish") {
@@ -92,9 +101,11 @@ export async function installK3s(
     await finishDisruption(peers, observed.node);
   }
 
+  // k3s now runs at the wanted address, whether a move was finished or reverted.
+  await undoChanges(machine, installOwner(inputs.node, "moving"));
   if (needsLabels(action, observed, inputs, labels)) await applyLabels(installation, peers, labels);
   await recordLabels(installation, inputs);
-  return { release: installation.release };
+  return { release: installation.release, alone: peers.alone ?? false, follows: serverToFollow(peers) };
 }
 
 /** 4. At a `refresh`: says what the next `up` has to repair. */
@@ -106,17 +117,18 @@ export async function inspectK3s(machine: Machine, state: InstallState): Promise
   return driftIn(await observe(installation), state, await ourLabels(installation));
 }
 
-/** 5. Removes k3s and its data. In an `up`, `leaveCluster` has drained the node and taken it out of etcd by now. */
+/** 5. Removes k3s and its data. In an `up`, `leaveCluster` has drained a `Cluster`'s node and taken it out of etcd by now. */
 export async function uninstallK3s(machine: Machine, state: InstallState): Promise<void> {
   const { node, role, teardown } = state;
   const isUnrecorded = await isOursWithoutLedger(machine, state);
   // With --continue-on-error or --target, Pulumi gets here although the node was not let go. Leaving disables the service.
-  const mustHaveLeft = runOf(node).isDeploying && (isUnrecorded || (await hasJoined(machine)));
+  const mustHaveLeft = runOf(node).isDeploying && !isAlone(state) && (isUnrecorded || (await hasJoined(machine)));
   if (mustHaveLeft && (await serviceStatus(machine, serviceOf(role))).enabled) {
     throw new Failure(
       `${node.name}: it has not left the cluster, so it stays installed. Fix any errors above, and run \`pulumi up\` without --target or --exclude.`,
     );
   }
+  if (isAlone(state) || !runOf(node).isDeploying) await depart(machine, state);
   progress(node.name, "uninstalling k3s");
   // The edit that set it may have failed before it reached the ledger.
   if (teardown.keepData) await reconcile(machine, installOwner(node, "kept"), keptData(state, await ledgerOf(machine)));

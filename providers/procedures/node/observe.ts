@@ -4,6 +4,7 @@ import { compareReleases, version } from "../../../config/version";
 import { progress } from "../../common/report";
 import type { Foreign } from "../../host/adoption/foreign";
 import { findForeign } from "../../host/adoption/foreign";
+import { lostAddresses } from "../../host/claim/claim";
 import type { InstallInputs, InstallState } from "../../host/k3s/settings";
 import { hasJoined, installedVersion } from "../../host/k3s/state";
 import { askOwnNode } from "../../kubernetes/api";
@@ -14,6 +15,7 @@ import type { KubeNode } from "../../kubernetes/objects";
 import type { Peers } from "../peers";
 import { awaitsGate } from "../rollout/gate";
 import type { Comparison, Installation } from "./installation";
+import { addressToLeave } from "./member-address";
 import { findRotatedToken } from "./token";
 
 export interface Observation extends Comparison {
@@ -27,6 +29,10 @@ export interface Observation extends Comparison {
   foreign?: Foreign;
   /** The file with the cluster's token, if a rotation has made that another than the wanted one. */
   otherTokenIn?: string;
+  /** The address that etcd has for it, if that is not the wanted one. */
+  movesFrom?: string;
+  /** An etcd member's wanted address, if the machine does not have it. */
+  lostAddress?: string;
 }
 
 export async function observe(installation: Installation): Promise<Observation> {
@@ -49,7 +55,13 @@ export async function observe(installation: Installation): Promise<Observation> 
   const otherToken = rotated ? ["the token has been rotated since k3s was started"] : [];
   const stale = [...comparison.stale, ...otherRelease, ...otherToken];
   const otherTokenIn = rotated?.password === passwordOf(inputs.token) ? undefined : rotated?.path;
-  return { ...comparison, stale, version: newest, running, node, foreign, otherTokenIn };
+
+  const address = comparison.data === "etcd" && !foreign ? claim.addresses[0] : undefined;
+  const [movesFrom, [lostAddress]] = await Promise.all([
+    address && addressToLeave(machine, address, { node, isEdited: !joined || comparison.stale.length > 0 }),
+    lostAddresses(machine, address ? [address] : []),
+  ]);
+  return { ...comparison, stale, version: newest, running, node, foreign, otherTokenIn, movesFrom, lostAddress };
 }
 
 /** Whether k3s is about to change its release. */
@@ -58,18 +70,16 @@ export function isUpgrade(wanted: InstallInputs, { running, version }: Observati
 }
 
 /** What differs from `wanted`, one sentence each. */
-export function driftIn(
-  { joined, unit, stale, untidy, node }: Observation,
-  wanted: InstallInputs,
-  ours: LabelsAndTaints = wanted,
-): string[] {
+export function driftIn(observed: Observation, wanted: InstallInputs, ours: LabelsAndTaints = wanted): string[] {
+  const { joined, unit, stale, untidy, node, movesFrom, lostAddress } = observed;
   if (!joined) return ["k3s is not installed"];
   const state = unit.masked ? "masked" : unit.active ? "stuck starting" : "stopped";
   return [
     ...(unit.running ? [] : [`k3s is ${state}`]),
     ...stale,
     ...untidy,
-
+    ...(movesFrom ? [`it has not finished moving from ${movesFrom}`] : []),
+    ...(lostAddress ? [`the machine no longer has the address ${lostAddress}`] : []),
     ...(node && labelsPatch(node, wanted, ours) ? ["the Node's labels or taints differ"] : []),
     ...(node && isCordonedByUs(node) ? ["an interrupted run left the Node cordoned"] : []),
     ...(node && awaitsGate(node) ? ["the Node has not passed k3s:upgrade.gate"] : []),

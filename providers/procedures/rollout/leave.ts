@@ -10,6 +10,7 @@ import type { Api } from "../../kubernetes/api";
 import { cordon, drain, uncordon } from "../../kubernetes/drain";
 import { isReady } from "../../kubernetes/objects";
 import type { Machine } from "../../ssh/machine";
+import type { Target } from "../../ssh/target";
 import { target } from "../../ssh/target";
 import type { Peers } from "../peers";
 import { awaitOtherServers } from "./health";
@@ -47,19 +48,28 @@ export async function forgetPassword(api: Api, nodeName: string): Promise<void> 
   ]);
 }
 
+export async function deleteNode(api: Api, nodeName: string): Promise<void> {
+  await api.kubectl(`deleting the Node ${nodeName}`, ["delete", "node", nodeName, ...AT_ONCE]);
+}
+
 /** Deletes a Node, and with it its etcd member and its password, so that the name is free again. */
 export async function forgetNode(api: Api, peers: Peers, nodeName: string): Promise<void> {
-  await api.kubectl(`deleting the Node ${nodeName}`, ["delete", "node", nodeName, ...AT_ONCE]);
+  await deleteNode(api, nodeName);
   await awaitMemberGone(api, peers, nodeName);
   const wait = { node: nodeName, what: "its Node to go", seconds: peers.startTimeout };
   await waitUntil(wait, async () => (await api.node(nodeName)) && "it has a finalizer");
   await forgetPassword(api, nodeName);
 }
 
-/** Of two members, neither may stop first. One that learns of its removal would join again, were it restarted. */
-async function leaveWhileRunning(api: Api, peers: Peers, machine: Machine, { node, nodeName }: Leaver): Promise<void> {
+/** A server that learns of its removal exits, and would join again if it were restarted. */
+export async function keepFromRejoining(machine: Machine, node: Target): Promise<void> {
   const noRestart = servicesOf(machine.facts).withoutRestarts(serviceOf("server"));
   await reconcile(machine, installOwner(node, "leaving"), noRestart);
+}
+
+/** Of two members, neither may stop first. */
+async function leaveWhileRunning(api: Api, peers: Peers, machine: Machine, { node, nodeName }: Leaver): Promise<void> {
+  await keepFromRejoining(machine, node);
   await api.patchNode(nodeName, { metadata: { annotations: { "etcd.k3s.cattle.io/remove": "true" } } });
   await awaitMemberGone(api, peers, nodeName);
 }

@@ -6,15 +6,17 @@ import { merelyPresent } from "./system";
 
 const LINK_TYPES: Record<string, string> = { cni0: "bridge", "flannel.1": "vxlan" };
 
-const ip: Command = ({ args, host: { address, kernel }, out }) => {
+const ip: Command = ({ args, host: { address, aliases, kernel }, out }) => {
   const line = args.join(" ");
   const name = args.at(-1) ?? "";
   const show = (links: string[]): void =>
     out(asLines(links.map((link) => `${[...kernel.links].indexOf(link) + 1}: ${link}: <UP> mtu 1500 state UP`)));
 
   if (line === "-o address") {
-    const own = isIPv6(address) ? `inet6 ${address}/64` : `inet ${address}/24`;
-    return out(`1: lo    inet 127.0.0.1/8 scope host lo\n2: eth0    ${own} scope global eth0\n`);
+    const own = [address, ...aliases].map((one) => (isIPv6(one) ? `inet6 ${one}/64` : `inet ${one}/24`));
+    return out(
+      asLines(["1: lo    inet 127.0.0.1/8 scope host lo", ...own.map((one) => `2: eth0    ${one} scope global eth0`)]),
+    );
   }
   if (line === "-o link") return show([...kernel.links]);
   if (line === `-o link show type ${name}`) return show([...kernel.links].filter((link) => LINK_TYPES[link] === name));

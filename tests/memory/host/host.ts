@@ -13,6 +13,8 @@ export class Host {
   readonly systemd: Systemd;
   hostKey: string;
   readonly hostname: string;
+  /** Further addresses on its interface. SSH does not arrive at them. */
+  aliases: string[] = [];
   kernel!: Kernel;
   isOn = false;
 
@@ -35,6 +37,10 @@ export class Host {
       installImage(this.files, hardware);
       this.powerOn();
     }
+  }
+
+  hasAddress(address: string): boolean {
+    return address === this.address || this.aliases.includes(address);
   }
 
   command(name: string): Command | undefined {

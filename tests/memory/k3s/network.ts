@@ -42,7 +42,7 @@ export class Network {
     const name = hostname.replace(/[[\]]/g, "");
     const address = ["127.0.0.1", "localhost", "::1"].includes(name) ? from.address : name;
     return [...this.processes].find(
-      (one) => one.datastore && one.host.address === address && one.port === Number(port),
+      (one) => one.datastore && one.host.hasAddress(address) && one.port === Number(port),
     );
   }
 

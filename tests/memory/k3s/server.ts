@@ -156,6 +156,8 @@ export function* runServer(server: K3sProcess): Life {
   host.files.remove(`${dataDir}/server/db/reset-flag`);
 
   const datastore = yield* chooseDatastore(server);
+  if (datastore.kind === "etcd" && !host.hasAddress(server.address))
+    throw new Exit(`Error: listen tcp ${server.address}:2380: bind: cannot assign requested address`);
   listen(server, datastore);
   if (datastore.kind === "etcd") yield* awaitEtcd(server, datastore);
   if (datastore.token !== server.token) throw new Exit(WRONG_TOKEN);

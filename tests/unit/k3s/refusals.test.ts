@@ -7,7 +7,6 @@ const server = {
   version: "v1.34.3+k3s1",
   datastore: "etcd",
   config: { "agent-token": "first" },
-  restartOn: { placement: "eth0" },
 };
 
 test.each([
@@ -16,7 +15,6 @@ test.each([
   ["the agent token, by dropping it", { config: {} }, ["agent-token"]],
   ["an agent token that the preview does not know", { config: { "agent-token": UNKNOWN } }, []],
   ["the runtime", { config: { ...server.config, docker: true } }, ["runtime"]],
-  ["an etcd member's interface", { restartOn: { placement: "eth1" } }, ["address"]],
 ])("what is refused of a change to %s", async (_title, change, refused) => {
   const { failures } = await installProvider.check(server, { ...server, ...change });
   expect(failures.map(({ property }) => property)).toEqual(refused);

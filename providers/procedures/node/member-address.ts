@@ -1,0 +1,33 @@
+// The address that etcd has on record for a server. k3s does not start at any other.
+import { parseDocument } from "yaml";
+import * as z from "zod";
+import { canonicalHost } from "../../../config/addresses";
+import type { KubeNode } from "../../kubernetes/objects";
+import { ledgerOf } from "../../ledger/ledger";
+import { memo } from "../../ledger/memo";
+import type { Machine } from "../../ssh/machine";
+import { sh } from "../../ssh/shell";
+import { CONFIG_FILE } from "../../host/k3s/paths";
+
+/** Set while a server moves. Once a reset is begun, etcd may have either address, and only another one settles it. */
+export const movingMemo = memo("moving", z.object({ from: z.string(), isResetBegun: z.boolean() }));
+
+async function configuredAddress(machine: Machine): Promise<string | undefined> {
+  const { stdout } = await machine.attempt("reading the node's address", sh`grep '^node-ip:' ${CONFIG_FILE}`);
+  return z.string().safeParse(parseDocument(stdout).get("node-ip")).data?.split(",")[0];
+}
+
+/** The address that an etcd server has to leave for `wanted`; nothing when it is there already. */
+export async function addressToLeave(
+  machine: Machine,
+  wanted: string,
+  { node, isEdited }: { node?: KubeNode; isEdited: boolean },
+): Promise<string | undefined> {
+  const moving = movingMemo.read(await ledgerOf(machine));
+  if (moving?.isResetBegun) return moving.from;
+  const recorded =
+    moving?.from ??
+    node?.metadata.annotations["etcd.k3s.cattle.io/node-address"] ??
+    (isEdited ? await configuredAddress(machine) : undefined);
+  return recorded && canonicalHost(recorded) !== canonicalHost(wanted) ? recorded : undefined;
+}
