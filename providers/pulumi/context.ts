@@ -21,6 +21,7 @@ export const isContext = (key: string): boolean => key.startsWith(PREFIX);
 /** Keeps context from `check`, which comes before each create and update in the same process. */
 export class ContextStore<Context> {
   readonly #byResource = new Map<unknown, Record<string, unknown>>();
+  #partial?: z.ZodType;
 
   constructor(private readonly schema?: Schema<Context>) {}
 
@@ -43,6 +44,7 @@ export class ContextStore<Context> {
   known(news: Record<string, unknown>): Partial<Context> {
     const kept = Object.entries(this.#byResource.get(news[RESOURCE_KEY]) ?? {});
     const known = Object.fromEntries(kept.filter(([, value]) => isKnown(value)));
-    return (this.schema?.partial().parse(known) ?? {}) as Partial<Context>;
+    this.#partial ??= this.schema?.partial();
+    return (this.#partial?.parse(known) ?? {}) as Partial<Context>;
   }
 }

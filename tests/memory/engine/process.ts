@@ -1,6 +1,7 @@
 // What a run would have to itself as a process: its environment and its output.
 import { createRequire } from "node:module";
 import { format } from "node:util";
+import { Struct, unpackedStruct } from "./structs";
 
 const sdk = createRequire(__filename);
 
@@ -25,6 +26,7 @@ export async function asOwnProcess(env: Record<string, string>, work: () => Prom
     // The SDK takes a call stack for each promise and each resource, which would be much of a run's time.
     override(sdk("@pulumi/pulumi/runtime/debuggable"), { debuggablePromise: (promise) => promise }),
     override(sdk("@pulumi/pulumi/runtime/stackTrace"), { getStackTrace: () => [] }),
+    override(Struct, { fromJavaScript: unpackedStruct }),
   ];
   try {
     await work();

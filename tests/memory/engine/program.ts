@@ -4,6 +4,7 @@ import { RegisterResourceResponse, Result } from "@pulumi/pulumi/proto/resource_
 import { withLocalStorage } from "@pulumi/pulumi/runtime/state.js";
 import { unwrapped } from "./secrets";
 import type { Goal, Properties } from "./state";
+import { unpackedStruct } from "./structs";
 
 export type Program = () => object | void;
 
@@ -42,14 +43,13 @@ function goalOf(request): Goal {
   };
 }
 
-function responseOf(request, urn: string, { failed, id = "", unknown = false, outputs = {} }: Answer) {
-  const Struct = request.getObject().constructor;
+function responseOf(urn: string, { failed, id = "", unknown = false, outputs = {} }: Answer) {
   return new RegisterResourceResponse()
     .setUrn(urn)
     .setId(id)
     .setUnknown(unknown)
     .setResult(failed ? Result.FAIL : Result.SUCCESS)
-    .setObject(Struct.fromJavaScript(outputs));
+    .setObject(unpackedStruct(outputs));
 }
 
 /** Gives the program's outputs. It never ends if a registration is left unanswered, as in a run that has failed. */
@@ -63,7 +63,7 @@ export function runProgram(program: Program, preview: boolean, monitor: Monitor)
     Object.assign(pulumi.runtime.getMonitor(), {
       registerResource(request, respond) {
         const goal = goalOf(request);
-        void monitor.register(goal).then((answer) => respond(null, responseOf(request, goal.urn, answer)));
+        void monitor.register(goal).then((answer) => respond(null, responseOf(goal.urn, answer)));
       },
       registerResourceOutputs(request, respond) {
         monitor.registerOutputs(request.getUrn(), request.getOutputs().toJavaScript());

@@ -1,5 +1,6 @@
 // Files, directories and symbolic links, with mode and owner. Paths are absolute.
 import { posix } from "node:path";
+import { memoized } from "../memo";
 import { CommandError } from "../shell/command";
 
 interface Owned {
@@ -32,6 +33,11 @@ interface Place {
 
 const MOST_LINKS = 40;
 
+const namesIn = memoized(10_000, (path) => {
+  const names = path.split("/").filter((name) => name !== "" && name !== ".");
+  return { names, plainPath: names.map((name) => `/${name}`).join("") };
+});
+
 export const newDirectory = (mode = 0o755): Directory => ({ type: "directory", mode, owner: 0, entries: new Map() });
 export const contentOf = ({ content }: File): string => (typeof content === "string" ? content : content());
 export const noSuchFile = (path: string): Error => new CommandError(`${path}: No such file or directory`);
@@ -55,19 +61,20 @@ export class Filesystem {
 
   #find(path: string, followsLast: boolean, links = 0): Place {
     if (path === "" || links > MOST_LINKS) return { realPath: path, name: "" };
-    const names = path.split("/").filter((name) => name !== "" && name !== ".");
-    let place: Place = { realPath: "", name: "", inode: this.#root };
-    for (const [index, name] of names.entries()) {
-      const parent = place.inode?.type === "directory" ? place.inode : undefined;
-      const inode = parent?.entries.get(name);
-      const follows = inode?.type === "link" && (followsLast || index < names.length - 1);
-      if (follows || name === "..") {
-        const target = posix.resolve(place.realPath || "/", follows ? inode.target : name);
-        return this.#find([target, ...names.slice(index + 1)].join("/"), followsLast, links + 1);
-      }
-      place = { realPath: `${place.realPath}/${name}`, name, parent, inode };
+    const { names, plainPath } = namesIn(path);
+    let parent: Directory | undefined;
+    let inode: Inode | undefined = this.#root;
+    let depth = 0;
+    for (const name of names) {
+      parent = inode?.type === "directory" ? inode : undefined;
+      inode = parent?.entries.get(name);
+      depth++;
+      const link = inode?.type === "link" && (followsLast || depth < names.length) ? inode.target : undefined;
+      if (link === undefined && name !== "..") continue;
+      const target = posix.resolve("/", ...names.slice(0, depth - 1), link ?? name);
+      return this.#find([target, ...names.slice(depth)].join("/"), followsLast, links + 1);
     }
-    return place;
+    return { realPath: plainPath, name: names.at(-1) ?? "", parent, inode };
   }
 
   stat(path: string): Inode | undefined {

@@ -1,8 +1,10 @@
 // What a command is given, and how it reads its options. All content is bytes, held in latin1 strings.
 import type { Host } from "../host/host";
 
-export const toBytes = (text: string): string => Buffer.from(text).toString("latin1");
-export const fromBytes = (bytes: string): string => Buffer.from(bytes, "latin1").toString();
+const isAscii = (text: string): boolean => Buffer.byteLength(text) === text.length;
+
+export const toBytes = (text: string): string => (isAscii(text) ? text : Buffer.from(text).toString("latin1"));
+export const fromBytes = (bytes: string): string => (isAscii(bytes) ? bytes : Buffer.from(bytes, "latin1").toString());
 
 /** A script asked for something that the model lacks. It is never an exit status, which a script could ignore. */
 export class NotModelled extends Error {

@@ -1,5 +1,6 @@
 // From words to arguments: parameters, command output, field splitting and patterns.
 import type { Filesystem } from "../host/filesystem";
+import { memoized } from "../memo";
 import type { Node, Part, Word } from "./parser";
 
 export interface Scope {
@@ -19,7 +20,7 @@ interface Field {
 const escapePattern = (text: string): string => text.replace(/[*?[\\]/g, "\\$&");
 const isPattern = (pattern: string): boolean => /[*?]|\[.+\]/.test(pattern.replace(/\\./g, ""));
 
-export function matcher(pattern: string): RegExp {
+export const matcher = memoized(1000, (pattern) => {
   const source = pattern.replace(/\\.|\[!?[^\]]+\]|\W/gs, (token) => {
     if (token === "*") return ".*";
     if (token === "?") return ".";
@@ -27,7 +28,7 @@ export function matcher(pattern: string): RegExp {
     return token.replace(/^\[!/, "[^");
   });
   return new RegExp(`^${source}$`, "s");
-}
+});
 
 function trim(value: string, operator: string, pattern: RegExp): string {
   const lengths = Array.from({ length: value.length + 1 }, (_, length) => length);
@@ -47,7 +48,9 @@ function valueOf(part: Part, scope: Scope): string {
 
 /** For an assignment or a redirection, where nothing is split. */
 export function expandText(word: Word, scope: Scope): string {
-  return word.map((part) => valueOf(part, scope)).join("");
+  let text = "";
+  for (const part of word) text += valueOf(part, scope);
+  return text;
 }
 
 export function expandPattern(word: Word, scope: Scope): RegExp {
@@ -94,12 +97,17 @@ function matchingPaths(pattern: string, scope: Scope): string[] {
   return found.filter((path) => scope.files.lstat(scope.path(path)));
 }
 
+/** Whether a part is neither split nor taken as a pattern. Most are, and a `[` alone is the command. */
+function staysWhole(part: Part, _index: number, word: Word): boolean {
+  if (part.quoted) return part.type !== "parameter" || part.name !== "@";
+  return part.type === "text" && (!/[*?[]/.test(part.text) || (part.text === "[" && word.length === 1));
+}
+
 export function expandWords(words: Word[], scope: Scope): string[] {
   const all: string[] = [];
   for (const word of words) {
-    const [first] = word;
-    if (word.length === 1 && first?.type === "text" && (first.quoted || !/[*?[]./.test(`${first.text} `))) {
-      all.push(first.text);
+    if (word.every(staysWhole)) {
+      all.push(expandText(word, scope));
       continue;
     }
     for (const { text, pattern } of split(word, scope)) {

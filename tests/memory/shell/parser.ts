@@ -1,4 +1,5 @@
 // The part of POSIX shell that the product writes. Anything else throws.
+import { memoized } from "../memo";
 import { NotModelled } from "./command";
 
 export type Part =
@@ -233,13 +234,4 @@ class Parser {
   }
 }
 
-/** Most scripts come again and again. Long ones carry a file's content, and do not. */
-const parsed = new Map<string, Node>();
-const [LONGEST_KEPT, MOST_KEPT] = [1500, 2000];
-
-export function parse(source: string): Node {
-  const tree = parsed.get(source) ?? new Parser(source).script();
-  if (parsed.size >= MOST_KEPT) parsed.clear();
-  if (source.length <= LONGEST_KEPT) parsed.set(source, tree);
-  return tree;
-}
+export const parse = memoized(3000, (source) => new Parser(source).script());
