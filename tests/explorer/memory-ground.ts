@@ -1,8 +1,7 @@
 // The explorer's ground in memory.
 import { addressOf } from "../decisions/support";
-import type { Stack } from "../memory/engine";
+import type { ExportedState, Stack } from "../memory/engine";
 import { newStack } from "../memory/engine";
-import { withDependents } from "../memory/engine/state";
 import { binaryOf } from "../memory/releases";
 import type { MemoryMachine, World } from "../memory/world";
 import { createWorld } from "../memory/world";
@@ -22,6 +21,8 @@ function sightOf({ hostKey, service, runningRelease, runningFlags, datastore }: 
 }
 
 class MemoryGround implements Ground {
+  readonly #exported: ExportedState[] = [];
+
   constructor(
     private readonly world: World,
     private readonly stack: Stack,
@@ -72,25 +73,25 @@ class MemoryGround implements Ground {
   }
 
   async editState(command: "taint" | "delete", label: Label) {
-    if (command === "taint") return false;
-    const gone = withDependents([this.stack.resource(label)], this.stack.state);
-    this.stack.state = this.stack.state.filter((each) => !gone.includes(each));
-    return true;
+    const { stack } = this;
+    return (command === "taint" ? stack.taint(label) : stack.deleteFromState(label, { targetDependents: true })).ok;
   }
 
+  /** The number in front stands for all that is encrypted. */
   async exportState() {
-    return JSON.stringify(this.stack.state);
+    return `${this.#exported.push(this.stack.exportState()) - 1} ${this.stack.stateInClear()}`;
   }
 
   async importState(state: string) {
-    this.stack.state = JSON.parse(state);
+    this.stack.importState(this.#exported[Number.parseInt(state)]);
   }
 
   async act(node: NodeName, deed: Deed) {
     const machine = this.machines[node];
     if (deed.what === "stop") machine.stopK3s();
     if (deed.what === "reboot") machine.reboot();
-    if (deed.what === "wipe") machine.wipe();
+    if (deed.what === "wipe") machine.wipe({ keepHostKey: deed.keepsHostKey });
+    if (deed.what === "renumber") this.world.renumber(machine.address, machine.address.replace(/\d+$/, (last) => `${Number(last) + 30}`));
     if (deed.what === "append") machine.write(deed.path, `${machine.read(deed.path)}# by hand\n`);
     if (deed.what === "overwrite") machine.write(deed.path, "# by hand\n");
     if (deed.what === "delete") machine.remove(deed.path);

@@ -58,7 +58,7 @@ export async function runVerb(model: Model, ground: Ground, verb: Verb, options:
   noSecretInClear("the output", run.log + run.error);
   const state = await ground.exportState();
   model.states.push(state);
-  if (process.env.SECRETS) noSecretInClear("the state", state);
+  noSecretInClear("the state", state);
   remember(model, now);
 
   const isWhole = !options.target && !options.exclude && !options.targetReplace;
