@@ -5,7 +5,7 @@ const hours = 3_600_000;
 
 export default defineConfig({
   test: {
-    include: ["tests/{bench,explorer,faults}/*.run.ts"],
+    include: ["tests/{bench,explorer,faults}/**/*.run.ts"],
     disableConsoleIntercept: true,
     testTimeout: 24 * hours,
     hookTimeout: hours,

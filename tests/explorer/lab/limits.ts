@@ -1,0 +1,14 @@
+// The only reasons for which a sequence is not replayed: what a container cannot do.
+import type { Sequence, Step } from "../steps";
+
+const LIMITS: Record<string, RegExp> = {
+  "a container cannot load kernel modules": /prep\.modules|modules-load\.d|module/,
+  "a container cannot set the host's own sysctls": /vm\.swappiness/,
+  "a container has no swap to look at or turn off": /"step":"[^"]*(swap|fstab)/,
+};
+
+/** Of a sequence whose faults name their steps. */
+export function limitOn({ steps }: Sequence): string | undefined {
+  const hits = (pattern: RegExp) => steps.some((step: Step) => pattern.test(JSON.stringify(step)));
+  return Object.keys(LIMITS).find((reason) => hits(LIMITS[reason]));
+}

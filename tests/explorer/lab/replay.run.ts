@@ -1,0 +1,46 @@
+// The explorer's first sequences of a seed, in memory and in the lab. scripts/replay starts it.
+import { readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { journey } from "../../lab/harness";
+import { sample } from "../generate";
+import type { Sequence } from "../steps";
+import { Tally } from "../tally";
+import { LANE_SIZE } from "./ground";
+import { limitOn } from "./limits";
+import type { Rehearsal } from "./rehearse";
+import { rehearse } from "./rehearse";
+import { replay } from "./replay";
+
+const { REPLAY_SEED, REPLAY_COUNT, REPLAY_FILE } = process.env;
+const given: Sequence[] | undefined = REPLAY_FILE && [JSON.parse(readFileSync(REPLAY_FILE, "utf8"))].flat();
+const count = given?.length ?? Number(REPLAY_COUNT);
+const lanes = Math.min(count, 6);
+const print = (text: string) => process.stdout.write(`${text}\n`);
+
+journey("the explorer's sequences", { servers: 0, spare: lanes * LANE_SIZE, k3s: "instant" }, (lab) => {
+  const rehearsals: Rehearsal[] = [];
+
+  test("have the same outcomes in the lab as in memory", async () => {
+    const failures: string[] = [];
+    for (const sequence of given ?? (await sample(Number(REPLAY_SEED), 10 + 2 * count))) {
+      if (rehearsals.length === count) break;
+      const rehearsal = await rehearse(sequence).catch((error) => void failures.push(`In memory: ${error.message}\n${JSON.stringify(sequence)}`));
+      const limit = rehearsal && limitOn(rehearsal.forLab);
+      if (limit) print(`Left out, because ${limit}`);
+      else if (rehearsal) rehearsals.push(rehearsal);
+    }
+    failures.forEach(print);
+
+    const tally = new Tally();
+    const replays = await replay(lab, lanes, rehearsals, ({ sequence, forLab, played, disagreements, seconds }) => {
+      tally.add(sequence, played);
+      print(`${tally.played} of ${count}: ${disagreements.length === 0 ? "the same" : "NOT THE SAME"}, in ${seconds} s`);
+      if (disagreements.length === 0) return;
+      const faults = forLab.steps.flatMap((step) => ("fault" in step && step.fault) || []);
+      print([JSON.stringify(sequence), `Faults in the lab: ${JSON.stringify(faults)}`, ...disagreements].join("\n"));
+    });
+    const same = replays.filter(({ disagreements }) => disagreements.length === 0).length;
+    print(`\n${tally}\n\n${same} of ${replays.length} sequences had the same outcomes in the lab as in memory`);
+    expect({ same, failedInMemory: failures.length }).toEqual({ same: count, failedInMemory: 0 });
+  });
+});
