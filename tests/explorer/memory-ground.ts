@@ -3,7 +3,7 @@ import { addressOf } from "../decisions/support";
 import type { ExportedState, Stack } from "../memory/engine";
 import { newStack } from "../memory/engine";
 import { binaryOf } from "../memory/releases";
-import type { MemoryMachine, World } from "../memory/world";
+import type { MemoryMachine, Snapshot, World } from "../memory/world";
 import { createWorld } from "../memory/world";
 import type { Config, Ground, MachineSight, OpenGround, RunOptions } from "./ground";
 import type { Deed, Fault, Label, NodeName, Verb } from "./steps";
@@ -91,7 +91,11 @@ class MemoryGround implements Ground {
     if (deed.what === "stop") machine.stopK3s();
     if (deed.what === "reboot") machine.reboot();
     if (deed.what === "wipe") machine.wipe({ keepHostKey: deed.keepsHostKey });
-    if (deed.what === "renumber") this.world.renumber(machine.address, machine.address.replace(/\d+$/, (last) => `${Number(last) + 30}`));
+    if (deed.what === "renumber")
+      this.world.renumber(
+        machine.address,
+        machine.address.replace(/\d+$/, (last) => `${Number(last) + 30}`),
+      );
     if (deed.what === "append") machine.write(deed.path, `${machine.read(deed.path)}# by hand\n`);
     if (deed.what === "overwrite") machine.write(deed.path, "# by hand\n");
     if (deed.what === "delete") machine.remove(deed.path);
@@ -127,12 +131,33 @@ class MemoryGround implements Ground {
   }
 }
 
-export const inMemory: OpenGround = async (_start, config, names) => {
+/** A first `up` is a large part of a sequence, and there are only a few starts. */
+const deployed = new Map<string, { snapshot: Snapshot; state: ExportedState }>();
+
+function groundIn(world: World, stack: Stack, names: NodeName[]): MemoryGround {
+  const machines = Object.fromEntries(names.map((name) => [name, world.machine(addressOf(name))]));
+  return new MemoryGround(world, stack, machines);
+}
+
+async function deploy(config: Config, names: NodeName[]) {
   const world = await createWorld();
-  const machines = Object.fromEntries(names.map((name) => [name, world.add(addressOf(name))]));
-  const ground = new MemoryGround(world, newStack(world, {}), machines);
+  for (const name of names) world.add(addressOf(name));
+  const stack = newStack(world, {});
+  const ground = groundIn(world, stack, names);
   await ground.configure(config);
   const { error } = await ground.run("up", { skipPreview: true });
   if (error) throw new Error(error);
+  return { snapshot: world.snapshot(), state: stack.exportState() };
+}
+
+export const inMemory: OpenGround = async (_start, config, names) => {
+  const key = JSON.stringify([config, names]);
+  if (!deployed.has(key)) deployed.set(key, await deploy(config, names));
+  const { snapshot, state } = deployed.get(key);
+  const world = await createWorld(snapshot);
+  const stack = newStack(world, {});
+  stack.importState(state);
+  const ground = groundIn(world, stack, names);
+  await ground.configure(config);
   return ground;
 };

@@ -9,7 +9,9 @@ type Machines = Map<NodeName, LabMachine>;
 /** Through the running program, because its file may have been deleted. */
 const KUBECTL = `HOME=/proc/none "/proc/$(systemctl show -p MainPID --value k3s)/exe" kubectl --request-timeout=5s`;
 
-const SILENT = { status: { conditions: [{ type: "Ready", status: "Unknown", message: "Kubelet stopped posting node status." }] } };
+const SILENT = {
+  status: { conditions: [{ type: "Ready", status: "Unknown", message: "Kubelet stopped posting node status." }] },
+};
 const REGISTER_SECONDS = 8;
 
 function nodeOf({ metadata, spec, status }) {
@@ -28,7 +30,8 @@ async function survey(machines: Machines): Promise<{ sight: Sight; server?: LabM
   for (const [name, server] of machines) {
     const { running, data } = sights[name];
     if (!running || !data) continue;
-    const ask = async (path: string) => JSON.parse((await server.console.run(`${KUBECTL} get --raw ${path}`)).stdout || "{}");
+    const ask = async (path: string) =>
+      JSON.parse((await server.console.run(`${KUBECTL} get --raw ${path}`)).stdout || "{}");
     const { items } = await ask("/api/v1/nodes");
     if (!items) continue;
     const { members } = data.kind === "etcd" ? await ask("/db/info") : { members: undefined };

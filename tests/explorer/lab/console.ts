@@ -12,7 +12,9 @@ const SERVE = `while read -r script; do
 done`;
 
 function attach(node: string) {
-  const child = spawn(join(checkout, "scripts/lab"), ["exec", node, "--", "sh", "-c", SERVE], { stdio: ["pipe", "pipe", "ignore"] });
+  const child = spawn(join(checkout, "scripts/lab"), ["exec", node, "--", "sh", "-c", SERVE], {
+    stdio: ["pipe", "pipe", "ignore"],
+  });
   child.stdin.on("error", () => undefined);
   return { input: child.stdin, answers: createInterface({ input: child.stdout })[Symbol.asyncIterator]() };
 }

@@ -20,7 +20,10 @@ export async function arm(fault: Fault, machine: LabMachine, folder: string, has
   if (hasPreview) writeFileSync(previewMark, "");
   const order = { ...fault, container: machine.node, lab: join(checkout, "scripts/lab"), previewMark, struckMark };
   return {
-    env: { EXPLORER_FAULT: JSON.stringify(order), NODE_OPTIONS: `--import "${join(import.meta.dirname, "strike.mjs")}"` },
+    env: {
+      EXPLORER_FAULT: JSON.stringify(order),
+      NODE_OPTIONS: `--import "${join(import.meta.dirname, "strike.mjs")}"`,
+    },
     async end() {
       if (fault.how === "power-cut") await machine.powerOn();
       return existsSync(struckMark);

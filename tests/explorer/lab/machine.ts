@@ -85,10 +85,12 @@ done`);
 
   async differences(): Promise<string[]> {
     const [before, now] = [this.#asFound, await this.#snapshot()];
-    return Object.keys({ ...before, ...now }).sort().flatMap((key) => {
-      if (before[key] === now[key]) return [];
-      return `${!(key in before) ? "added" : key in now ? "changed" : "removed"} ${key.replace(/^file /, "")}`;
-    });
+    return Object.keys({ ...before, ...now })
+      .sort()
+      .flatMap((key) => {
+        if (before[key] === now[key]) return [];
+        return `${!(key in before) ? "added" : key in now ? "changed" : "removed"} ${key.replace(/^file /, "")}`;
+      });
   }
 
   async look(): Promise<MachineSight> {

@@ -15,7 +15,8 @@ export async function publishVersions(lab: Lab): Promise<void> {
     const binary = Buffer.from(built.toString("latin1").replaceAll(current, version), "latin1");
     for (const asset of await readdir(folder)) {
       let content: Buffer | string = asset === "k3s" ? binary : await readFile(join(folder, asset));
-      if (asset.startsWith("sha256sum")) content = String(content).replace(hash("sha256", built), hash("sha256", binary));
+      if (asset.startsWith("sha256sum"))
+        content = String(content).replace(hash("sha256", built), hash("sha256", binary));
       await lab.publish(version, asset, content);
     }
   }

@@ -24,7 +24,9 @@ journey("the explorer's sequences", { servers: 0, spare: lanes * LANE_SIZE, k3s:
     const failures: string[] = [];
     for (const sequence of given ?? (await sample(Number(REPLAY_SEED), 10 + 2 * count))) {
       if (rehearsals.length === count) break;
-      const rehearsal = await rehearse(sequence).catch((error) => void failures.push(`In memory: ${error.message}\n${JSON.stringify(sequence)}`));
+      const rehearsal = await rehearse(sequence).catch(
+        (error) => void failures.push(`In memory: ${error.message}\n${JSON.stringify(sequence)}`),
+      );
       const limit = rehearsal && limitOn(rehearsal.forLab);
       if (limit) print(`Left out, because ${limit}`);
       else if (rehearsal) rehearsals.push(rehearsal);
@@ -34,7 +36,9 @@ journey("the explorer's sequences", { servers: 0, spare: lanes * LANE_SIZE, k3s:
     const tally = new Tally();
     const replays = await replay(lab, lanes, rehearsals, ({ sequence, forLab, played, disagreements, seconds }) => {
       tally.add(sequence, played);
-      print(`${tally.played} of ${count}: ${disagreements.length === 0 ? "the same" : "NOT THE SAME"}, in ${seconds} s`);
+      print(
+        `${tally.played} of ${count}: ${disagreements.length === 0 ? "the same" : "NOT THE SAME"}, in ${seconds} s`,
+      );
       if (disagreements.length === 0) return;
       const faults = forLab.steps.flatMap((step) => ("fault" in step && step.fault) || []);
       print([JSON.stringify(sequence), `Faults in the lab: ${JSON.stringify(faults)}`, ...disagreements].join("\n"));

@@ -15,13 +15,16 @@ export interface Replay extends Rehearsal {
 }
 
 const gistOf = ({ result, struck }: Outcome) => (struck ? `${result} after its fault` : result);
-const errorsOf = (outcomes: Outcome[]) => outcomes.map(({ error }) => (error ? `\n${error.replace(/^/gm, "    ")}` : "")).join("");
+const errorsOf = (outcomes: Outcome[]) =>
+  outcomes.map(({ error }) => (error ? `\n${error.replace(/^/gm, "    ")}` : "")).join("");
 
 export function disagreementsOf(inMemory: Played, inLab: Played): string[] {
   const compare = (what: string, pick: (played: Played) => Outcome[]) => {
     const sides = [pick(inMemory), pick(inLab)];
     const [memory, lab] = sides.map((outcomes) => outcomes.map(gistOf).join(", "));
-    return memory === lab ? [] : `${what}:\n  in memory: ${memory}${errorsOf(sides[0])}\n  in the lab: ${lab}${errorsOf(sides[1])}`;
+    return memory === lab
+      ? []
+      : `${what}:\n  in memory: ${memory}${errorsOf(sides[0])}\n  in the lab: ${lab}${errorsOf(sides[1])}`;
   };
   return [
     ...inMemory.outcomes.map((_outcome, index) => compare(`step ${index + 1}`, ({ outcomes }) => [outcomes[index]])),

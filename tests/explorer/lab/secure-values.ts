@@ -16,5 +16,6 @@ export async function encrypterFor(encryptionSalt: string) {
     return { secure: `v1:${nonce.toString("base64")}:${sealed.toString("base64")}` };
   };
   const isSecret = (value: unknown) => typeof value === "string" && value.includes(SECRET);
-  return <T>(config: T): T => JSON.parse(JSON.stringify(config, (_key, value) => (isSecret(value) ? secure(value) : value)));
+  return <T>(config: T): T =>
+    JSON.parse(JSON.stringify(config, (_key, value) => (isSecret(value) ? secure(value) : value)));
 }

@@ -33,7 +33,12 @@ export class LabStack {
   static async create(lab: Lab, name: string): Promise<LabStack> {
     const stack = await Stack.create(lab, name, {});
     const { encryptionsalt } = parse(await readFile(join(stack.folder, `Pulumi.${name}.yaml`), "utf8"));
-    return new LabStack(stack, stack.config, await encrypterFor(encryptionsalt), await readFile(stack.stateFile, "utf8"));
+    return new LabStack(
+      stack,
+      stack.config,
+      await encrypterFor(encryptionsalt),
+      await readFile(stack.stateFile, "utf8"),
+    );
   }
 
   get folder(): string {
@@ -42,7 +47,10 @@ export class LabStack {
 
   /** Adds the lab's login and mirror. */
   configure(config: Config): Promise<void> {
-    const { ssh, artifacts: { mirror } } = this.labConfig;
+    const {
+      ssh,
+      artifacts: { mirror },
+    } = this.labConfig;
     this.stack.config = this.encrypt({ ...config, ssh, artifacts: { mirror, ...config.artifacts } }) as StackConfig;
     return this.stack.configure(() => undefined);
   }

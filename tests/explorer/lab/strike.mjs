@@ -8,7 +8,17 @@ import process from "node:process";
 import { Visits } from "./visits.mjs";
 
 const load = createRequire(import.meta.url);
-const { how, node, step, skip, when = "before", container, lab, previewMark, struckMark } = JSON.parse(process.env.EXPLORER_FAULT);
+const {
+  how,
+  node,
+  step,
+  skip,
+  when = "before",
+  container,
+  lab,
+  previewMark,
+  struckMark,
+} = JSON.parse(process.env.EXPLORER_FAULT);
 
 const FAILED = { status: 1, stdout: "", stderr: "Input/output error" };
 
