@@ -30,7 +30,7 @@ export default defineConfig({
     projects: [
       { test: { name: "unit", include: [unitTests], exclude: isolated, ...fast, ...inSharedProcess } },
       { test: { name: "unit-isolated", include: isolated, ...fast } },
-      { test: { name: "decisions", include: ["tests/decisions/*.test.ts"], ...fast, ...inSharedProcess } },
+      { test: { name: "decisions", include: ["tests/{decisions,explorer}/*.test.ts"], ...fast, ...inSharedProcess } },
       { test: { name: "program", include: ["tests/{graph,released}/**/*.test.ts"], ...fast } },
       { test: { name: "journeys", include: ["tests/journeys/*.test.ts"], ...inLab, sequence: { groupOrder: 2 } } },
       { test: { name: "slow", include: ["tests/journeys/slow/*.test.ts"], ...inLab, sequence: { groupOrder: 3 } } },

@@ -11,18 +11,29 @@ import type { KubeNode, Member } from "./objects";
 import { kubeNode, listOf, memberList } from "./objects";
 
 /** kubectl keeps a cache in its home, so it gets one that cannot exist. */
-export function kubectl(machine: Machine, args: string[], kubeconfig = ADMIN_KUBECONFIG): Script {
-  return sh`HOME=/proc/none ${k3s(machine)} kubectl ${`--kubeconfig=${kubeconfig}`} ${args}`;
+export function kubectl(
+  machine: Machine,
+  args: string[],
+  kubeconfig = ADMIN_KUBECONFIG,
+  binary = k3s(machine),
+): Script {
+  return sh`HOME=/proc/none ${binary} kubectl ${`--kubeconfig=${kubeconfig}`} ${args}`;
 }
 
 export const kubeletKubeconfig = (dataDir: string): string => `${dataDir}/agent/kubelet.kubeconfig`;
 
 /** A Node as its own kubelet sees it; nothing while the API is away. */
-export async function askOwnNode(machine: Machine, nodeName: string, dataDir: string): Promise<KubeNode | undefined> {
+export async function askOwnNode(
+  machine: Machine,
+  nodeName: string,
+  dataDir: string,
+  binary?: string,
+): Promise<KubeNode | undefined> {
   const get = kubectl(
     machine,
     ["get", "--raw", `/api/v1/nodes/${nodeName}`, "--request-timeout=5s"],
     kubeletKubeconfig(dataDir),
+    binary,
   );
   const { status, stdout } = await machine.attempt("asking for the Node", get);
   return status === 0 ? kubeNode.parse(JSON.parse(stdout)) : undefined;

@@ -38,6 +38,10 @@ export function isReady(node: KubeNode | undefined): boolean {
   return conditionOf(node, "Ready")?.status === "True";
 }
 
+export function isServerNode({ metadata }: KubeNode): boolean {
+  return "node-role.kubernetes.io/control-plane" in metadata.labels;
+}
+
 export function listOf<T>(item: z.ZodType<T>): z.ZodType<T[]> {
   return z.object({ items: z.array(item).nullish() }).transform(({ items }) => items ?? []);
 }

@@ -3,7 +3,7 @@ import { isIP } from "node:net";
 import { isDeepStrictEqual } from "node:util";
 import type { Refusal } from "../common/report";
 import { allReported, progress } from "../common/report";
-import { dropUnsavedClaim } from "../procedures/cluster/departures";
+import { dropUnsavedClaim, sqliteRefusal } from "../procedures/cluster/departures";
 import type { RosterContext, RosterInputs, RosterResults } from "../procedures/cluster/roster";
 import { admitNodes, rosterContext, rosterInputs, rosterResults, targetsOf } from "../procedures/cluster/roster";
 import { restoreRequest } from "../procedures/restore-request";
@@ -44,6 +44,13 @@ function roleChanges(before: Partial<RosterInputs>, after: RosterInputs): Refusa
       property: "nodes",
       reason: `${name} cannot change its role in place: remove it from k3s:nodes, run \`pulumi up\`, and add it again.`,
     }));
+}
+
+function sqliteRemovals(before: Partial<RosterInputs>, after: RosterInputs): Refusal[] {
+  if (before.fixed?.datastore !== "sqlite" || restoreRequest()) return [];
+  return Object.entries(before.members ?? {})
+    .filter(([name, { role }]) => role === "server" && !(name in after.members))
+    .map(([name]) => ({ property: "nodes", reason: sqliteRefusal(name) }));
 }
 
 /** With a new `host` the machine may have been renumbered. Its Install then refuses, once that host is saved for a removal. */
@@ -116,6 +123,7 @@ export const rosterProvider = defineProvider<RosterInputs, RosterResults, Roster
       refusals: [
         ...identityChanges(before, after, !isDeepStrictEqual(adopt, {})),
         ...roleChanges(before, after),
+        ...sqliteRemovals(before, after),
         ...memberMoves(before, after),
         ...machineDeletions(olds, news, removal?.deleteMachines),
       ],

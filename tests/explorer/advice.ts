@@ -60,6 +60,28 @@ function pinHostKey(user: User, name: string): boolean {
   ]);
 }
 
+function abandonEdits({ model }: User): boolean {
+  const before = model.config;
+  model.config = model.deployed;
+  return !isDeepStrictEqual(before, model.config);
+}
+
+function postponeEdits(user: User): boolean {
+  const { config, deployed } = user.model;
+  const missing = Object.keys(deployed.nodes).filter((name) => !(name in config.nodes));
+  const changes = missing.map((name) => change(user, `nodes.${name}`, deployed.nodes[name]));
+  if (!any([...changes, change(user, "token", deployed.token ?? null)])) return false;
+  user.postponed ??= config;
+  return true;
+}
+
+async function giveAddress({ model, ground }: User, name: string, to: string): Promise<boolean> {
+  if (model.sight.machines[name].address === to) return false;
+  await ground.act(name, { what: "renumber", to });
+  model.sight = await ground.look();
+  return true;
+}
+
 function startOver(user: User): boolean {
   if (!user.model.isBeyondRepair)
     throw new Violation("the user is told to start over, but did not destroy the cluster");
@@ -88,6 +110,9 @@ const ADVICE: [RegExp, Response][] = [
   [/(v\S+) to \S+ skips a minor release/, setVersion],
   [/(\w+): .*Set k3s:token to the one in (\S+)/, takeToken],
   [/pin it as k3s:nodes.(\w+).ssh.hostKey/, pinHostKey],
+  [/(\w+): etcd knows it as .* see that the machine has ([\d.]*\d)/, giveAddress],
+  [/cannot be removed. Put the edit back/, abandonEdits],
+  [/put that edit back until they run/, postponeEdits],
   [/run `pulumi up` once without --refresh/, (user) => setRefresh(user, false)],
   [/run `pulumi up --refresh`/i, (user) => setRefresh(user, true)],
   [/(set|Keep) k3s:adopt/, (user) => change(user, "adopt", true)],

@@ -131,7 +131,8 @@ export const LIVE: Setting[] = [
     has: SECRET,
   }),
   set("prep.sysctl", { "vm.swappiness": "17" }, sysctl("vm.swappiness", "17")),
-  set("prep.sysctlMin", { "net.core.somaxconn": "54321" }, sysctl("net.core.somaxconn", "54321")),
+  // A minimum never lowers the live value, so a revert shows only in the file for the next boot.
+  set("prep.sysctlMin", { "net.core.somaxconn": "54321" }, { in: "/etc/sysctl.d/00-k3s-pulumi.conf", has: "54321" }),
   set("prep.modules", ["wireguard"], { in: "/etc/modules-load.d/k3s-pulumi.conf", has: "wireguard" }),
   set("prep.disableIpv6", true),
   set("prep.swap", "keep"),

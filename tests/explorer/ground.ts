@@ -21,6 +21,7 @@ export interface Run {
 }
 
 export interface MachineSight {
+  address: string;
   hostKey: string;
   service: "absent" | "stopped" | "starting" | "running";
   /** What k3s runs as, while it is up. Each flag's values are a list. */

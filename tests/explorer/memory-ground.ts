@@ -11,8 +11,9 @@ import type { Deed, Fault, Label, NodeName, Verb } from "./steps";
 /** Long enough for a Node to become Ready, or not Ready. */
 const SETTLE_SECONDS = 50;
 
-function sightOf({ hostKey, service, runningRelease, runningFlags, datastore }: MemoryMachine): MachineSight {
+function sightOf({ address, hostKey, service, runningRelease, runningFlags, datastore }: MemoryMachine): MachineSight {
   return {
+    address,
     hostKey,
     service,
     running: runningRelease ? { release: runningRelease, flags: runningFlags } : undefined,
@@ -94,7 +95,7 @@ class MemoryGround implements Ground {
     if (deed.what === "renumber")
       this.world.renumber(
         machine.address,
-        machine.address.replace(/\d+$/, (last) => `${Number(last) + 30}`),
+        deed.to ?? machine.address.replace(/\d+$/, (last) => `${Number(last) + 30}`),
       );
     if (deed.what === "append") machine.write(deed.path, `${machine.read(deed.path)}# by hand\n`);
     if (deed.what === "overwrite") machine.write(deed.path, "# by hand\n");

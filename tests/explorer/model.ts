@@ -37,6 +37,8 @@ export function edited(before: Config, edits: Edit[]): Config {
 export class Model {
   /** The stack file before the last edit. */
   earlier?: Config;
+  /** The stack file of the last `up` that got through all of it. */
+  deployed: Config;
   /** The state before each run. */
   readonly states: string[] = [];
   readonly outcomes: Outcome[] = [];
@@ -64,7 +66,9 @@ export class Model {
     public config: Config,
     /** As of the end of the last step. */
     public sight: Sight,
-  ) {}
+  ) {
+    this.deployed = config;
+  }
 
   get listed(): NodeName[] {
     return Object.keys(this.config.nodes);

@@ -43,8 +43,8 @@ export type Deed =
   | { what: "reboot" }
   /** A blank machine at the same address. */
   | { what: "wipe"; keepsHostKey: boolean }
-  /** The machine gets a new address, which goes into the stack file. */
-  | { what: "renumber" }
+  /** The machine gets this address or a new one, which goes into the stack file. */
+  | { what: "renumber"; to?: string }
   | { what: "append" | "overwrite" | "delete"; path: string }
   /** Puts another release in place of the binary, and restarts k3s. */
   | { what: "binary"; version: string };

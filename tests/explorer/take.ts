@@ -64,6 +64,7 @@ export async function runVerb(model: Model, ground: Ground, verb: Verb, options:
   const isWhole = !options.target && !options.exclude && !options.targetReplace;
   const wasKilled = run.struck && options.fault.how === "kill";
   if ((wasKilled && !isWhole) || (verb === "destroy" && !run.ok)) model.needsRefresh = true;
+  if (run.ok && isWhole && verb === "up") model.deployed = model.config;
   if (run.ok && isWhole && (verb !== "up" || options.refresh)) model.needsRefresh = false;
   if (run.ok && isWhole && verb === "up" && !model.needsRefresh) {
     await greenIsTrue(model, ground);

@@ -16,9 +16,9 @@ import {
   configuredToken,
   dropTokenOverride,
   findRotatedToken,
+  holdsToken,
   overrideToken,
   restartIfTokenRotated,
-  tokenOverride,
 } from "../node/token";
 import type { Peers } from "../peers";
 import { isRestoring, restoreRequest } from "../restore-request";
@@ -57,13 +57,9 @@ export async function rotateToken(peers: Peers, token: string): Promise<void> {
   const reached = await Promise.all(peers.servers.map(async (node) => ({ node, api: await reachServer(node) })));
   const servers = reached.flatMap(({ node, api }) => (api ? [{ node, machine: api.machine }] : []));
 
-  // An interrupted run may have rotated it, which only the server that did so shows. One that has yet to restart after
-  // an earlier rotation stores a token that is out of date.
-  const holdsToken = async (machine: Machine): Promise<boolean> =>
-    (await storedToken(machine, peers.dataDir)) === passwordOf(token) &&
-    ((await tokenOverride(machine)) ?? token) === token;
-  if (!(await Promise.all(servers.map(({ machine }) => holdsToken(machine)))).includes(true))
-    await rotate(peers, token);
+  // An interrupted run may have rotated it, which only the server that did so shows.
+  const holds = await Promise.all(servers.map(({ machine }) => holdsToken(machine, peers.dataDir, token)));
+  if (!holds.includes(true)) await rotate(peers, token);
 
   await allReported(
     servers.map(async ({ node, machine }) => (await hasJoined(machine)) && overrideToken(machine, node, token)),
@@ -72,8 +68,11 @@ export async function rotateToken(peers: Peers, token: string): Promise<void> {
   // After a revert, a server's config file has this token already, so its own resource sees no reason to restart it.
   for (const { node, machine } of servers) {
     if (!(await hasJoined(machine)) || (await configuredToken(machine)) !== token) continue;
-    await awaitOtherServers(peers, machine);
-    await restartIfTokenRotated(machine, peers);
+    const isRunning = (await k3sStateOf(machine, "server", peers.dataDir)).unit.running;
+    if (isRunning) {
+      await awaitOtherServers(peers, machine);
+      await restartIfTokenRotated(machine, peers);
+    }
     await dropTokenOverride(machine, node);
   }
 }

@@ -1,7 +1,7 @@
 // Whether the nodes that were taken off the list may go. It is decided before anything changes.
 import * as z from "zod";
 import { allReported, Failure, note } from "../../common/report";
-import { hasJoined } from "../../host/k3s/state";
+import { hasJoined, k3sStateOf } from "../../host/k3s/state";
 import type { Api } from "../../kubernetes/api";
 import { listOf } from "../../kubernetes/objects";
 import { survivesRemoval } from "../../kubernetes/quorum";
@@ -76,6 +76,21 @@ async function quorumRefusals(api: Api, peers: Peers, leaving: Leaver[], joining
   ];
 }
 
+export function sqliteRefusal(server: string): string {
+  return (
+    `${server} holds the cluster's only datastore, in SQLite, and cannot be removed. Put the edit back. ` +
+    "To move to another server, set k3s:datastore to etcd and run `pulumi up` first."
+  );
+}
+
+async function sqliteRefusals(peers: Peers, machines: (Machine | undefined)[]): Promise<string[]> {
+  const refusalOf = async (machine?: Machine): Promise<string[]> =>
+    machine && (await k3sStateOf(machine, "server", peers.dataDir)).data === "sqlite"
+      ? [sqliteRefusal(machine.name)]
+      : [];
+  return (await Promise.all(machines.map(refusalOf))).flat();
+}
+
 export interface Unlisted {
   now: Leaver[];
   /** In an earlier run, which may or may not have seen them out. */
@@ -114,6 +129,7 @@ export async function admitDepartures(
   const alive = leaving.filter((_, index) => machines[index]);
 
   const refusals = [
+    ...(await sqliteRefusals(peers, machines)),
     ...(await volumeRefusals(
       api,
       alive.filter(({ node }) => !discardVolumes.includes(node.name)),

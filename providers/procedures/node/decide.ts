@@ -1,5 +1,5 @@
 // From what is wanted and what is observed to one action. Pure.
-import { compareReleases } from "../../../config/version";
+import { compareReleases, minorOf } from "../../../config/version";
 import type { Foreign } from "../../host/adoption/foreign";
 import type { InstallInputs } from "../../host/k3s/settings";
 import { upgradeRefusal } from "../../host/k3s/upgrade-path";
@@ -49,7 +49,25 @@ function versionRefusal(
   );
 }
 
-function tokenRefusal({ otherTokenIn }: Observation): string | undefined {
+/** Why a node without data may not enter a cluster whose servers run these releases. */
+export function joinRefusal(wanted: InstallInputs, servers: string[], waive: string[]): string | undefined {
+  const inOrder = [...servers].sort(compareReleases);
+  const [oldest, newest] = [inOrder[0], inOrder.at(-1)];
+  if (!oldest || !newest) return undefined;
+  const refusal = (release: string, reason: string): string =>
+    `it has not joined, because a server runs ${release}. ${reason} To join as the cluster is, set k3s:version to ${release}.`;
+  if (wanted.role === "agent") {
+    const isAhead = minorOf(wanted.version) > minorOf(newest);
+    return isAhead ? refusal(newest, `An agent cannot be on the later minor release ${wanted.version}.`) : undefined;
+  }
+  const etcdGate = wanted.datastore === "etcd" && !waive.includes("etcd-patch");
+  const reason = upgradeRefusal(oldest, wanted.version, { etcdGate });
+  return reason && refusal(oldest, reason);
+}
+
+function tokenRefusal({ otherTokenIn, isTokenAhead }: Observation): string | undefined {
+  if (!otherTokenIn && isTokenAhead)
+    return "the cluster does not have the new token yet. Run `pulumi up --refresh` without --target or --exclude.";
   if (!otherTokenIn) return undefined;
   return (
     `the token was rotated, by hand or by a run that was cut off, and k3s would not start with the stack's. Set k3s:token to the one in ${otherTokenIn} ` +

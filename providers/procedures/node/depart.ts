@@ -12,6 +12,7 @@ import { hasJoined, joinMemo } from "../../host/k3s/state";
 import { servicesOf } from "../../host/os/services";
 import { Api } from "../../kubernetes/api";
 import type { KubeNode } from "../../kubernetes/objects";
+import { isServerNode } from "../../kubernetes/objects";
 import { ledgerOf } from "../../ledger/ledger";
 import { Unreachable } from "../../ssh/login-errors";
 import type { Machine } from "../../ssh/machine";
@@ -34,7 +35,7 @@ export function isAlone({ node, alone, teardown }: InstallState): boolean {
 function serverUrls(nodes: KubeNode[], own: string, { config }: InstallState): string[] {
   const port = Number(config["https-listen-port"] ?? 6443);
   return nodes
-    .filter(({ metadata }) => metadata.name !== own && "node-role.kubernetes.io/control-plane" in metadata.labels)
+    .filter((node) => node.metadata.name !== own && isServerNode(node))
     .flatMap(({ status }) => status.addresses.find(({ type }) => type === "InternalIP") ?? [])
     .map(({ address }) => httpsUrl(address, port));
 }

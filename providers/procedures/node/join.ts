@@ -1,5 +1,6 @@
 // Bringing a node without data into the cluster. Only `initializeCluster` ever starts a new one.
 import { httpsUrl } from "../../../config/addresses";
+import { version } from "../../../config/version";
 import { Failure, indent, progress } from "../../common/report";
 import { waitUntil } from "../../common/wait";
 import { adoptedMemo } from "../../host/claim/claim";
@@ -7,13 +8,15 @@ import { restartService } from "../../host/k3s/service";
 import type { Join } from "../../host/k3s/state";
 import type { Api } from "../../kubernetes/api";
 import { kubectl } from "../../kubernetes/api";
+import { isServerNode } from "../../kubernetes/objects";
 import { ledgerOf } from "../../ledger/ledger";
 import { unlessUnreachable } from "../../ssh/login-errors";
 import type { Peers } from "../peers";
 import { awaitNode, awaitOtherServers } from "../rollout/health";
 import { forgetNode } from "../rollout/leave";
-import { findApi } from "../rollout/servers";
+import { findApi, readyServer } from "../rollout/servers";
 import { runOf } from "../run";
+import { joinRefusal } from "./decide";
 import type { Installation } from "./installation";
 import { writeJoin } from "./installation";
 
@@ -67,14 +70,22 @@ async function wasWiped(api: Api, { machine, claim: { nodeName, addresses } }: I
   return node?.status.addresses.some(({ address }) => addresses.includes(address)) ?? false;
 }
 
+async function admitRelease(api: Api, { machine, inputs, claim }: Installation, waive: string[]): Promise<void> {
+  const servers = (await api.nodes()).filter((node) => isServerNode(node) && node.metadata.name !== claim.nodeName);
+  const releases = servers.flatMap(({ status }) => version.safeParse(status.nodeInfo?.kubeletVersion).data ?? []);
+  const reason = joinRefusal(inputs, releases, waive);
+  if (reason) throw new Failure(`${machine.name}: ${reason}`);
+}
+
 export async function joinCluster(
   installation: Installation,
   peers: Peers,
-  { rejoining }: { rejoining: boolean },
+  { rejoining, waive }: { rejoining: boolean; waive: string[] },
 ): Promise<void> {
   const { machine, inputs, claim } = installation;
   const join = async (api: Api): Promise<void> => {
     if (inputs.datastore === "etcd") await awaitOtherServers(peers, machine);
+    await admitRelease(api, installation, waive);
     progress(
       machine.name,
       `joining through ${api.machine.name} as ${inputs.role === "server" ? "a server" : "an agent"}`,
@@ -83,7 +94,11 @@ export async function joinCluster(
   };
   if (peers.joinUrl) return start(installation, peers, { server: peers.joinUrl });
   if (inputs.datastore === "external")
-    return runOf(peers).inTurn(machine.name, "server", peers.batch, () => start(installation, peers, {}));
+    return runOf(peers).inTurn(machine.name, "server", peers.batch, async () => {
+      const other = await readyServer(peers, machine.name);
+      if (other) await admitRelease(other, installation, waive);
+      await start(installation, peers, {});
+    });
   const api = await findApi(peers, { except: machine.name });
   if (inputs.role === "server") await awaitEtcd(api, machine.name, peers.startTimeout);
   // Not in turn: a rebuilt server's old member counts as down, and keeps the others from finishing theirs.

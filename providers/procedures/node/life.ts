@@ -36,6 +36,7 @@ import { driftIn, noteOverrides, observe } from "./observe";
 import { rebootIfNeeded } from "./reboot";
 import { recover, rollingRestart } from "./restart";
 import { takeOver } from "./take-over";
+import { awaitsRotation } from "./token";
 
 /** 1. Opens the machine's ledger, and records there which node of which cluster it is. */
 export async function claimMachine(
@@ -78,7 +79,10 @@ export async function installK3s(
   await followServer(installation, peers);
 
   const observed = await observe(installation);
+  // With k3s down and its binary gone, only the state can tell the release.
+  observed.version ??= previous?.release && previous.version;
   const restoring = isRestoring(peers.servers);
+  observed.isTokenAhead = !restoring && (await awaitsRotation(machine, peers, inputs.token));
   const action = decide(inputs, observed, { adopt, waive, restoring });
   if (action.type === "refuse") {
     runOf(peers).halt(machine.name);
@@ -89,10 +93,13 @@ export async function installK3s(
   const labels = await ourLabels(installation, previous);
   await recordLabels(installation, labels);
 
+  // A drain needs kubectl.
+  if (observed.lacksBinary && action.type === "restart") await installation.write({ restarting: true });
+
   const change = { installation, peers, observed, previous };
   const rejoining = Boolean(previous?.release) || observed.joined || restoring;
   if (action.type === "adopt") await takeOver(installation, peers, action.foreign);
-  if (action.type === "join") await joinCluster(installation, peers, { rejoining });
+  if (action.type === "join") await joinCluster(installation, peers, { rejoining, waive });
   if (action.type === "move") await moveServer(change, action.from);
   if (action.type === "start") await recover(change);
   if (action.type === "restart") await rollingRestart(change);

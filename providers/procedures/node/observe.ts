@@ -4,6 +4,7 @@ import { compareReleases, version } from "../../../config/version";
 import { progress } from "../../common/report";
 import type { Foreign } from "../../host/adoption/foreign";
 import { findForeign } from "../../host/adoption/foreign";
+import { stagedPath } from "../../host/artifacts/stage";
 import { lostAddresses } from "../../host/claim/claim";
 import type { InstallInputs, InstallState } from "../../host/k3s/settings";
 import { hasJoined, installedVersion } from "../../host/k3s/state";
@@ -23,12 +24,16 @@ export interface Observation extends Comparison {
   version?: string;
   /** The release that its Node reports, while k3s runs. */
   running?: string;
+  /** Its binary is missing or broken, and with it kubectl. */
+  lacksBinary?: boolean;
   /** The Node as its own kubelet sees it. Absent while the API is away. */
   node?: KubeNode;
   /** A k3s that something else installed. */
   foreign?: Foreign;
   /** The file with the cluster's token, if a rotation has made that another than the wanted one. */
   otherTokenIn?: string;
+  /** The wanted token is new, and no server has been given it. */
+  isTokenAhead?: boolean;
   /** The address that etcd has for it, if that is not the wanted one. */
   movesFrom?: string;
   /** An etcd member's wanted address, if the machine does not have it. */
@@ -38,13 +43,16 @@ export interface Observation extends Comparison {
 export async function observe(installation: Installation): Promise<Observation> {
   const { machine, inputs, claim, dataDir } = installation;
   const joined = await hasJoined(machine);
-  const [comparison, installed, node, foreign, rotated] = await Promise.all([
+  const [comparison, installed, answer, foreign, rotated] = await Promise.all([
     installation.compare(),
     installedVersion(machine),
     joined ? askOwnNode(machine, claim.nodeName, dataDir) : undefined,
     findForeign(machine),
     joined && inputs.role === "server" ? findRotatedToken(machine, dataDir) : undefined,
   ]);
+  const lacksBinary = joined && !installed;
+  const staged = stagedPath(installation.release.binary.sha256);
+  const node = lacksBinary ? await askOwnNode(machine, claim.nodeName, dataDir, staged) : answer;
   const reported = version.safeParse(node?.status.nodeInfo?.kubeletVersion).data;
   const running = comparison.unit.running ? reported : undefined;
   // Just after a restart, the Node may not tell the new release yet.
@@ -61,7 +69,18 @@ export async function observe(installation: Installation): Promise<Observation> 
     address && addressToLeave(machine, address, { node, isEdited: !joined || comparison.stale.length > 0 }),
     lostAddresses(machine, address ? [address] : []),
   ]);
-  return { ...comparison, stale, version: newest, running, node, foreign, otherTokenIn, movesFrom, lostAddress };
+  return {
+    ...comparison,
+    stale,
+    version: newest,
+    running,
+    lacksBinary,
+    node,
+    foreign,
+    otherTokenIn,
+    movesFrom,
+    lostAddress,
+  };
 }
 
 /** Whether k3s is about to change its release. */

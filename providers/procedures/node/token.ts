@@ -8,7 +8,7 @@ import { storedToken } from "../../host/k3s/datastore";
 import { renderConfig } from "../../host/k3s/files";
 import { CONFIG_FILE, DROP_INS } from "../../host/k3s/paths";
 import { restartService } from "../../host/k3s/service";
-import { installOwner, startedMemo } from "../../host/k3s/state";
+import { hasJoined, installOwner, startedMemo } from "../../host/k3s/state";
 import { file, fileKind } from "../../ledger/file";
 import { ledgerOf } from "../../ledger/ledger";
 import type { Machine } from "../../ssh/machine";
@@ -16,6 +16,7 @@ import { sh } from "../../ssh/shell";
 import type { Target } from "../../ssh/target";
 import type { Peers } from "../peers";
 import { awaitNode } from "../rollout/health";
+import { reachServer } from "../rollout/servers";
 
 const TOKEN_FILE = `${DROP_INS}/30-token.yaml`;
 
@@ -63,6 +64,21 @@ export async function findRotatedToken(machine: Machine, dataDir: string): Promi
   const hasStartedWithConfig = Boolean(startedMemo.read(ledger)?.stamp);
   if (!hasStartedWithConfig || !stored || !configured || stored === passwordOf(configured)) return undefined;
   return { password: stored, path: `${dataDir}/server/token` };
+}
+
+/** One that has yet to restart after an earlier rotation stores a token that is out of date. */
+export async function holdsToken(machine: Machine, dataDir: string, token: string): Promise<boolean> {
+  const [stored, override] = await Promise.all([storedToken(machine, dataDir), tokenOverride(machine)]);
+  return stored === passwordOf(token) && (override ?? token) === token;
+}
+
+/** Whether the node would restart with a token that the cluster was never given, as when `--target` skips the rotation. */
+export async function awaitsRotation(machine: Machine, peers: Peers, token: string): Promise<boolean> {
+  if (peers.alone || !(await hasJoined(machine)) || (await configuredToken(machine)) === token) return false;
+  const servers = (await Promise.all(peers.servers.map(reachServer))).filter((api) => api !== undefined);
+  const stored = await Promise.all(servers.map((api) => storedToken(api.machine, peers.dataDir)));
+  const overrides = await Promise.all(servers.map((api) => tokenOverride(api.machine)));
+  return stored.some(Boolean) && !stored.includes(passwordOf(token)) && !overrides.includes(token);
 }
 
 /** A server accepts only the token that it started with, and its own commands send the one that it last stored. */

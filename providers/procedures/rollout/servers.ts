@@ -17,6 +17,15 @@ export async function reachServer(server: Target): Promise<Api | undefined> {
   return claim?.cluster === server.cluster && machine ? new Api(machine, claim) : undefined;
 }
 
+/** Another server whose API is ready just now, if there is one. */
+export async function readyServer({ servers }: Peers, except: string): Promise<Api | undefined> {
+  for (const server of servers.filter(({ name }) => name !== except)) {
+    const api = await reachServer(server);
+    if (api && !(await api.obstacle())) return api;
+  }
+  return undefined;
+}
+
 async function search(peers: Peers, except: string | undefined): Promise<Api> {
   if (peers.loneAgent) {
     const machine = await connect(peers.loneAgent);
@@ -24,7 +33,9 @@ async function search(peers: Peers, except: string | undefined): Promise<Api> {
   }
   const servers = peers.servers.filter((server) => server.name !== except);
   let found: Api | undefined;
-  const explain = (): string => "Start the servers, or run `pulumi up --refresh` to have them started.";
+  const explain = (): string =>
+    "Start the servers, or run `pulumi up --refresh` to have them started. " +
+    "If you are removing a node or changing the token, put that edit back until they run.";
   await waitUntil(
     { node: except ?? "cluster", what: "a server's API", seconds: peers.startTimeout, explain },
     async () => {

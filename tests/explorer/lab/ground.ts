@@ -68,7 +68,10 @@ class LabGround implements Ground {
   }
 
   async look(): Promise<Sight> {
-    const blank = Object.entries(this.machines).map(([name, { hostKey }]) => [name, { hostKey, service: "absent" }]);
+    const blank = Object.entries(this.machines).map(([name, { address, hostKey }]) => [
+      name,
+      { address, hostKey, service: "absent" },
+    ]);
     return { ...this.#sight, machines: { ...Object.fromEntries(blank), ...this.#sight.machines } };
   }
 

@@ -97,6 +97,7 @@ done`);
     const [state, version, kind, identity, token, ...configFiles] = (await this.console.output(SURVEY)).split("\n");
     const release = /v1\S+/.exec(version)?.[0];
     return {
+      address: this.address,
       hostKey: this.hostKey,
       service: SERVICE[state] ?? "stopped",
       running: release && { release, flags: flagsIn(configFiles.join("\n")) },
@@ -133,7 +134,7 @@ ${FIND_UNIT}
     if (deed.what === "stop") await onUnit("stop");
     if (deed.what === "reboot") await this.#restart();
     if (deed.what === "wipe") await this.#wipe(deed.keepsHostKey);
-    if (deed.what === "renumber") await this.#renumber();
+    if (deed.what === "renumber") await this.#renumber(deed.to);
     if (deed.what === "append") await this.console.output(`echo '# by hand' >>${deed.path}`);
     if (deed.what === "overwrite") await this.console.output(`echo '# by hand' >${deed.path}`);
     if (deed.what === "delete") await this.console.output(`rm ${deed.path}`);
@@ -158,9 +159,9 @@ ${FIND_UNIT}
     await this.powerOn();
   }
 
-  async #renumber(): Promise<void> {
+  async #renumber(to?: string): Promise<void> {
     const from = new RegExp(`\\b${this.address.replaceAll(".", "\\.")}\\b`, "g");
-    this.address = this.address.replace(/\d+(?=\.\d+$)/, (third) => String(Number(third) + 10));
+    this.address = to ?? this.address.replace(/\d+(?=\.\d+$)/, (third) => String(Number(third) + 10));
     const entries = Object.entries(this.#asFound).map(([key, value]) => [key.replace(from, this.address), value]);
     this.#asFound = Object.fromEntries(entries);
     await this.#restart();
