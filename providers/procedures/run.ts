@@ -15,6 +15,8 @@ export class ClusterRun {
   lostNodes: string[] = [];
   /** The resources that Pulumi has called `check` for, and which the program therefore still has. */
   readonly checkedResources = new Set<string>();
+  /** How the program reaches each node now. A resource that it no longer has remembers an older way. */
+  readonly targets = new Map<string, Target>();
   /** The Roster's numbered edits, if it is in this run. A preview may not know this run's yet. */
   revisions?: { before: Revisions; now?: Revisions };
   /** The resources that an earlier run did not get through. */

@@ -13,6 +13,7 @@ import { Unreachable } from "../ssh/login-errors";
 import type { Machine } from "../ssh/machine";
 import { connect, connectIfThere } from "../ssh/pool";
 import type { Target } from "../ssh/target";
+import { target, withHostKey } from "../ssh/target";
 import type { Schema } from "./context";
 import type { Bag, Definition, Provider } from "./provider";
 import { defineProvider, Unfinished } from "./provider";
@@ -52,6 +53,13 @@ async function requireConsent(machine: Machine, node: Target): Promise<void> {
     `${node.name}: its k3s was adopted. To destroy it with all its data, deploy k3s:removal.destroyAdopted first. ` +
       "To leave it running, run `pulumi stack rm --force`.",
   );
+}
+
+/** The same edit that drops a resource may give its node a new address, login or host key. */
+function asReachedNow(stored: Target): Target {
+  const now = runOf(stored).targets.get(stored.name);
+  if (!now || now.paused || now.instance !== stored.instance) return stored;
+  return withHostKey({ ...stored, ssh: now.ssh }, now.ssh.hostKey ?? stored.ssh.hostKey);
 }
 
 /** A refresh reads the state, and so knows nothing yet of an edit that gives up on the node. */
@@ -97,6 +105,8 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
 
     // A paused node later catches up from the values that it last had.
     check(olds, news, context) {
+      const node = target.safeParse(news.node).data;
+      if (node) runOf(node).targets.set(node.name, node);
       if (!isPaused(news) || !olds.node) return on.check?.(olds, news, context) ?? {};
       return { inputs: { ...news, ...Object.fromEntries((on.keptUntilApplied ?? []).map((key) => [key, olds[key]])) } };
     },
@@ -127,7 +137,7 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
     },
 
     async remove(state) {
-      const node = locate(state, {}, state);
+      const node = asReachedNow(locate(state, {}, state));
       const machine = await (isLost(node) ? connectIfThere(node) : connect(node));
       if (!machine)
         return note(node.name, `${node.name} is declared lost and does not answer, so nothing on it is undone`);

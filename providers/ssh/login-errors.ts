@@ -36,7 +36,8 @@ function hostKeyChanged(name: string, login: Login, shown: string): HostKeyChang
   return new HostKeyChanged(
     `${name}: the host key of ${login.host} is not the one that ${source}. It now shows:\n  ${shown}\n` +
       `If the machine was rebuilt, compare that with its /etc/ssh/*.pub, pin it as k3s:nodes.${name}.ssh.hostKey ` +
-      "and run `pulumi up`. To move the node to another machine, give that machine a new name in k3s:nodes.",
+      `and run \`pulumi up\` (for destroy: K3S_LOST_NODES=${name}). ` +
+      "To move the node to another machine, give that machine a new name in k3s:nodes.",
   );
 }
 

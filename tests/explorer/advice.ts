@@ -82,6 +82,19 @@ async function giveAddress({ model, ground }: User, name: string, to: string): P
   return true;
 }
 
+function pauseForNow(user: User, names: string): boolean {
+  const { config } = user.model;
+  if (!any(names.split(", ").map((name) => change(user, `nodes.${name}.paused`, true)))) return false;
+  user.postponed ??= config;
+  return true;
+}
+
+function declareLost(user: User, name: string): boolean {
+  const lost = user.env?.K3S_LOST_NODES.split(",") ?? [];
+  user.env = { K3S_LOST_NODES: [...lost, name].join() };
+  return !lost.includes(name);
+}
+
 function startOver(user: User): boolean {
   if (!user.model.isBeyondRepair)
     throw new Violation("the user is told to start over, but did not destroy the cluster");
@@ -90,6 +103,9 @@ function startOver(user: User): boolean {
 
 /** In order of preference. */
 const ADVICE: [RegExp, Response][] = [
+  [/The configuration has/, abandonEdits],
+  [/If half of etcd's members have lost theirs/, (user) => user.model.isBeyondRepair && startOver(user)],
+  [/a healthy cluster after .*not Ready: (.*)/, pauseForNow],
   [/k3s:upgrade.gate to pass/, (user) => change(user, "upgrade.gate", null)],
   [/k3s:(\S+) is fixed when the cluster is created. Put it back to ([^\s,]+)/, putBack],
   [
@@ -116,12 +132,17 @@ const ADVICE: [RegExp, Response][] = [
   [/run `pulumi up` once without --refresh/, (user) => setRefresh(user, false)],
   [/run `pulumi up --refresh`/i, (user) => setRefresh(user, true)],
   [/(set|Keep) k3s:adopt/, (user) => change(user, "adopt", true)],
-  [/start over with `pulumi destroy`/, startOver],
+  [/No listed server holds .* start over with `pulumi destroy`/, startOver],
+];
+
+const IN_DESTROY: [RegExp, Response][] = [
+  [/(\w+): cannot reach ([\d.]+) over SSH/, giveAddress],
+  [/If the machine was rebuilt.*for destroy: K3S_LOST_NODES=(\w+)/, declareLost],
 ];
 
 /** Takes the first piece of advice in the error that is new, and says whether there was one. */
 export async function follow(user: User, error: string): Promise<boolean> {
-  for (const [pattern, respond] of ADVICE) {
+  for (const [pattern, respond] of user.verb === "destroy" ? IN_DESTROY : ADVICE) {
     for (const [, ...captured] of error.matchAll(new RegExp(pattern, `${pattern.ignoreCase ? "i" : ""}g`))) {
       if (await respond(user, ...captured)) return true;
     }

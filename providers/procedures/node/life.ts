@@ -93,6 +93,8 @@ export async function installK3s(
   const labels = await ourLabels(installation, previous);
   await recordLabels(installation, labels);
 
+  // A removal may have been cut off, and then reverted.
+  await undoChanges(machine, installOwner(inputs.node, "leaving"));
   // A drain needs kubectl.
   if (observed.lacksBinary && action.type === "restart") await installation.write({ restarting: true });
 

@@ -1,10 +1,11 @@
 // Taking a node out of the cluster for good. Uninstalling it is its own resources' job, afterwards.
 import * as z from "zod";
+import { httpsUrl } from "../../../config/addresses";
 import { progress } from "../../common/report";
 import { waitUntil } from "../../common/wait";
 import { reconcile } from "../../host/changes";
 import { serviceOf } from "../../host/k3s/paths";
-import { installOwner, k3sStateOf, role } from "../../host/k3s/state";
+import { hasJoined, installOwner, k3sStateOf, role } from "../../host/k3s/state";
 import { servicesOf } from "../../host/os/services";
 import type { Api } from "../../kubernetes/api";
 import { cordon, drain, uncordon } from "../../kubernetes/drain";
@@ -12,6 +13,7 @@ import { isReady } from "../../kubernetes/objects";
 import type { Machine } from "../../ssh/machine";
 import type { Target } from "../../ssh/target";
 import { target } from "../../ssh/target";
+import { writeJoin } from "../node/installation";
 import type { Peers } from "../peers";
 import { awaitOtherServers } from "./health";
 
@@ -97,6 +99,9 @@ export async function leaveCluster(
       );
     }
     if (votes) await awaitOtherServers(peers, machine);
+    // If it is listed again before it is uninstalled, k3s sets its data aside and joins by this.
+    if (peers.etcd && leaving.role === "server" && (await hasJoined(machine)))
+      await writeJoin(machine, leaving.node, { server: httpsUrl(api.claim.addresses[0] ?? "", peers.apiPort) });
     if (votes && (await api.members()).length === 2) await leaveWhileRunning(api, peers, machine, leaving);
     const stop = servicesOf(machine.facts).stop(serviceOf(leaving.role), { disable: true });
     await machine.run("stopping k3s", stop, 300);

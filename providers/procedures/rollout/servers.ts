@@ -26,6 +26,17 @@ export async function readyServer({ servers }: Peers, except: string): Promise<A
   return undefined;
 }
 
+const START_AGAIN =
+  "Bring it back from a snapshot with `k3s-pulumi restore`, or start over with `pulumi destroy` and `pulumi up`.";
+
+function adviceWithoutApi({ etcd }: Peers, withoutData: string[]): string {
+  const advice =
+    "Start the servers, or run `pulumi up --refresh` to have them started. " +
+    "If you are removing a node or changing the token, put that edit back until they run.";
+  if (!etcd || withoutData.length === 0) return advice;
+  return `${advice}\nThere is no data on ${withoutData.join(", ")}. If half of etcd's members have lost theirs, the cluster cannot start. ${START_AGAIN}`;
+}
+
 async function search(peers: Peers, except: string | undefined): Promise<Api> {
   if (peers.loneAgent) {
     const machine = await connect(peers.loneAgent);
@@ -33,27 +44,26 @@ async function search(peers: Peers, except: string | undefined): Promise<Api> {
   }
   const servers = peers.servers.filter((server) => server.name !== except);
   let found: Api | undefined;
-  const explain = (): string =>
-    "Start the servers, or run `pulumi up --refresh` to have them started. " +
-    "If you are removing a node or changing the token, put that edit back until they run.";
+  let withoutData: string[] = [];
+  const explain = (): string => adviceWithoutApi(peers, withoutData);
   await waitUntil(
     { node: except ?? "cluster", what: "a server's API", seconds: peers.startTimeout, explain },
     async () => {
       const obstacles: string[] = [];
-      let mayHoldCluster = false;
+      withoutData = [];
       for (const server of servers) {
         const api = await reachServer(server);
         const obstacle = api ? await api.obstacle() : `${server.name} does not answer`;
         if (!obstacle) return void (found = api);
         obstacles.push(obstacle);
         const state = api && (await k3sStateOf(api.machine, "server", peers.dataDir));
-        mayHoldCluster ||=
+        const mayHoldCluster =
           !state || state.unit.running || state.data !== undefined || (!peers.etcd && state.unit.exists);
+        if (!mayHoldCluster) withoutData.push(server.name);
       }
-      if (mayHoldCluster) return obstacles.join("; ");
+      if (withoutData.length < servers.length) return obstacles.join("; ");
       throw new Failure(
-        "No listed server holds the cluster's data any more, and a new cluster is not initialized in its place. Bring it " +
-          "back from a snapshot with `k3s-pulumi restore`, or start over with `pulumi destroy` and `pulumi up`.",
+        `No listed server holds the cluster's data any more, and a new cluster is not initialized in its place. ${START_AGAIN}`,
       );
     },
   );
