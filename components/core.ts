@@ -3,9 +3,10 @@ import * as pulumi from "@pulumi/pulumi";
 import type { ClusterConfig } from "../config/cluster";
 import { serversOf } from "../config/cluster";
 import type { NodePlan } from "../config/needs/needs";
+import { fixedRefusals } from "../providers/procedures/cluster/fixed";
 import { K3sResource } from "../providers/pulumi/resource";
 import type { IdentityArgs, IdentityResults } from "../providers/resources/identity";
-import { planNode } from "./plan";
+import { fixedAtCreation, planNode } from "./plan";
 import type { Machines } from "./proxmox";
 import { provideMachines } from "./proxmox";
 import type { Roster } from "./roster";
@@ -68,10 +69,11 @@ export function createCore(
     .result("known")
     .apply((known) => paused.map((node) => known[node.name]?.nodeName ?? node.name));
   const movedTo = roster.result("moved").apply((moved) => moved?.url) as pulumi.Output<string>;
+  const refusals = roster.result("fixed").apply((fixed) => fixedRefusals(fixed ?? {}, fixedAtCreation(cluster)));
   return {
     ...start,
     roster,
-    peers: { ...peersOf(cluster, clusterId, roster.result("servers")), pausedNodes, movedTo },
+    peers: { ...peersOf(cluster, clusterId, roster.result("servers")), pausedNodes, movedTo, refusals },
     secretIfFrom: secretMarker(secretArgs),
   };
 }

@@ -18,7 +18,10 @@ import { fixedAtCreation } from "./plan";
 import { preflightInputsOf } from "./preflight-inputs";
 import { storedLogin } from "./wiring";
 
-export type Roster = K3sResource<RosterArgs, RosterResults & Required<Pick<RosterArgs, "endpoint">>>;
+export type Roster = K3sResource<
+  RosterArgs,
+  RosterResults & Required<Pick<RosterArgs, "endpoint">> & { fixed: Record<string, string> }
+>;
 
 export function targetOf(
   clusterId: pulumi.Output<string>,
@@ -106,5 +109,6 @@ export function createRoster({
     "leaving",
     "moved",
     "endpoint",
+    "fixed",
   ]);
 }

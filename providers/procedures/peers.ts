@@ -9,6 +9,8 @@ export const peers = z.object({
   servers: z.array(target),
   /** The URL of the server that has changed its address while it was the only one. */
   movedTo: z.string().optional(),
+  /** The Roster's objections to this stack file, for a run that leaves the Roster out. */
+  refusals: z.array(z.object({ property: z.string(), reason: z.string() })).optional(),
   /** Set for a node that is installed without a `Cluster`. */
   alone: z.boolean().optional(),
   /** The URL of a cluster that is not ours, for a node that is installed alone. */

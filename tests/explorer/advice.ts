@@ -89,6 +89,16 @@ function pauseForNow(user: User, names: string): boolean {
   return true;
 }
 
+const unpause = (user: User, names: string) =>
+  any(names.split(", ").map((name) => change(user, `nodes.${name}.paused`, null)));
+
+async function startServers({ model, ground }: User): Promise<boolean> {
+  const stopped = Object.entries(model.sight.machines).filter(([, { data, service }]) => data && service === "stopped");
+  for (const [name] of stopped) await ground.act(name, { what: "start" });
+  model.sight = await ground.look();
+  return stopped.some(([name]) => model.sight.machines[name].service !== "stopped");
+}
+
 function declareLost(user: User, name: string): boolean {
   const lost = user.env?.K3S_LOST_NODES.split(",") ?? [];
   user.env = { K3S_LOST_NODES: [...lost, name].join() };
@@ -127,11 +137,14 @@ const ADVICE: [RegExp, Response][] = [
   [/(\w+): .*Set k3s:token to the one in (\S+)/, takeToken],
   [/pin it as k3s:nodes.(\w+).ssh.hostKey/, pinHostKey],
   [/(\w+): etcd knows it as .* see that the machine has ([\d.]*\d)/, giveAddress],
+  [/with ([\w, ]+) paused and down/, unpause],
+  [/a server's API after .*?(\w+) is paused/, unpause],
   [/cannot be removed. Put the edit back/, abandonEdits],
   [/put that edit back until they run/, postponeEdits],
   [/run `pulumi up` once without --refresh/, (user) => setRefresh(user, false)],
   [/run `pulumi up --refresh`/i, (user) => setRefresh(user, true)],
   [/(set|Keep) k3s:adopt/, (user) => change(user, "adopt", true)],
+  [/Start the servers/, startServers],
   [/No listed server holds .* start over with `pulumi destroy`/, startOver],
 ];
 

@@ -31,7 +31,8 @@ export function dataSurvives(model: Model, now: Sight): void {
     const { data, service } = now.machines[name];
     const isJoining = !model.sight.nodes.some((node) => node.name === name) && model.sight.nodes.length > 0;
     demand(!before.data || isJoining || data?.identity === before.data.identity, "a server lost its data", name);
-    demand(!before.running || service !== "absent", "a listed node was uninstalled", name);
+    const isInstalled = service !== "absent" || model.withoutUnit.has(name);
+    demand(!before.running || isInstalled, "a listed node was uninstalled", name);
   }
   if (!model.identity) return;
   const identities = withData(now).map((name) => now.machines[name].data.identity);
@@ -104,7 +105,8 @@ export async function isRestored({ keepingData }: Model, ground: Ground, name: N
 export async function greenIsTrue(model: Model, ground: Ground): Promise<void> {
   const { config, sight, listed, forgotten } = model;
   for (const name of listed) if (!config.nodes[name].paused) await nodeIsAsWritten(model, ground, name);
-  const isStray = (name: NodeName) => !listed.includes(name) && !forgotten.has(name);
+  // A Node under a machine's host name comes of a config file that was broken by hand, and is not ours to delete.
+  const isStray = (name: NodeName) => name in sight.machines && !listed.includes(name) && !forgotten.has(name);
   const strays = [...sight.nodes.map(({ name }) => name), ...(sight.members ?? [])].filter(isStray);
   demand(strays.length === 0, "green, but an unlisted node is in the cluster", strays);
   for (const name of Object.keys(sight.machines).filter(isStray)) await isRestored(model, ground, name);

@@ -90,6 +90,7 @@ class MemoryGround implements Ground {
   async act(node: NodeName, deed: Deed) {
     const machine = this.machines[node];
     if (deed.what === "stop") machine.stopK3s();
+    if (deed.what === "start") machine.startK3s();
     if (deed.what === "reboot") machine.reboot();
     if (deed.what === "wipe") machine.wipe({ keepHostKey: deed.keepsHostKey });
     if (deed.what === "renumber")

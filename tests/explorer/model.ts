@@ -55,6 +55,8 @@ export class Model {
   readonly givenUp = new Set<NodeName>();
   /** The nodes that the user has taken out of the state, so that nothing can uninstall them unless they are listed. */
   readonly forgotten = new Set<NodeName>();
+  /** The nodes whose unit file the user has deleted. */
+  readonly withoutUnit = new Set<NodeName>();
   /** The nodes that have had `removal.keepData`. */
   readonly keepingData = new Set<NodeName>();
   /** The newest minor release that has been seen running on each server's data. */

@@ -38,8 +38,8 @@ export interface Fault {
 export type Verb = "up" | "refresh" | "destroy";
 
 export type Deed =
-  /** Stops k3s. */
-  | { what: "stop" }
+  /** Stops or starts k3s. */
+  | { what: "stop" | "start" }
   | { what: "reboot" }
   /** A blank machine at the same address. */
   | { what: "wipe"; keepsHostKey: boolean }

@@ -72,6 +72,7 @@ export async function runVerb(model: Model, ground: Ground, verb: Verb, options:
     for (const name of model.listed) {
       if (model.config.nodes[name].paused) continue;
       model.givenUp.delete(name);
+      model.withoutUnit.delete(name);
       model.forgotten.delete(name);
     }
   }
@@ -116,6 +117,7 @@ async function byHand(model: Model, ground: Ground, step: Extract<Step, { do: "b
   if (service === "absent" || ("path" in deed && (await ground.read(node, deed.path)) === undefined))
     return { result: "skipped" };
   if (deed.what === "wipe" && !survivesWithout(model, [node])) model.isBeyondRepair = true;
+  if (deed.what === "delete" && deed.path.endsWith(".service")) model.withoutUnit.add(node);
   await ground.act(node, deed);
   if (deed.what !== "reboot") model.needsRefresh = true;
   remember(model, await ground.look());

@@ -50,5 +50,6 @@ export function attach(link: Link): () => void {
       .spyOn(download, "verifiedFile")
       .mockImplementation((from, sum) => (isUrl(from) ? cache : verifiedFile)(from, sum)),
   ];
-  return () => spies.forEach((spy) => spy.mockRestore());
+  // Vitest keeps every spy, and without the reset also its calls and with them the whole world.
+  return () => spies.forEach((spy) => spy.mockReset().mockRestore());
 }

@@ -16,7 +16,7 @@ import { isRestoring } from "../restore-request";
 import { memberHealth } from "../rollout/health";
 import type { Leaver } from "../rollout/leave";
 import { isInCluster, leaveCluster } from "../rollout/leave";
-import { findApi } from "../rollout/servers";
+import { findApi, readyServer } from "../rollout/servers";
 import { isLost } from "../run";
 
 const term = z.object({ matchExpressions: z.array(z.object({ values: z.array(z.string()).default([]) })).default([]) });
@@ -114,7 +114,23 @@ async function refuseDuringRestore(leaving: Leaver[]): Promise<Leaver[]> {
   return [];
 }
 
-/** Refuses what is unsafe, evicts the lost so that others can join, and gives those that have yet to leave. */
+async function haveNoK3s(leaving: Leaver[], { dataDir }: Peers): Promise<boolean> {
+  const hasNone = async ({ node, role }: Leaver): Promise<boolean> => {
+    const machine = await connectIfThere(node);
+    const state = machine && (await k3sStateOf(machine, role, dataDir));
+    return state !== undefined && !state.unit.exists && !state.data;
+  };
+  return !(await Promise.all(leaving.map(hasNone))).includes(false);
+}
+
+/** A member that is down keeps other servers from joining or restarting. */
+async function evictIfDown(api: Api, peers: Peers, leaving: Leaver, machine?: Machine): Promise<void> {
+  if (machine && (leaving.role === "agent" || (await k3sStateOf(machine, "server", peers.dataDir)).unit.running))
+    return;
+  await leaveCluster(api, peers, leaving, machine);
+}
+
+/** Refuses what is unsafe, evicts those that are down so that others can join, and gives those that have yet to leave. */
 export async function admitDepartures(
   peers: Peers,
   { now, earlier }: Unlisted,
@@ -122,7 +138,10 @@ export async function admitDepartures(
 ): Promise<Leaver[]> {
   if (isRestoring(peers.servers)) return refuseDuringRestore(now);
   if (now.length + earlier.length === 0 || (await isUninitialized(peers.servers))) return [];
-  const api = await findApi(peers);
+  const ready = await readyServer(peers);
+  // They have nothing to lose, so the servers may be repaired first.
+  if (!ready && (await haveNoK3s([...now, ...earlier], peers))) return [...now, ...earlier];
+  const api = ready ?? (await findApi(peers));
   const present = await Promise.all(earlier.map(({ nodeName }) => isInCluster(api, peers, nodeName)));
   const leaving = [...now, ...earlier.filter((_, index) => present[index])];
   const machines = await allReported(leaving.map(reachLeaver));
@@ -137,7 +156,7 @@ export async function admitDepartures(
     ...(await quorumRefusals(api, peers, leaving, joining)),
   ];
   if (refusals.length > 0) throw new Failure(`${refusals.join("\n")}\nNothing was changed.`);
-  for (const lost of leaving.filter((one) => !alive.includes(one))) await leaveCluster(api, peers, lost, undefined);
+  for (const [index, one] of leaving.entries()) await evictIfDown(api, peers, one, machines[index]);
   return alive;
 }
 

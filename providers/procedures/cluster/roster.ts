@@ -152,12 +152,27 @@ async function refuseReplacement(now: RosterInputs, { adopt }: RosterContext): P
   );
 }
 
-function movedServer(seen: RosterResults["known"], apiPort: number, previous?: State): RosterResults["moved"] {
-  const servers = Object.entries(previous?.members ?? {}).filter(([, { role }]) => role === "server");
-  const name = servers.length === 1 ? servers[0]?.[0] : undefined;
-  const address = name && seen[name]?.addresses[0];
-  if (name && address && address !== previous?.known[name]?.addresses[0])
-    return { name, url: httpsUrl(address, apiPort) };
+/** The name of the server, if there is only one. */
+function onlyServer(members: RosterInputs["members"] = {}): string | undefined {
+  const servers = Object.keys(members).filter((name) => members[name]?.role === "server");
+  return servers.length === 1 ? servers[0] : undefined;
+}
+
+/** The address that a server had: the one in the state, or in its own ledger when the state was lost. */
+async function formerAddress(server: Target, previous?: State): Promise<string | undefined> {
+  if (previous) return previous.known[server.name]?.addresses[0];
+  return server.paused ? undefined : claimMemo.read(await ledgerOf(await connect(server)))?.addresses[0];
+}
+
+async function movedServer(
+  now: RosterInputs,
+  { servers, seen, apiPort }: { servers: Target[]; seen: RosterResults["known"]; apiPort: number },
+  previous?: State,
+): Promise<RosterResults["moved"]> {
+  const name = onlyServer(previous?.members) ?? onlyServer(now.members);
+  const server = servers.find((each) => each.name === name);
+  const [address, former] = server ? [seen[server.name]?.addresses[0], await formerAddress(server, previous)] : [];
+  if (name && address && former && address !== former) return { name, url: httpsUrl(address, apiPort) };
   const earlier = previous?.moved;
   return earlier && earlier.url === httpsUrl(seen[earlier.name]?.addresses[0] ?? "", apiPort) ? earlier : undefined;
 }
@@ -181,5 +196,6 @@ export async function admitNodes(now: RosterInputs, context: RosterContext, prev
   const joining = listed.filter(({ name }) => !previous?.members[name]).length;
   const leaving = await admitDepartures(all, gone, { joining, ...context.removal });
   await allReported(gone.now.map(({ node }) => dropUnsavedClaim(node)));
-  return { known: seen, servers: withServersOf(leaving), leaving, moved: movedServer(seen, all.apiPort, previous) };
+  const moved = await movedServer(now, { servers: listed, seen, apiPort: all.apiPort }, previous);
+  return { known: seen, servers: withServersOf(leaving), leaving, moved };
 }

@@ -75,14 +75,22 @@ export async function awaitNode(machine: Machine, peers: Peers, expected: Expect
   });
 }
 
+/** A k3s that once started without its config file has left a second Node, under the machine's host name. */
+function unreadyMachines(nodes: KubeNode[]): KubeNode[] {
+  const addressOf = ({ status }: KubeNode): string | undefined =>
+    status.addresses.find(({ type }) => type === "InternalIP")?.address;
+  const inUse = new Set(nodes.filter(isReady).flatMap((node) => addressOf(node) ?? []));
+  return nodes.filter((node) => !isReady(node) && !inUse.has(addressOf(node) ?? ""));
+}
+
 export async function awaitAllReady(peers: Peers, self: Machine): Promise<void> {
   const explain = (): string =>
     "Nothing was upgraded. Bring those nodes back on the old version, or pause or remove them.";
   await waitUntil(
     { node: self.name, what: "a healthy cluster", seconds: Math.min(60, peers.startTimeout), explain },
     async () => {
-      const unready = (await (await findApi(peers)).nodes()).filter(
-        (node) => !isReady(node) && !peers.pausedNodes.includes(node.metadata.name),
+      const unready = unreadyMachines(await (await findApi(peers)).nodes()).filter(
+        ({ metadata }) => !peers.pausedNodes.includes(metadata.name),
       );
       return unready.length > 0 ? `not Ready: ${unready.map(({ metadata }) => metadata.name).join(", ")}` : undefined;
     },

@@ -17,8 +17,8 @@ export async function reachServer(server: Target): Promise<Api | undefined> {
   return claim?.cluster === server.cluster && machine ? new Api(machine, claim) : undefined;
 }
 
-/** Another server whose API is ready just now, if there is one. */
-export async function readyServer({ servers }: Peers, except: string): Promise<Api | undefined> {
+/** A server whose API is ready just now, if there is one. */
+export async function readyServer({ servers }: Peers, except?: string): Promise<Api | undefined> {
   for (const server of servers.filter(({ name }) => name !== except)) {
     const api = await reachServer(server);
     if (api && !(await api.obstacle())) return api;
@@ -53,7 +53,9 @@ async function search(peers: Peers, except: string | undefined): Promise<Api> {
       withoutData = [];
       for (const server of servers) {
         const api = await reachServer(server);
-        const obstacle = api ? await api.obstacle() : `${server.name} does not answer`;
+        const obstacle = api
+          ? await api.obstacle()
+          : `${server.name} ${server.paused ? "is paused" : "does not answer"}`;
         if (!obstacle) return void (found = api);
         obstacles.push(obstacle);
         const state = api && (await k3sStateOf(api.machine, "server", peers.dataDir));

@@ -54,6 +54,7 @@ async function restartCoreDns(api: Api, seconds: number): Promise<void> {
 export const clusterDnsProvider = defineProvider<Inputs, object, Context>({
   inputs,
   context,
+  check: (_olds, _news, { peers }) => ({ refusals: peers?.refusals }),
   async apply(given, { peers }, previous) {
     const { nameservers, coreDns } = given;
     const seconds = peers.startTimeout;

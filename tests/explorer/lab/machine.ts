@@ -132,6 +132,7 @@ ${FIND_UNIT}
     this.#isTouchedByHand ||= deed.what === "renumber" || "path" in deed;
     const onUnit = (verb: string) => this.console.run(`${FIND_UNIT}\nsystemctl ${verb} $unit`);
     if (deed.what === "stop") await onUnit("stop");
+    if (deed.what === "start") await onUnit("start --no-block");
     if (deed.what === "reboot") await this.#restart();
     if (deed.what === "wipe") await this.#wipe(deed.keepsHostKey);
     if (deed.what === "renumber") await this.#renumber(deed.to);

@@ -30,7 +30,8 @@ function refusals(pods: Pod[], options: Options): string[] {
 export function drain({ host, out, err }: Call, datastore: Datastore, nodeName: string, options: Options): number {
   const { objects } = datastore;
   patchNode(host.network, datastore, nodeName, { spec: { unschedulable: true } });
-  const pods = objects.pods.filter(({ node }) => node === nodeName);
+  // Pods have no labels here.
+  const pods = options.has("pod-selector") ? [] : objects.pods.filter(({ node }) => node === nodeName);
   const refused = refusals(pods, options);
   if (refused.length > 0) {
     err(asLines([`error: unable to drain node "${nodeName}", continuing command...`, ...refused]));

@@ -11,7 +11,7 @@ import { ApiError, nodeNamed, patchNode } from "./nodes";
 import type { K3sProcess } from "./process";
 
 const OPTIONS = `kubeconfig= request-timeout= server= token= insecure-skip-tls-verify raw= o= output= type= p= n= namespace=
-ignore-not-found wait ignore-daemonsets timeout= delete-emptydir-data force grace-period=`;
+ignore-not-found wait ignore-daemonsets timeout= delete-emptydir-data force grace-period= pod-selector=`;
 
 class NoConnection extends Error {}
 
