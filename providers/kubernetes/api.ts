@@ -15,7 +15,7 @@ export function kubectl(
   machine: Machine,
   args: string[],
   kubeconfig = ADMIN_KUBECONFIG,
-  binary = k3s(machine),
+  binary: Script = k3s(machine),
 ): Script {
   return sh`HOME=/proc/none ${binary} kubectl ${`--kubeconfig=${kubeconfig}`} ${args}`;
 }
@@ -27,7 +27,7 @@ export async function askOwnNode(
   machine: Machine,
   nodeName: string,
   dataDir: string,
-  binary?: string,
+  binary?: Script,
 ): Promise<KubeNode | undefined> {
   const get = kubectl(
     machine,

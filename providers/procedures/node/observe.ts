@@ -13,6 +13,7 @@ import { isCordonedByUs } from "../../kubernetes/drain";
 import type { LabelsAndTaints } from "../../kubernetes/labels";
 import { labelsPatch } from "../../kubernetes/labels";
 import type { KubeNode } from "../../kubernetes/objects";
+import { sh } from "../../ssh/shell";
 import type { Peers } from "../peers";
 import { awaitsGate } from "../rollout/gate";
 import type { Comparison, Installation } from "./installation";
@@ -51,7 +52,7 @@ export async function observe(installation: Installation): Promise<Observation> 
     joined && inputs.role === "server" ? findRotatedToken(machine, dataDir) : undefined,
   ]);
   const lacksBinary = joined && !installed;
-  const staged = stagedPath(installation.release.binary.sha256);
+  const staged = sh`${stagedPath(installation.release.binary.sha256)}`;
   const node = lacksBinary ? await askOwnNode(machine, claim.nodeName, dataDir, staged) : answer;
   const reported = version.safeParse(node?.status.nodeInfo?.kubeletVersion).data;
   const running = comparison.unit.running ? reported : undefined;
