@@ -8,9 +8,7 @@ import type { ClusterArgs } from "../config/schema";
 import { parseDestination } from "../config/sections/ssh";
 import type { Later } from "../config/values";
 import type { Credentials } from "../providers/host/k3s/certificates";
-import { K3sResource } from "../providers/pulumi/resource";
 import { withoutCallStacks } from "../providers/pulumi/sdk-internals";
-import type { MembershipArgs } from "../providers/resources/membership";
 import type { Target } from "../providers/ssh/target";
 import { Addons } from "./addons";
 import type { ClusterContext } from "./addons/addon";
@@ -22,9 +20,8 @@ import { createCredentials, protection } from "./founding";
 import { renderKubeconfig } from "./kubeconfig";
 import type { ApiAccess } from "./kubernetes-provider";
 import { kubernetesProvider } from "./kubernetes-provider";
-import type { Nodes } from "./nodes";
+import { createMembership } from "./membership";
 import { createNodes } from "./nodes";
-import { unwantedParts } from "./optional-parts";
 import { onceDone } from "./ordering";
 
 export interface ClusterOptions extends pulumi.ComponentResourceOptions {
@@ -53,28 +50,6 @@ function apiAccess({ cluster, clusterId, roster }: ClusterCore, credentials: pul
     .all([roster.result("servers"), endpoint])
     .apply(([servers, { node }]) => servers.find((candidate) => candidate.name === node) as Target);
   return { cluster, clusterId, credentials, server, url };
-}
-
-function createMembership(
-  { name, parent, cluster, clusterId, roster, peers }: ClusterCore,
-  { targets, installs }: Nodes,
-  after: pulumi.Input<pulumi.Resource>[],
-): pulumi.Resource {
-  const inputs = {
-    members: cluster.nodes.filter((node) => !node.paused).map((node) => node.name),
-    __cluster: clusterId,
-    __peers: peers,
-    __known: roster.result("known"),
-    __leaving: roster.result("leaving"),
-    __nodes: targets,
-    __unwanted: Object.fromEntries(cluster.nodes.map((node) => [node.name, unwantedParts(cluster, node)])),
-  };
-  // Without a preview, Pulumi minds `protect` only when it gets to the resource, and it gets here before the nodes.
-  return new K3sResource<MembershipArgs>("Membership", name, inputs, {
-    parent,
-    dependsOn: [...installs, ...after],
-    protect: protection(cluster),
-  });
 }
 
 /** A k3s cluster on machines reached over SSH. docs/architecture.md explains the order of its resources. */

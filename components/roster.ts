@@ -5,7 +5,7 @@ import { apiPortOf } from "../config/cluster";
 import type { NodePlan } from "../config/needs/needs";
 import { batchSize } from "../config/sections/upgrade";
 import type { Naming } from "../providers/host/claim/claim";
-import type { RosterResults } from "../providers/procedures/cluster/roster";
+import type { RosterInputs, RosterResults } from "../providers/procedures/cluster/roster";
 import type { Peers } from "../providers/procedures/peers";
 import type { Inputs } from "../providers/pulumi/resource";
 import { K3sResource } from "../providers/pulumi/resource";
@@ -20,7 +20,7 @@ import { storedLogin } from "./wiring";
 
 export type Roster = K3sResource<
   RosterArgs,
-  RosterResults & Required<Pick<RosterArgs, "endpoint">> & { fixed: Record<string, string> }
+  RosterResults & Required<Pick<RosterArgs, "endpoint">> & Pick<RosterInputs, "fixed" | "members">
 >;
 
 export function targetOf(
@@ -110,5 +110,6 @@ export function createRoster({
     "moved",
     "endpoint",
     "fixed",
+    "members",
   ]);
 }

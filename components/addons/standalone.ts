@@ -74,7 +74,7 @@ export function deployStandalone(name: string, { settings, addons }: Loaded, par
   );
 
   const deployer = new Deployer({ name, provider: () => provider, options: { parent } });
-  deployer.inOrder(addons, [deletions], (addon, step, after) =>
+  void deployer.inOrder(addons, [deletions], (addon, step, after) =>
     "objects" in step
       ? deployer.objects(addon, step, after)
       : [deployer.release(addon, keepingData(step.release), after).resource],

@@ -12,9 +12,8 @@ export const directoryKind: Kind<{ mode?: string }, string | undefined, null> = 
 
   async observe(machine, path, { want }) {
     if (!want) return undefined;
-    const look = want.mode ? sh`[ -d ${path} ] && stat -L -c %a ${path}` : sh`[ -d ${path} ]`;
-    const { status, stdout } = await machine.attempt(`looking at ${path}`, look);
-    return status === 0 ? stdout.trim() : undefined;
+    const describe = want.mode ? sh`stat -L -c %a ${path}` : sh`echo any`;
+    return (await machine.run(`looking at ${path}`, sh`[ ! -d ${path} ] || ${describe}`)).trim() || undefined;
   },
 
   change(path, { mode }, found, saved) {

@@ -45,6 +45,6 @@ export class ContextStore<Context> {
     const kept = Object.entries(this.#byResource.get(news[RESOURCE_KEY]) ?? {});
     const known = Object.fromEntries(kept.filter(([, value]) => isKnown(value)));
     this.#partial ??= this.schema?.partial();
-    return (this.#partial?.parse(known) ?? {}) as Partial<Context>;
+    return this.#partial?.parse(known) ?? {};
   }
 }

@@ -133,7 +133,11 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
     async inspect(state) {
       if (state.node.paused || isLost(state.node)) return [];
       const machine = await connect(locate(state, {}, state)).catch((error) => adviseOnRefresh(state.node, error));
-      return on.inspect(machine, state);
+      // An older state knows a copy that has been replaced since, and whose delete would undo nothing.
+      const replaced = (await isSuperseded(machine, state))
+        ? ["the machine was last changed by another copy of this resource"]
+        : [];
+      return [...(await on.inspect(machine, state)), ...replaced];
     },
 
     async remove(state) {

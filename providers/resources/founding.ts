@@ -2,8 +2,9 @@
 import * as z from "zod";
 import { source } from "../host/artifacts/release";
 import { installInputs } from "../host/k3s/settings";
-import { bootstrap, rotateToken } from "../procedures/cluster/bootstrap";
+import { bootstrap } from "../procedures/cluster/bootstrap";
 import { fixed, fixedRefusals } from "../procedures/cluster/fixed";
+import { rotateToken } from "../procedures/cluster/rotation";
 import { peers } from "../procedures/peers";
 import { isRestoring } from "../procedures/restore-request";
 import type { WithContext } from "../pulumi/context";

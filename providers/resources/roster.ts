@@ -3,7 +3,8 @@ import { isIP } from "node:net";
 import { isDeepStrictEqual } from "node:util";
 import type { Refusal } from "../common/report";
 import { allReported, progress } from "../common/report";
-import { dropUnsavedClaim, sqliteRefusal } from "../procedures/cluster/departures";
+import { dropUnsavedClaim } from "../procedures/cluster/departures";
+import { sqliteRefusal } from "../procedures/cluster/refusals";
 import type { RosterContext, RosterInputs, RosterResults } from "../procedures/cluster/roster";
 import { admitNodes, rosterContext, rosterInputs, rosterResults, targetsOf } from "../procedures/cluster/roster";
 import { restoreRequest } from "../procedures/restore-request";
@@ -77,7 +78,7 @@ function identityChanges(before: Partial<RosterInputs>, after: RosterInputs, isA
   if (!before.cluster || before.cluster === after.cluster || isAdopting || restoreRequest()) return [];
   const reason =
     "The Identity holds the cluster's id and token, and cannot be replaced. " +
-    "Leave it out of --replace, or run `pulumi state untaint` on it.";
+    "Leave it out of --replace, or run `pulumi state untaint` on it. If it was replaced already, set k3s:adopt.";
   return [{ property: "cluster", reason }];
 }
 

@@ -2,6 +2,7 @@ import { Failure, indent, withHeartbeat } from "../common/report";
 import type { Connection, Result } from "./connection";
 import type { Facts } from "./facts";
 import type { Script } from "./shell";
+import { sh } from "./shell";
 import type { Login } from "./target";
 
 const USUAL_SECONDS = 120;
@@ -25,6 +26,16 @@ export class Machine {
   /** Runs a script that must succeed, and gives its output. */
   async run(step: string, script: Script, seconds?: number): Promise<string> {
     return this.outputOf(step, await this.attempt(step, script, seconds));
+  }
+
+  /** Whether a condition is true. Unlike with `attempt`, a script that could not run is no answer. */
+  async holds(step: string, condition: Script): Promise<boolean> {
+    return (await this.run(step, sh`if ${condition}; then echo yes; fi`)).endsWith("yes\n");
+  }
+
+  /** What a command prints; nothing when the command fails, as for a file or a tool that is not there. */
+  ask(step: string, command: Script): Promise<string> {
+    return this.run(step, sh`${command} || :`);
   }
 
   async upload(step: string, source: string, path: string): Promise<void> {

@@ -1,6 +1,7 @@
 // A user who does what the messages say, and nothing else.
 import { isDeepStrictEqual } from "node:util";
-import { FIXED } from "./edits";
+import type { Setting } from "./edits";
+import { FIXED, roleOf } from "./edits";
 import type { Config, Ground } from "./ground";
 import { Violation } from "./invariants";
 import type { Model } from "./model";
@@ -16,8 +17,6 @@ export interface User {
   env?: Record<string, string>;
   /** The stack file to go back to after that. */
   postponed?: Config;
-  /** Whether to destroy before the next `up`. */
-  startsOver?: boolean;
 }
 
 /** Gives false if the advice cannot be taken, or has been. */
@@ -39,6 +38,9 @@ function setVersion(user: User, version: string): boolean {
 function putBack(user: User, key: string, value: string): boolean {
   if (key === "datastore") return change(user, "datastore.type", value);
   const [section] = key.split(".");
+  const isMeant = (each: Setting) => String(each.value) === value && each.key.startsWith(section);
+  const meant = FIXED.find(isMeant);
+  if (meant) return change(user, meant.key, meant.value);
   return any(FIXED.filter((each) => each.key.startsWith(section)).map((each) => change(user, each.key, null)));
 }
 
@@ -66,13 +68,39 @@ function abandonEdits({ model }: User): boolean {
   return !isDeepStrictEqual(before, model.config);
 }
 
-function postponeEdits(user: User): boolean {
-  const { config, deployed } = user.model;
-  const missing = Object.keys(deployed.nodes).filter((name) => !(name in config.nodes));
-  const changes = missing.map((name) => change(user, `nodes.${name}`, deployed.nodes[name]));
-  if (!any([...changes, change(user, "token", deployed.token ?? null)])) return false;
+function listAgain(user: User, names: string[]): boolean {
+  const { config } = user.model;
+  if (!any(names.map((name) => change(user, `nodes.${name}`, { role: roleOf(name) })))) return false;
+  // Any number of servers will do for now.
+  change(user, "datastore.allowEvenServers", true);
   user.postponed ??= config;
   return true;
+}
+
+function postponeRemovals(user: User): boolean {
+  const { machines } = user.model.sight;
+  return listAgain(
+    user,
+    Object.keys(machines).filter((name) => machines[name].service !== "absent"),
+  );
+}
+
+function removeAndAdd(user: User, name: string): boolean {
+  const { config } = user.model;
+  if (!change(user, `nodes.${name}`, null)) return false;
+  change(user, "removal.lost", [name]);
+  change(user, "datastore.allowEvenServers", true);
+  user.postponed ??= config;
+  return true;
+}
+
+async function deleteNode({ model, ground }: User, name: string): Promise<boolean> {
+  const [server] = Object.entries(model.sight.machines).find(([, { data, running }]) => data && running) ?? [];
+  return server !== undefined && (await ground.sh(server, `k3s kubectl delete node ${name} --wait=false`)).status === 0;
+}
+
+async function unprotect({ ground }: User): Promise<boolean> {
+  return ground.editState("unprotect");
 }
 
 async function giveAddress({ model, ground }: User, name: string, to: string): Promise<boolean> {
@@ -105,16 +133,13 @@ function declareLost(user: User, name: string): boolean {
   return !lost.includes(name);
 }
 
-function startOver(user: User): boolean {
-  if (!user.model.isBeyondRepair)
-    throw new Violation("the user is told to start over, but did not destroy the cluster");
-  return (user.startsOver = true);
+function toldToStartOver(): never {
+  throw new Violation("the user is told to start over, but did not destroy the cluster");
 }
 
 /** In order of preference. */
 const ADVICE: [RegExp, Response][] = [
   [/The configuration has/, abandonEdits],
-  [/If half of etcd's members have lost theirs/, (user) => user.model.isBeyondRepair && startOver(user)],
   [/a healthy cluster after .*not Ready: (.*)/, pauseForNow],
   [/k3s:upgrade.gate to pass/, (user) => change(user, "upgrade.gate", null)],
   [/k3s:(\S+) is fixed when the cluster is created. Put it back to ([^\s,]+)/, putBack],
@@ -140,15 +165,20 @@ const ADVICE: [RegExp, Response][] = [
   [/with ([\w, ]+) paused and down/, unpause],
   [/a server's API after .*?(\w+) is paused/, unpause],
   [/cannot be removed. Put the edit back/, abandonEdits],
-  [/put that edit back until they run/, postponeEdits],
+  [/(\w+): the token was not changed.* the one in (\S+)/, takeToken],
+  [/put that edit back until they run|Bring those back first|taken off k3s:nodes, list it again/, postponeRemovals],
+  [/(\w+): it has not left the cluster/, (user, name) => listAgain(user, [name])],
+  [/(\w+): \S+ is another machine than the node's/, removeAndAdd],
+  [/(\w+): k3s fails to start:\n(?: .*\n)*.*Delete that Node/, deleteNode],
   [/run `pulumi up` once without --refresh/, (user) => setRefresh(user, false)],
   [/run `pulumi up --refresh`/i, (user) => setRefresh(user, true)],
   [/(set|Keep) k3s:adopt/, (user) => change(user, "adopt", true)],
   [/Start the servers/, startServers],
-  [/No listed server holds .* start over with `pulumi destroy`/, startOver],
+  [/No listed server holds/, toldToStartOver],
 ];
 
 const IN_DESTROY: [RegExp, Response][] = [
+  [/because it is protected|marked for protection/, unprotect],
   [/(\w+): cannot reach ([\d.]+) over SSH/, giveAddress],
   [/If the machine was rebuilt.*for destroy: K3S_LOST_NODES=(\w+)/, declareLost],
 ];

@@ -178,7 +178,6 @@ export const FIXED: Setting[] = [
   set("network.serviceCidr", "10.51.0.0/16", flag("10.51.0.0/16", "server")),
   set("network.domain", "example.internal", flag("example.internal", "server")),
   set("network.flannel.backend", "host-gw", flag("host-gw", "server")),
-  set("network.encryption", true, flag("wireguard-native", "server")),
   set("nodes.NAME.role", "server"),
 ];
 
@@ -226,6 +225,7 @@ export const LEFT_OUT: Record<string, string[]> = {
     ...["packages", "services", "iptables", "firewall", "firewallSources"].map((key) => `prep.${key}`),
   ],
   "nor are the pods that a new nameserver restarts": ["dns.mode", "dns.servers"],
+  "nor is WireGuard": ["network.encryption"],
   "nor is an external datastore": ["datastore.endpoint"],
   "another provider applies them": [
     ...["cni", "calico", "cilium", "vip", "metallb"].map((key) => `network.${key}`),

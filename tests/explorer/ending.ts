@@ -33,9 +33,14 @@ async function insist(model: Model, ground: Ground, verb: Verb): Promise<Outcome
       continue;
     }
     user.refresh = refresh;
+    // Whoever has destroyed the cluster's data by hand or by name has only this left, or a snapshot.
+    if (verb === "up" && model.isBeyondRepair) {
+      await insist(model, ground, "destroy");
+      model.isBeyondRepair = false;
+      continue;
+    }
     if (await follow(user, error)) {
-      if (user.startsOver) await insist(model, ground, "destroy");
-      [user.startsOver, unadvised] = [false, undefined];
+      unadvised = undefined;
       continue;
     }
     // With no advice, the manual says to run the same command again.

@@ -4,6 +4,8 @@ import type { Deed, Fault, Flags, Label, NodeName, Start, Verb } from "./steps";
 /** A stack file's `k3s:` keys, without the prefix. Each node's `host` and login are left to the ground. */
 export type Config = Record<string, ReturnType<typeof JSON.parse>>;
 
+export type StateCommand = "taint" | "delete" | "unprotect";
+
 export interface RunOptions extends Flags {
   env?: Record<string, string>;
   fault?: Fault;
@@ -56,8 +58,8 @@ export interface Ground {
 
   /** The custom resources in the state. */
   resources(): Promise<Label[]>;
-  /** `delete` takes the dependents too. Gives false if Pulumi refuses. */
-  editState(command: "taint" | "delete", label: Label): Promise<boolean>;
+  /** `delete` takes the dependents too, and `unprotect` all. Gives false if Pulumi refuses. */
+  editState(command: StateCommand, label?: Label): Promise<boolean>;
   /** As it is stored, with secrets encrypted. */
   exportState(): Promise<string>;
   importState(state: string): Promise<void>;

@@ -95,8 +95,10 @@ async function nodeIsAsWritten({ config, sight }: Model, ground: Ground, name: N
   }
 }
 
-export async function isRestored({ keepingData }: Model, ground: Ground, name: NodeName): Promise<void> {
-  const isKept = (line: string) => keepingData.has(name) && /^added (\/var\/lib|\/etc\/rancher|\/srv)/.test(line);
+export async function isRestored({ keepingData, ranUnprepared }: Model, ground: Ground, name: NodeName): Promise<void> {
+  const isKept = (line: string) =>
+    (keepingData.has(name) && /^added (\/var\/lib|\/etc\/rancher|\/srv)/.test(line)) ||
+    (ranUnprepared && /^\w+ (module|sysctl) /.test(line));
   // Snapshots in a folder that the user named are the user's.
   const left = (await ground.differences(name)).filter((line) => !isKept(line) && !line.startsWith("added /opt/"));
   demand(left.length === 0, "a machine is not as it was found", [name, left.slice(0, 8)]);

@@ -5,7 +5,7 @@ import { newStack } from "../memory/engine";
 import { binaryOf } from "../memory/releases";
 import type { MemoryMachine, Snapshot, World } from "../memory/world";
 import { createWorld } from "../memory/world";
-import type { Config, Ground, MachineSight, OpenGround, RunOptions } from "./ground";
+import type { Config, Ground, MachineSight, OpenGround, RunOptions, StateCommand } from "./ground";
 import type { Deed, Fault, Label, NodeName, Verb } from "./steps";
 
 /** Long enough for a Node to become Ready, or not Ready. */
@@ -73,8 +73,9 @@ class MemoryGround implements Ground {
     return this.stack.state.filter(({ custom }) => custom).map(({ label }) => label);
   }
 
-  async editState(command: "taint" | "delete", label: Label) {
+  async editState(command: StateCommand, label?: Label) {
     const { stack } = this;
+    if (command === "unprotect") return stack.unprotect().ok;
     return (command === "taint" ? stack.taint(label) : stack.deleteFromState(label, { targetDependents: true })).ok;
   }
 

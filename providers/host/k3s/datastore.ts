@@ -9,7 +9,7 @@ import { relevantLines } from "./service";
 
 /** The password that a server last stored; nothing when it has none. */
 export async function storedToken(machine: Machine, dataDir: string): Promise<string | undefined> {
-  const { stdout } = await machine.attempt("reading the token", sh`cat ${dataDir}/server/token`);
+  const stdout = await machine.ask("reading the token", sh`cat ${dataDir}/server/token`);
   const token = passwordOf(stdout.replace(/\n$/, ""));
   registerSecret(token);
   return token || undefined;

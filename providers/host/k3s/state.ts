@@ -69,6 +69,6 @@ export const installOwner = (node: Target, ...part: string[]): string => ownerOf
 
 /** The release of the binary that is in place; nothing when it is missing or does not run. */
 export async function installedVersion(machine: Machine): Promise<string | undefined> {
-  const { stdout } = await machine.attempt("asking k3s for its version", sh`${k3s(machine)} --version`);
+  const stdout = await machine.ask("asking k3s for its version", sh`${k3s(machine)} --version`);
   return version.safeParse(/version (v\S+)/.exec(stdout)?.[1]).data;
 }

@@ -40,7 +40,7 @@ export const kernelSettingsKind: Kind<{ hostWide: boolean }, Values, Values> = {
   async observe(machine, _id, { want, saved }) {
     if (want && saved) return {};
     const keys = Object.keys(saved ?? (want?.hostWide ? ALL : OF_THE_NETWORK));
-    const { stdout } = await machine.attempt("reading sysctls", sh`cd /proc/sys; grep -sH . ${keys} </dev/null`);
+    const stdout = await machine.ask("reading sysctls", sh`cd /proc/sys; grep -sH . ${keys} </dev/null`);
     return Object.fromEntries([...stdout.matchAll(/^([^:]+):(.*)$/gm)].map(([, key = "", value = ""]) => [key, value]));
   },
 

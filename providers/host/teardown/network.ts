@@ -59,8 +59,7 @@ export const networkKind: Kind<Wanted & { adopted: boolean }, Found, z.output<ty
 
   async observe(machine, dataDir, { want, saved }) {
     if (want && saved) return NOTHING;
-    const ask = async (script: Script): Promise<string> =>
-      (await machine.attempt("looking at the network", withTools(dataDir, script))).stdout;
+    const ask = (script: Script): Promise<string> => machine.ask("looking at the network", withTools(dataDir, script));
     const ranges = (saved ?? want)?.podRanges ?? [];
     const [links, addresses, rules, routes] = await Promise.all([
       ask(sh`ip -o link`),

@@ -18,6 +18,7 @@ import type { Leaver } from "../rollout/leave";
 import { isInCluster, leaveCluster } from "../rollout/leave";
 import { findApi, readyServer } from "../rollout/servers";
 import { isLost } from "../run";
+import { sqliteRefusal } from "./refusals";
 
 const term = z.object({ matchExpressions: z.array(z.object({ values: z.array(z.string()).default([]) })).default([]) });
 
@@ -56,11 +57,12 @@ async function volumeRefusals(api: Api, leaving: Leaver[]): Promise<string[]> {
   });
 }
 
-async function quorumRefusals(api: Api, peers: Peers, leaving: Leaver[], joining: number): Promise<string[]> {
+async function quorumRefusals(api: Api, peers: Peers, leaving: Leaver[], listed: string[]): Promise<string[]> {
   const servers = leaving.filter(({ role }) => role === "server");
   if (servers.length === 0) return [];
   const names = servers.map(({ node }) => node.name).join(", ");
   const members = peers.etcd ? await memberHealth(api, peers) : [];
+  const joining = listed.filter((name) => !members.some(({ nodeName }) => nodeName === name)).length;
   if (
     !peers.etcd ||
     survivesRemoval(
@@ -74,13 +76,6 @@ async function quorumRefusals(api: Api, peers: Peers, leaving: Leaver[], joining
   return [
     `Removing ${names} would make etcd lose quorum, with ${down.join(", ")} down. Bring those back first, or remove them too.`,
   ];
-}
-
-export function sqliteRefusal(server: string): string {
-  return (
-    `${server} holds the cluster's only datastore, in SQLite, and cannot be removed. Put the edit back. ` +
-    "To move to another server, set k3s:datastore to etcd and run `pulumi up` first."
-  );
 }
 
 async function sqliteRefusals(peers: Peers, machines: (Machine | undefined)[]): Promise<string[]> {
@@ -134,7 +129,7 @@ async function evictIfDown(api: Api, peers: Peers, leaving: Leaver, machine?: Ma
 export async function admitDepartures(
   peers: Peers,
   { now, earlier }: Unlisted,
-  { joining, discardVolumes }: { joining: number; discardVolumes: string[] },
+  { listedServers, discardVolumes }: { listedServers: string[]; discardVolumes: string[] },
 ): Promise<Leaver[]> {
   if (isRestoring(peers.servers)) return refuseDuringRestore(now);
   if (now.length + earlier.length === 0 || (await isUninitialized(peers.servers))) return [];
@@ -153,7 +148,7 @@ export async function admitDepartures(
       api,
       alive.filter(({ node }) => !discardVolumes.includes(node.name)),
     )),
-    ...(await quorumRefusals(api, peers, leaving, joining)),
+    ...(await quorumRefusals(api, peers, leaving, listedServers)),
   ];
   if (refusals.length > 0) throw new Failure(`${refusals.join("\n")}\nNothing was changed.`);
   for (const [index, one] of leaving.entries()) await evictIfDown(api, peers, one, machines[index]);

@@ -2,9 +2,14 @@
 import { httpsUrl } from "../../../config/addresses";
 import { allReported, progress } from "../../common/report";
 import { waitUntil } from "../../common/wait";
+import { claimOf } from "../../host/claim/claim";
+import { restartService } from "../../host/k3s/service";
 import { joinMemo, k3sStateOf } from "../../host/k3s/state";
+import { askOwnNode } from "../../kubernetes/api";
 import { inLeavingOrder } from "../../kubernetes/quorum";
 import { ledgerOf } from "../../ledger/ledger";
+import { unlessUnreachable } from "../../ssh/login-errors";
+import type { Machine } from "../../ssh/machine";
 import { connectIfThere } from "../../ssh/pool";
 import type { Target } from "../../ssh/target";
 import { writeJoin } from "../node/installation";
@@ -51,14 +56,28 @@ async function removeNodes(all: Peers, staying: Peers, leaving: Leaver[]): Promi
   for (const one of inLeavingOrder(reached)) await leaveCluster(await findApi(staying), all, one, one.machine);
 }
 
+/** An agent learns of new servers by itself, unless the old ones have gone before it could. */
+async function isCutOffAgent(machine: Machine, { dataDir }: Peers): Promise<boolean> {
+  if (!(await k3sStateOf(machine, "agent", dataDir)).unit.running) return false;
+  const { nodeName } = await claimOf(machine);
+  const wait = { node: machine.name, what: "it to find a server", seconds: 15 };
+  const obstacle = async (): Promise<string | undefined> =>
+    (await askOwnNode(machine, nodeName, dataDir)) ? undefined : "it has none";
+  return waitUntil(wait, obstacle).then(() => false, unlessUnreachable(true));
+}
+
 /** No node may be left pointing at a server that is gone, and no server with `cluster-init` once it has company. */
-async function repoint(node: Target, servers: string[], own: string): Promise<void> {
+async function repoint(node: Target, peers: Peers, servers: string[], own: string): Promise<void> {
   const machine = node.paused ? undefined : await connectIfThere(node);
   const join = machine && joinMemo.read(await ledgerOf(machine));
   if (!machine || !join || Object.keys(join).length === 0) return;
   const other = servers.find((url) => url !== own);
   if ("server" in join && servers.includes(join.server)) return;
+  const isCutOff = await isCutOffAgent(machine, peers);
   await writeJoin(machine, node, other ? { server: other } : { "cluster-init": true });
+  if (!isCutOff) return;
+  progress(node.name, "restarting k3s, which knows none of the servers that are left");
+  await restartService(machine, "agent", peers.startTimeout);
 }
 
 interface Members {
@@ -85,6 +104,6 @@ export async function settleMembership(
   const servers = staying.servers.filter(({ name }) => name in known).map(({ name }) => urlOf(name));
   const oneIsGone = previous?.servers.some((url) => !servers.includes(url));
   const concerned = nodes.filter(({ name }) => oneIsGone || added.includes(name) || servers.includes(urlOf(name)));
-  await allReported(concerned.map((node) => repoint(node, servers, urlOf(node.name))));
+  await allReported(concerned.map((node) => repoint(node, peers, servers, urlOf(node.name))));
   return servers;
 }

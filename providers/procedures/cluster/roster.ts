@@ -104,7 +104,8 @@ async function refuseOtherMachine(node: Target, previous?: State): Promise<void>
   if (claimMemo.read(await ledgerOf(await connect(node)))) return;
   throw new Failure(
     `${node.name}: ${node.ssh.host} is another machine than the node's, which was at ${before.ssh.host}. ` +
-      `List the new machine under a new name, and remove ${node.name}.`,
+      `List the new machine under a new name, and remove ${node.name}. ` +
+      `To keep the name, remove the node with k3s:removal.lost in one \`pulumi up\`, and add it in the next.`,
   );
 }
 
@@ -193,8 +194,8 @@ export async function admitNodes(now: RosterInputs, context: RosterContext, prev
 
   const gone = previous ? unlisted(now, previous) : { now: [], earlier: [] };
   const all = { ...context.peers, servers: withServersOf([...gone.now, ...gone.earlier]) };
-  const joining = listed.filter(({ name }) => !previous?.members[name]).length;
-  const leaving = await admitDepartures(all, gone, { joining, ...context.removal });
+  const listedServers = listed.filter(({ paused }) => !paused).map(({ name }) => seen[name]?.nodeName ?? name);
+  const leaving = await admitDepartures(all, gone, { listedServers, ...context.removal });
   await allReported(gone.now.map(({ node }) => dropUnsavedClaim(node)));
   const moved = await movedServer(now, { servers: listed, seen, apiPort: all.apiPort }, previous);
   return { known: seen, servers: withServersOf(leaving), leaving, moved };

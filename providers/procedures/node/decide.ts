@@ -2,6 +2,7 @@
 import { compareReleases, minorOf } from "../../../config/version";
 import type { Foreign } from "../../host/adoption/foreign";
 import type { InstallInputs } from "../../host/k3s/settings";
+import { dataDirOf } from "../../host/k3s/settings";
 import { upgradeRefusal } from "../../host/k3s/upgrade-path";
 import type { Observation } from "./observe";
 
@@ -65,9 +66,12 @@ export function joinRefusal(wanted: InstallInputs, servers: string[], waive: str
   return reason && refusal(oldest, reason);
 }
 
-function tokenRefusal({ otherTokenIn, isTokenAhead }: Observation): string | undefined {
+function tokenRefusal(wanted: InstallInputs, { otherTokenIn, isTokenAhead }: Observation): string | undefined {
   if (!otherTokenIn && isTokenAhead)
-    return "the cluster does not have the new token yet. Run `pulumi up --refresh` without --target or --exclude.";
+    return (
+      "the cluster has another token than the stack file. Run `pulumi up` without --target or --exclude. " +
+      `If you did, the state is out of date. Set k3s:token to the one in ${dataDirOf(wanted)}/server/token on a server.`
+    );
   if (!otherTokenIn) return undefined;
   return (
     `the token was rotated, by hand or by a run that was cut off, and k3s would not start with the stack's. Set k3s:token to the one in ${otherTokenIn} ` +
@@ -92,7 +96,8 @@ export function decide(wanted: InstallInputs, observed: Observation, permissions
   const isMember = keepsData ? data !== undefined : joined && !permissions.restoring;
   if (!isMember) return { type: "join" };
 
-  const reason = versionRefusal(wanted, observed, permissions) ?? tokenRefusal(observed) ?? addressRefusal(observed);
+  const reason =
+    versionRefusal(wanted, observed, permissions) ?? tokenRefusal(wanted, observed) ?? addressRefusal(observed);
   if (reason) return { type: "refuse", reason };
   if (observed.movesFrom) return { type: "move", from: observed.movesFrom };
   if (!unit.running) return { type: "start" };

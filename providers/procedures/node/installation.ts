@@ -127,8 +127,8 @@ done`;
     const changed = await reconcile(machine, owner, [...others, ...kept]);
 
     // A rotated token stays rotated.
-    const config = await machine.attempt("reading the config file", sh`cat ${CONFIG_FILE}`);
-    if (!config.stdout.includes(JSON.stringify(inputs.token))) await overrideToken(machine, inputs.node, inputs.token);
+    const config = await machine.ask("reading the config file", sh`cat ${CONFIG_FILE}`);
+    if (!config.includes(JSON.stringify(inputs.token))) await overrideToken(machine, inputs.node, inputs.token);
     return dropped.length + changed.length > 0;
   }
 

@@ -20,6 +20,7 @@ import { unlessUnreachable } from "../../ssh/login-errors";
 import type { Machine } from "../../ssh/machine";
 import type { Target } from "../../ssh/target";
 import { asItIsKnown, findLiveNode } from "../adoption/live";
+import { hasNotLeft } from "../cluster/refusals";
 import type { Peers } from "../peers";
 import { isRestoring } from "../restore-request";
 import { finishDisruption } from "../rollout/disruption";
@@ -132,11 +133,7 @@ export async function uninstallK3s(machine: Machine, state: InstallState): Promi
   const isUnrecorded = await isOursWithoutLedger(machine, state);
   // With --continue-on-error or --target, Pulumi gets here although the node was not let go. Leaving disables the service.
   const mustHaveLeft = runOf(node).isDeploying && !isAlone(state) && (isUnrecorded || (await hasJoined(machine)));
-  if (mustHaveLeft && (await serviceStatus(machine, serviceOf(role))).enabled) {
-    throw new Failure(
-      `${node.name}: it has not left the cluster, so it stays installed. Fix any errors above, and run \`pulumi up\` without --target or --exclude.`,
-    );
-  }
+  if (mustHaveLeft && (await serviceStatus(machine, serviceOf(role))).enabled) throw new Failure(hasNotLeft(node.name));
   if (isAlone(state) || !runOf(node).isDeploying) await depart(machine, state);
   progress(node.name, "uninstalling k3s");
   // The edit that set it may have failed before it reached the ledger.

@@ -15,7 +15,7 @@ import { lines, sh } from "../../ssh/shell";
 /** Whether k3s is on the machine with no record of it, and has a config file that we wrote for this node's cluster. */
 export async function isOursWithoutLedger(machine: Machine, { token }: InstallInputs): Promise<boolean> {
   if ((await ledgerOf(machine)).entries.length > 0) return false;
-  const { stdout } = await machine.attempt("reading the config file", sh`cat ${CONFIG_FILE}`);
+  const stdout = await machine.ask("reading the config file", sh`cat ${CONFIG_FILE}`);
   return stdout.startsWith(HEADER) && stdout.includes(JSON.stringify(token));
 }
 

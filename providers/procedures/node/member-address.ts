@@ -13,7 +13,7 @@ import { CONFIG_FILE } from "../../host/k3s/paths";
 export const movingMemo = memo("moving", z.object({ from: z.string(), isResetBegun: z.boolean() }));
 
 async function configuredAddress(machine: Machine): Promise<string | undefined> {
-  const { stdout } = await machine.attempt("reading the node's address", sh`grep '^node-ip:' ${CONFIG_FILE}`);
+  const stdout = await machine.ask("reading the node's address", sh`grep '^node-ip:' ${CONFIG_FILE}`);
   return z.string().safeParse(parseDocument(stdout).get("node-ip")).data?.split(",")[0];
 }
 

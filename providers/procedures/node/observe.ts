@@ -53,7 +53,9 @@ export async function observe(installation: Installation): Promise<Observation> 
   ]);
   const lacksBinary = joined && !installed;
   const staged = sh`${stagedPath(installation.release.binary.sha256)}`;
-  const node = lacksBinary ? await askOwnNode(machine, claim.nodeName, dataDir, staged) : answer;
+  // k3s unpacks itself when it runs, which must not follow an uninstall that was cut off.
+  const node =
+    lacksBinary && comparison.unit.running ? await askOwnNode(machine, claim.nodeName, dataDir, staged) : answer;
   const reported = version.safeParse(node?.status.nodeInfo?.kubeletVersion).data;
   const running = comparison.unit.running ? reported : undefined;
   // Just after a restart, the Node may not tell the new release yet.

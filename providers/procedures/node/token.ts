@@ -31,7 +31,7 @@ export function dropTokenOverride(machine: Machine, node: Target): Promise<void>
 }
 
 async function tokenIn(machine: Machine, path: string): Promise<string | undefined> {
-  const { stdout } = await machine.attempt("reading the configured token", sh`cat ${path}`);
+  const stdout = await machine.ask("reading the configured token", sh`cat ${path}`);
   const token = z.string().safeParse(parseDocument(stdout).get("token")).data;
   registerSecret(token);
   return token;

@@ -32,7 +32,7 @@ const START_AGAIN =
 function adviceWithoutApi({ etcd }: Peers, withoutData: string[]): string {
   const advice =
     "Start the servers, or run `pulumi up --refresh` to have them started. " +
-    "If you are removing a node or changing the token, put that edit back until they run.";
+    "If you are removing a node, put that edit back until they run.";
   if (!etcd || withoutData.length === 0) return advice;
   return `${advice}\nThere is no data on ${withoutData.join(", ")}. If half of etcd's members have lost theirs, the cluster cannot start. ${START_AGAIN}`;
 }
@@ -45,7 +45,7 @@ async function search(peers: Peers, except: string | undefined): Promise<Api> {
   const servers = peers.servers.filter((server) => server.name !== except);
   let found: Api | undefined;
   let withoutData: string[] = [];
-  const explain = (): string => adviceWithoutApi(peers, withoutData);
+  const explain = (): string => adviceWithoutApi(peers, except ? [except, ...withoutData] : withoutData);
   await waitUntil(
     { node: except ?? "cluster", what: "a server's API", seconds: peers.startTimeout, explain },
     async () => {
@@ -65,7 +65,8 @@ async function search(peers: Peers, except: string | undefined): Promise<Api> {
       }
       if (withoutData.length < servers.length) return obstacles.join("; ");
       throw new Failure(
-        `No listed server holds the cluster's data any more, and a new cluster is not initialized in its place. ${START_AGAIN}`,
+        `No listed server holds the cluster's data any more, and a new cluster is not initialized in its place. ` +
+          `If a server that has it was taken off k3s:nodes, list it again. ${START_AGAIN}`,
       );
     },
   );

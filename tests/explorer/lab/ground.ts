@@ -1,6 +1,6 @@
 // The explorer's ground in the lab: Pulumi itself, SSH, and containers with the instant k3s.
 import type { Lab } from "../../lab/harness";
-import type { Config, Ground, OpenGround, RunOptions, Sight } from "../ground";
+import type { Config, Ground, OpenGround, RunOptions, Sight, StateCommand } from "../ground";
 import { MACHINES } from "../model";
 import type { Deed, Label, NodeName, Verb } from "../steps";
 import { mostServersDown, settle } from "./cluster";
@@ -41,7 +41,7 @@ class LabGround implements Ground {
     return this.stack.resources();
   }
 
-  editState(command: "taint" | "delete", label: Label) {
+  editState(command: StateCommand, label?: Label) {
     return this.stack.editState(command, label);
   }
 

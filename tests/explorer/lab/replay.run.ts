@@ -12,7 +12,7 @@ import { rehearse } from "./rehearse";
 import { replay } from "./replay";
 
 const { REPLAY_SEED, REPLAY_COUNT, REPLAY_FILE } = process.env;
-const given: Sequence[] | undefined = REPLAY_FILE && [JSON.parse(readFileSync(REPLAY_FILE, "utf8"))].flat();
+const given: Sequence[] | undefined = REPLAY_FILE ? [JSON.parse(readFileSync(REPLAY_FILE, "utf8"))].flat() : undefined;
 const count = given?.length ?? Number(REPLAY_COUNT);
 const lanes = Math.min(count, 6);
 const print = (text: string) => process.stdout.write(`${text}\n`);

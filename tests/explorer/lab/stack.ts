@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { parse } from "yaml";
 import type { Lab, StackConfig } from "../../lab/harness";
 import { Stack } from "../../lab/watch/stack";
-import type { Config } from "../ground";
+import type { Config, StateCommand } from "../ground";
 import type { Flags, Label, Verb } from "../steps";
 import { encrypterFor } from "./secure-values";
 
@@ -73,9 +73,15 @@ export class LabStack {
     return (await this.#stored()).filter(({ custom }) => custom).map(labelOf);
   }
 
-  async editState(command: "taint" | "delete", label: Label): Promise<boolean> {
+  async editState(command: StateCommand, label?: Label): Promise<boolean> {
     const more = command === "delete" ? ["--target-dependents"] : [];
-    const { code } = await this.stack.start(["state", command, "--yes", ...more, await this.#urnOf(label)]).finished;
+    const { code } = await this.stack.start([
+      "state",
+      command,
+      "--yes",
+      ...more,
+      label ? await this.#urnOf(label) : "--all",
+    ]).finished;
     return code === 0;
   }
 

@@ -3,6 +3,7 @@ import { unknownValue } from "@pulumi/pulumi/runtime";
 import { isDeepStrictEqual } from "node:util";
 import pLimit from "p-limit";
 import { pluginOf } from "./plugin";
+import { onRunError } from "./process";
 import type { Answer, Program } from "./program";
 import { runProgram } from "./program";
 import type { Marks } from "./secrets";
@@ -117,6 +118,7 @@ export class Deployment {
   async #runProgram(program: Program) {
     if (this.#cancelled) return;
     const watch = new StallWatch();
+    const stopListening = onRunError((error) => this.#refuse(undefined, error));
     const finished = runProgram(program, this.preview, {
       register: (goal) => watch.owing(this.#register(goal)),
       registerOutputs: (urn, outputs) => this.#saveOutputs(urn, outputs),
@@ -130,6 +132,9 @@ export class Deployment {
     // Pulumi hears of this error only after it has deleted all that the program did not get to.
     if (hasStalled) this.#report(undefined, new Error("The program ended with promises that were still active."));
     await Promise.all(this.#running);
+    // Node reports a rejection only when no promise can go on.
+    await new Promise(setImmediate);
+    stopListening();
   }
 
   #current(urn: string) {

@@ -109,6 +109,11 @@ export class Stack {
     return this.#edit(() => tainted(this.state, selector));
   }
 
+  /** `pulumi state unprotect --all`. */
+  unprotect() {
+    return this.#edit(() => this.state.map((resource) => ({ ...resource, protect: false })));
+  }
+
   /** `pulumi state delete`. */
   deleteFromState(selector: Selector, flags: DeleteFlags = {}) {
     return this.#edit(() => without(this.state, selector, flags));

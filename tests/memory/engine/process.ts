@@ -1,4 +1,5 @@
 // What a run would have to itself as a process: its environment and its output.
+import { RunError } from "@pulumi/pulumi";
 import { createRequire } from "node:module";
 import { format } from "node:util";
 import { Struct, unpackedStruct } from "./structs";
@@ -14,6 +15,19 @@ function override(object: object, values: object) {
       if (value === undefined) delete object[key];
       else object[key] = value;
     }
+  };
+}
+
+/** A program fails by a `RunError` that nothing handles. Gives the function that stops listening for one. */
+export function onRunError(handle: (error: Error) => void) {
+  const others = process.listeners("unhandledRejection");
+  process.removeAllListeners("unhandledRejection").on("unhandledRejection", (reason, promise) => {
+    if (RunError.isInstance(reason)) handle(reason);
+    else for (const listener of others) listener(reason, promise);
+  });
+  return () => {
+    process.removeAllListeners("unhandledRejection");
+    for (const listener of others) process.on("unhandledRejection", listener);
   };
 }
 

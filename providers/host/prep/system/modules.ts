@@ -14,10 +14,10 @@ export const moduleKind: Kind<null, boolean, null> = {
   // After the sysctls, some of which go with their module.
   undoStage: UNDO_STAGE.resumed,
 
-  async observe(machine, name) {
+  observe(machine, name) {
     // A module that is built in may have no folder, and modprobe then finds nothing to do.
     const loaded = sh`[ -d /sys/module/${name} ] || { todo=$(modprobe -nv ${name}) && [ -z "$todo" ]; }`;
-    return (await machine.attempt(`looking for the module ${name}`, loaded)).status === 0;
+    return machine.holds(`looking for the module ${name}`, loaded);
   },
 
   change: (name, _want, loaded) =>
