@@ -3,6 +3,7 @@ import * as pulumi from "@pulumi/pulumi";
 import type { ClusterConfig } from "../config/cluster";
 import { serversOf } from "../config/cluster";
 import type { NodePlan } from "../config/needs/needs";
+import type { Refusal } from "../providers/common/report";
 import { fixedRefusals } from "../providers/procedures/cluster/fixed";
 import { K3sResource } from "../providers/pulumi/resource";
 import type { IdentityArgs, IdentityResults } from "../providers/resources/identity";
@@ -69,7 +70,11 @@ export function createCore(
     .result("known")
     .apply((known) => paused.map((node) => known[node.name]?.nodeName ?? node.name));
   const movedTo = roster.result("moved").apply((moved) => moved?.url) as pulumi.Output<string>;
-  const refusals = roster.result("fixed").apply((fixed) => fixedRefusals(fixed ?? {}, fixedAtCreation(cluster)));
+  const refusals = roster.result("fixed").apply((fixed) => {
+    const found = fixedRefusals(fixed ?? {}, fixedAtCreation(cluster));
+    // A ProxmoxRetirement stores the peers, and an empty list would update it.
+    return found.length > 0 ? found : undefined;
+  }) as pulumi.Output<Refusal[]>;
   return {
     ...start,
     roster,

@@ -22,7 +22,7 @@ export type InstallArgs = WithContext<InstallInputs, Context>;
 function refusals(olds: Bag, news: Bag, { peers, waive }: Partial<Context>): Refusal[] {
   const [before, after] = [olds, news] as Partial<InstallInputs>[];
   const name = after?.node?.name ?? "the node";
-  if (peers?.refusals?.length) return peers.refusals;
+  if (peers?.refusals) return peers.refusals;
   if (!before?.version || !after?.version || isPlanningRestore()) return [];
   if (peers && isRestoring(peers.servers)) return [];
   const runtimeOf = ({ config }: Partial<InstallInputs>): string =>

@@ -143,6 +143,7 @@ const ADVICE: [RegExp, Response][] = [
   [/a healthy cluster after .*not Ready: (.*)/, pauseForNow],
   [/k3s:upgrade.gate to pass/, (user) => change(user, "upgrade.gate", null)],
   [/k3s:(\S+) is fixed when the cluster is created. Put it back to ([^\s,]+)/, putBack],
+  [/k3s:(\S+).* is \S+, but the live value is (\S+)/, putBack],
   [
     /(\w+) cannot change its role in place/,
     (user, name) =>
@@ -174,6 +175,7 @@ const ADVICE: [RegExp, Response][] = [
   [/run `pulumi up --refresh`/i, (user) => setRefresh(user, true)],
   [/(set|Keep) k3s:adopt/, (user) => change(user, "adopt", true)],
   [/Start the servers/, startServers],
+  [/(\w+): cannot reach ([\d.]+) over SSH/, giveAddress],
   [/No listed server holds/, toldToStartOver],
 ];
 

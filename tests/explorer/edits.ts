@@ -171,7 +171,6 @@ export const STEERING: Setting[] = [
 /** They are fixed when the cluster is created. */
 export const FIXED: Setting[] = [
   set("dataDir", "/srv/k3s", flag("data-dir=/srv/k3s")),
-  set("nodeNames", "hostname"),
   set("secretsEncryption", true, flag("secrets-encryption=true", "server")),
   set("datastore.type", "sqlite"),
   set("network.podCidr", "10.50.0.0/16", flag("10.50.0.0/16", "server")),
@@ -227,6 +226,7 @@ export const LEFT_OUT: Record<string, string[]> = {
   "nor are the pods that a new nameserver restarts": ["dns.mode", "dns.servers"],
   "nor is WireGuard": ["network.encryption"],
   "nor is an external datastore": ["datastore.endpoint"],
+  "the invariants know a Node by its key": ["nodeNames"],
   "another provider applies them": [
     ...["cni", "calico", "cilium", "vip", "metallb"].map((key) => `network.${key}`),
     ...["manifests", "charts", "delete", "olm", "traefik.values"].map((key) => `addons.${key}`),

@@ -6,7 +6,7 @@ import { isRestored, Violation } from "./invariants";
 import type { Model } from "./model";
 import { MACHINES } from "./model";
 import type { Outcome, Verb } from "./steps";
-import { runVerb } from "./take";
+import { remember, runVerb } from "./take";
 
 const MOST_TRIES = 10;
 
@@ -36,6 +36,8 @@ async function insist(model: Model, ground: Ground, verb: Verb): Promise<Outcome
     // Whoever has destroyed the cluster's data by hand or by name has only this left, or a snapshot.
     if (verb === "up" && model.isBeyondRepair) {
       await insist(model, ground, "destroy");
+      for (const name of model.forgotten) await ground.act(name, { what: "wipe", keepsHostKey: true });
+      remember(model, await ground.look());
       model.isBeyondRepair = false;
       continue;
     }

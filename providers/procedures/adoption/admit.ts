@@ -5,7 +5,27 @@ import type { Target } from "../../ssh/target";
 import type { wantedNode } from "./compare";
 import { disagreements, flagChanges } from "./compare";
 import type { LiveNode } from "./live";
-import { findLiveNode } from "./live";
+import { findLiveNode, findOwnSettings } from "./live";
+
+function refuse(problems: string[]): void {
+  if (problems.length === 0) return;
+  throw new Failure(
+    `The stack file disagrees with the cluster that it is to adopt; nothing was changed.\n${indent(problems.join("\n"))}`,
+  );
+}
+
+/** With the state lost, only the nodes know the settings that are fixed. */
+export async function admitOwn(
+  nodes: Target[],
+  wantedNodes: Record<string, z.output<typeof wantedNode>>,
+): Promise<void> {
+  const problemsOf = async (node: Target): Promise<string[]> => {
+    const wanted = wantedNodes[node.name];
+    const own = wanted && (await findOwnSettings(await connect(node)));
+    return own ? disagreements(own, wanted).map((text) => `${node.name}: ${text}`) : [];
+  };
+  refuse((await allReported(nodes.map(problemsOf))).flat());
+}
 
 /** Checks every foreign node against the stack file before any is changed, and gives them by name. */
 export async function admitForeign(
@@ -22,11 +42,7 @@ export async function admitForeign(
   const problems = found
     .flat()
     .flatMap(({ name, live, wanted }) => disagreements(live, wanted).map((text) => `${name}: ${text}`));
-  if (problems.length > 0) {
-    throw new Failure(
-      `The stack file disagrees with the cluster that it is to adopt; nothing was changed.\n${indent(problems.join("\n"))}`,
-    );
-  }
+  refuse(problems);
   for (const { name, live, wanted } of found.flat()) {
     for (const change of flagChanges(live.flags, wanted.config)) progress(name, `adoption changes ${change}`);
   }

@@ -6,7 +6,7 @@ import type { FlagLists } from "../../host/adoption/foreign";
 import type { FlagValues } from "../../host/k3s/host-flags";
 import { flagValues } from "../../host/k3s/host-flags";
 import { role } from "../../host/k3s/state";
-import type { LiveNode } from "./live";
+import type { Settings } from "./live";
 
 export const wantedNode = z.object({
   role,
@@ -77,7 +77,7 @@ export function flagChanges(live: FlagLists, wanted: FlagValues): string[] {
 }
 
 /** Where the stack file must first be made to agree with the cluster, each with the live value. */
-export function disagreements(live: LiveNode, wanted: z.output<typeof wantedNode>): string[] {
+export function disagreements(live: Settings, wanted: z.output<typeof wantedNode>): string[] {
   const facts: [key: string, live: string | undefined, wanted: string | undefined][] = [
     ["the node's role", live.role, wanted.role],
     ["k3s:version", live.version, wanted.version],

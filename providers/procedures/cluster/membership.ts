@@ -12,7 +12,7 @@ import { unlessUnreachable } from "../../ssh/login-errors";
 import type { Machine } from "../../ssh/machine";
 import { connectIfThere } from "../../ssh/pool";
 import type { Target } from "../../ssh/target";
-import { writeJoin } from "../node/installation";
+import { writeJoin } from "../join-file";
 import type { Peers } from "../peers";
 import { isRestoring } from "../restore-request";
 import { nodeObstacle } from "../rollout/health";

@@ -13,7 +13,7 @@ import { ledgerOf } from "../../ledger/ledger";
 import { connect } from "../../ssh/pool";
 import type { Target } from "../../ssh/target";
 import { expectedHostKey, login, target, withHostKey } from "../../ssh/target";
-import { admitForeign } from "../adoption/admit";
+import { admitForeign, admitOwn } from "../adoption/admit";
 import { wantedNode } from "../adoption/compare";
 import { asItIsKnown } from "../adoption/live";
 import { peers } from "../peers";
@@ -125,6 +125,11 @@ async function examine(now: RosterInputs, context: RosterContext, previous?: Sta
   const passed = await preflight(candidates, others);
   if (!isRestoring(Object.values(now.members).filter(({ role }) => role === "server")))
     await allReported(candidates.map(({ node }) => refuseOtherMachine(node, previous)));
+  if (!previous)
+    await admitOwn(
+      candidates.map(({ node }) => node),
+      context.adopt,
+    );
   const foreign = await admitForeign(
     candidates.map(({ node }) => node),
     context.adopt,

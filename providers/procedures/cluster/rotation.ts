@@ -66,7 +66,7 @@ async function readyToRotate(servers: Server[], peers: Peers): Promise<Server> {
   await awaitOtherServers(peers, machine);
   const rotated = await findRotatedToken(machine, peers.dataDir);
   if (rotated) await overrideToken(machine, server.node, rotated.password);
-  await restartIfTokenRotated(machine, peers);
+  await restartIfTokenRotated(machine, peers, { inDoubt: true });
   return server;
 }
 

@@ -5,9 +5,9 @@ import { joinMemo } from "../../host/k3s/state";
 import { servicesOf } from "../../host/os/services";
 import { askOwnNode } from "../../kubernetes/api";
 import { ledgerOf } from "../../ledger/ledger";
+import { writeJoin } from "../join-file";
 import type { Peers } from "../peers";
 import type { Installation } from "./installation";
-import { writeJoin } from "./installation";
 
 /** The server that a node must be pointed at, if it is a particular one. */
 export function serverToFollow({ joinUrl, movedTo }: Peers): string | undefined {

@@ -15,7 +15,7 @@ import { hostFlagsIn } from "../../host/k3s/host-flags";
 import { CONFIG_FILE, serviceOf } from "../../host/k3s/paths";
 import type { InstallInputs, InstallState } from "../../host/k3s/settings";
 import { dataDirOf } from "../../host/k3s/settings";
-import type { Join, K3sState, RunningFiles } from "../../host/k3s/state";
+import type { K3sState, RunningFiles } from "../../host/k3s/state";
 import { installOwner, joinMemo, k3sStateOf, startedMemo } from "../../host/k3s/state";
 import { movedKubeletRoots, teardownItems } from "../../host/teardown";
 import { treeKind } from "../../host/teardown/tree";
@@ -27,14 +27,10 @@ import type { Ledger } from "../../ledger/ledger";
 import { ledgerOf } from "../../ledger/ledger";
 import type { Machine } from "../../ssh/machine";
 import { sh } from "../../ssh/shell";
-import type { Target } from "../../ssh/target";
+import { writeJoin } from "../join-file";
 import { isRolledBack, keepRunningBinary, keepRunningFiles } from "./running-files";
 import { stageRelease } from "./staging";
 import { dropTokenOverride, overrideToken } from "./token";
-
-export async function writeJoin(machine: Machine, node: Target, join: Join): Promise<void> {
-  await reconcile(machine, installOwner(node, "join"), [joinMemo.set(join), ...joinFile(join)]);
-}
 
 export interface Comparison extends K3sState {
   joined: boolean;

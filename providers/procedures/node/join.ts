@@ -11,6 +11,7 @@ import { kubectl } from "../../kubernetes/api";
 import { isServerNode } from "../../kubernetes/objects";
 import { ledgerOf } from "../../ledger/ledger";
 import { unlessUnreachable } from "../../ssh/login-errors";
+import { writeJoin } from "../join-file";
 import type { Peers } from "../peers";
 import { awaitNode, awaitOtherServers } from "../rollout/health";
 import { forgetNode } from "../rollout/leave";
@@ -18,7 +19,6 @@ import { findApi, readyServer } from "../rollout/servers";
 import { runOf } from "../run";
 import { joinRefusal } from "./decide";
 import type { Installation } from "./installation";
-import { writeJoin } from "./installation";
 
 /** k3s would retry for ever, so this is the quick way to learn of a firewall. Nodes need no curl: kubectl asks. */
 async function probe({ machine }: Installation, url: string): Promise<void> {

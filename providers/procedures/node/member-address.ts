@@ -2,19 +2,21 @@
 import { parseDocument } from "yaml";
 import * as z from "zod";
 import { canonicalHost } from "../../../config/addresses";
+import { formerClaimMemo } from "../../host/claim/claim";
+import { CONFIG_FILE } from "../../host/k3s/paths";
 import type { KubeNode } from "../../kubernetes/objects";
 import { ledgerOf } from "../../ledger/ledger";
 import { memo } from "../../ledger/memo";
 import type { Machine } from "../../ssh/machine";
 import { sh } from "../../ssh/shell";
-import { CONFIG_FILE } from "../../host/k3s/paths";
 
 /** Set while a server moves. Once a reset is begun, etcd may have either address, and only another one settles it. */
 export const movingMemo = memo("moving", z.object({ from: z.string(), isResetBegun: z.boolean() }));
 
 async function configuredAddress(machine: Machine): Promise<string | undefined> {
   const stdout = await machine.ask("reading the node's address", sh`grep '^node-ip:' ${CONFIG_FILE}`);
-  return z.string().safeParse(parseDocument(stdout).get("node-ip")).data?.split(",")[0];
+  const configured = z.string().safeParse(parseDocument(stdout).get("node-ip")).data?.split(",")[0];
+  return configured ?? formerClaimMemo.read(await ledgerOf(machine))?.addresses[0];
 }
 
 /** The address that an etcd server has to leave for `wanted`; nothing when it is there already. */

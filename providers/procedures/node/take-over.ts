@@ -4,11 +4,11 @@ import { Failure, messageOf } from "../../common/report";
 import type { Foreign } from "../../host/adoption/foreign";
 import { moveAside, moveBack } from "../../host/adoption/move-aside";
 import type { Join } from "../../host/k3s/state";
+import { writeJoin } from "../join-file";
 import type { Peers } from "../peers";
 import { disrupt } from "../rollout/disruption";
 import { findApi } from "../rollout/servers";
 import type { Installation } from "./installation";
-import { writeJoin } from "./installation";
 import { restart } from "./restart";
 
 async function joinOf({ inputs }: Installation, peers: Peers): Promise<Join> {

@@ -82,8 +82,10 @@ export async function awaitsRotation(machine: Machine, peers: Peers, token: stri
 }
 
 /** A server accepts only the token that it started with, and its own commands send the one that it last stored. */
-export async function restartIfTokenRotated(machine: Machine, peers: Peers): Promise<void> {
-  if (!(await findRotatedToken(machine, peers.dataDir))) return;
+export async function restartIfTokenRotated(machine: Machine, peers: Peers, { inDoubt = false } = {}): Promise<void> {
+  // After a restart that was cut off, the files no longer tell which token it runs with.
+  const isMidRestart = inDoubt && startedMemo.read(await ledgerOf(machine))?.stamp === "";
+  if (!isMidRestart && !(await findRotatedToken(machine, peers.dataDir))) return;
   progress(machine.name, "restarting k3s with the rotated token");
   const started = await restartService(machine, "server", peers.startTimeout);
   await awaitNode(machine, peers, { ...started, role: "server" });

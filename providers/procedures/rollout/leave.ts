@@ -13,7 +13,7 @@ import { isReady } from "../../kubernetes/objects";
 import type { Machine } from "../../ssh/machine";
 import type { Target } from "../../ssh/target";
 import { target } from "../../ssh/target";
-import { writeJoin } from "../node/installation";
+import { writeJoin } from "../join-file";
 import type { Peers } from "../peers";
 import { awaitOtherServers } from "./health";
 

@@ -44,7 +44,8 @@ describe("a machine's claim", () => {
     const entries = [{ kind: "memo", id: "claim", owners: ["any"], saved: claim }];
     const ledger = claim ? JSON.stringify({ format: 1, machine: "id", entries }) : "";
     const run = async (step) => (step === "reading the ledger" ? ledger : LISTING);
-    return { name: "w1", facts: { machineId: "id", hostname }, connection: { arrivedAt: "192.0.2.11" }, run };
+    const attempt = async () => ({ status: 0, stdout: "2: eth0 inet 192.0.2.12/24 scope global" });
+    return { name: "w1", facts: { machineId: "id", hostname }, connection: { arrivedAt: "192.0.2.11" }, run, attempt };
   }
 
   test("keeps its name and address when the hostname and the SSH address change", async () => {

@@ -30,7 +30,7 @@ export const backendKind: Kind<string, Alternatives, z.output<typeof saved>> = {
   saved,
 
   async observe(machine, name) {
-    const stdout = await machine.ask(`looking at ${name}`, sh`update-alternatives --display ${name}`);
+    const { stdout } = await machine.attempt(`looking at ${name}`, sh`update-alternatives --display ${name}`);
     return parseAlternatives(stdout);
   },
 
