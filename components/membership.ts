@@ -1,6 +1,6 @@
 // The last of a cluster's own resources, which sees unlisted nodes out before Pulumi deletes theirs.
 import * as pulumi from "@pulumi/pulumi";
-import { hasNotLeft } from "../providers/procedures/cluster/refusals";
+import { hasNotLeft } from "../providers/procedures/node/removal-refusals";
 import { K3sResource } from "../providers/pulumi/resource";
 import { absentIfUnknown } from "../providers/pulumi/sdk-internals";
 import type { MembershipArgs } from "../providers/resources/membership";

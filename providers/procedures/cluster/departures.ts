@@ -11,6 +11,7 @@ import { ownerOf } from "../../ledger/subject";
 import type { Machine } from "../../ssh/machine";
 import { connect, connectIfThere } from "../../ssh/pool";
 import type { Target } from "../../ssh/target";
+import { sqliteRefusal } from "../node/removal-refusals";
 import type { Peers } from "../peers";
 import { isRestoring } from "../restore-request";
 import { memberHealth } from "../rollout/health";
@@ -18,7 +19,6 @@ import type { Leaver } from "../rollout/leave";
 import { isInCluster, leaveCluster } from "../rollout/leave";
 import { findApi, readyServer } from "../rollout/servers";
 import { isLost } from "../run";
-import { sqliteRefusal } from "./refusals";
 
 const term = z.object({ matchExpressions: z.array(z.object({ values: z.array(z.string()).default([]) })).default([]) });
 
