@@ -34,7 +34,9 @@ export const foundingProvider = defineProvider<Inputs, z.output<typeof results>,
 
   follows: (news) => ({ cluster: (news as Inputs).cluster, topic: topics.token, type: "Founding" }),
 
-  check(olds, news, { destroyAdopted }) {
+  check(olds, news, { destroyAdopted, peers }) {
+    // A replacement has no old inputs to compare with.
+    if (peers?.refusals) return { refusals: peers.refusals };
     const [before, after] = [olds as Partial<Inputs>, news as Inputs];
     const reason = "Keep k3s:adopt, which guards this cluster against destroy, or set k3s:removal.destroyAdopted.";
     const unguarded = before.adopted && !after.adopted && !destroyAdopted ? [{ property: "adopt", reason }] : [];
@@ -47,7 +49,7 @@ export const foundingProvider = defineProvider<Inputs, z.output<typeof results>,
   async apply({ token }, { servers, peers, source }, previous) {
     if (!previous || isRestoring(peers.servers)) await bootstrap(servers, peers, source);
     else if (token !== previous.token || previous.unfinished)
-      await rotateToken(peers, token).catch((error) => Promise.reject(new Unfinished(error)));
+      await rotateToken(peers, token, servers).catch((error) => Promise.reject(new Unfinished(error)));
     return {};
   },
 });

@@ -34,6 +34,7 @@ function refusals(olds: Bag, news: Bag, { peers, waive }: Partial<Context>): Ref
   const isMember = before.datastore === "etcd";
   const reason = upgradeRefusal(before.version, after.version, {
     etcdGate: isMember && !waive?.includes("etcd-patch"),
+    isAgent: after.role === "agent",
   });
   return reason ? [{ property: "version", reason }] : [];
 }

@@ -107,6 +107,7 @@ export const rosterProvider = defineProvider<RosterInputs, RosterResults, Roster
   inputs: rosterInputs,
   results: rosterResults,
   apply: admitNodes,
+  outdated: ({ evictionDue }) => evictionDue === true,
   async remove(state) {
     await allReported(targetsOf(state, state).map(dropUnsavedClaim));
   },

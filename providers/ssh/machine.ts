@@ -8,6 +8,11 @@ import type { Login } from "./target";
 const USUAL_SECONDS = 120;
 const UPLOAD_SECONDS = 3600;
 
+export function stepFailure(name: string, step: string, { status, stderr }: Result): Failure {
+  const cause = stderr.trim().split("\n").slice(-15).join("\n") || `exit status ${status}`;
+  return new Failure(`${name}: ${step} failed:\n${indent(cause)}`);
+}
+
 /** A connected machine, with root. Calls made together (`Promise.all`) share one round trip. */
 export class Machine {
   constructor(
@@ -43,9 +48,8 @@ export class Machine {
     this.outputOf(step, await withHeartbeat(this.name, () => step, transfer));
   }
 
-  outputOf(step: string, { status, stdout, stderr }: Result): string {
-    if (status === 0) return stdout;
-    const cause = stderr.trim().split("\n").slice(-15).join("\n") || `exit status ${status}`;
-    throw new Failure(`${this.name}: ${step} failed:\n${indent(cause)}`);
+  outputOf(step: string, result: Result): string {
+    if (result.status !== 0) throw stepFailure(this.name, step, result);
+    return result.stdout;
   }
 }

@@ -6,7 +6,7 @@ import { waitUntil } from "../common/wait";
 import { FACTS_SCRIPT, parseFacts } from "./facts";
 import { logIn } from "./log-in";
 import { Dropped, HostKeyChanged, Unreachable } from "./login-errors";
-import { Machine } from "./machine";
+import { Machine, stepFailure } from "./machine";
 import { asOperator } from "./ssh-command";
 import type { Login, Target } from "./target";
 
@@ -27,8 +27,13 @@ async function open(name: string, login: Login): Promise<Machine> {
     randomize: true,
     shouldRetry: ({ error }) => error instanceof Dropped,
   });
-  const { stdout } = await connection.run("reading the machine's facts", FACTS_SCRIPT, 60);
-  return new Machine(name, { ...login, hostKey: connection.hostKey }, connection, parseFacts(stdout));
+  const step = "reading the machine's facts";
+  const result = await connection.run(step, FACTS_SCRIPT, 60);
+  if (result.status !== 0) {
+    connection.close();
+    throw stepFailure(name, step, result);
+  }
+  return new Machine(name, { ...login, hostKey: connection.hostKey }, connection, parseFacts(result.stdout));
 }
 
 function poolKey({ host, port, user, proxyJump }: Login): string {

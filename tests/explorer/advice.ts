@@ -1,7 +1,8 @@
 // A user who does what the messages say, and nothing else.
 import { isDeepStrictEqual } from "node:util";
+import { minorOf } from "../../config/version";
 import type { Setting } from "./edits";
-import { FIXED, roleOf } from "./edits";
+import { FIXED, roleOf, VERSIONS } from "./edits";
 import type { Config, Ground } from "./ground";
 import { Violation } from "./invariants";
 import type { Model } from "./model";
@@ -33,6 +34,18 @@ const any = (changes: boolean[]) => changes.includes(true);
 function setVersion(user: User, version: string): boolean {
   const unpinned = user.model.listed.map((name) => change(user, `nodes.${name}.version`, null));
   return any([change(user, "version", version), ...unpinned]);
+}
+
+/** Takes the agents through the minor release between theirs and the servers'. */
+function catchAgentsUp(user: User, minor: string): boolean {
+  const { config, listed, sight } = user.model;
+  const version = VERSIONS.findLast((each) => each.startsWith(minor));
+  const runs = (name: string) => minorOf(sight.machines[name].running?.release ?? version);
+  if (!listed.some((name) => roleOf(name) === "server" && runs(name) > minorOf(version))) return false;
+  const agents = listed.filter((name) => roleOf(name) === "agent");
+  if (!any(agents.map((name) => change(user, `nodes.${name}.version`, version)))) return false;
+  user.postponed ??= config;
+  return true;
 }
 
 function putBack(user: User, key: string, value: string): boolean {
@@ -157,6 +170,7 @@ const ADVICE: [RegExp, Response][] = [
     /cannot change its address or interface|can move only while it is the only server/,
     (user) => any(user.model.listed.map((name) => change(user, `nodes.${name}.interface`, null))),
   ],
+  [/Upgrade to (v1\.\d+) first.*set that agent's own version/, catchAgentsUp],
   [/set k3s:version to (v[\w.+]*\d)/, setVersion],
   [/(v\S+) cannot go back to/, setVersion],
   [/(v\S+) to \S+ skips a minor release/, setVersion],

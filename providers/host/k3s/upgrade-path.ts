@@ -12,7 +12,11 @@ export function etcdStepBetween(from: string, to: string): (typeof ETCD_STEPS)[n
 }
 
 /** Why a node may not go from one release to the other, with the path to take. */
-export function upgradeRefusal(from: string, to: string, { etcdGate }: { etcdGate: boolean }): string | undefined {
+export function upgradeRefusal(
+  from: string,
+  to: string,
+  { etcdGate, isAgent }: { etcdGate: boolean; isAgent?: boolean },
+): string | undefined {
   const jump = minorOf(to) - minorOf(from);
   if (jump < 0) {
     return (
@@ -22,7 +26,8 @@ export function upgradeRefusal(from: string, to: string, { etcdGate }: { etcdGat
   }
   if (jump > 1) {
     const path = Array.from({ length: jump - 1 }, (_, step) => `v1.${minorOf(from) + step + 1}`).join(", then ");
-    return `${from} to ${to} skips a minor release. Upgrade to ${path} first, with a \`pulumi up\` for each.`;
+    const alone = isAgent ? " If the servers are ahead of an agent, set that agent's own version in k3s:nodes." : "";
+    return `${from} to ${to} skips a minor release. Upgrade to ${path} first, with a \`pulumi up\` for each.${alone}`;
   }
   const step = etcdGate ? etcdStepBetween(from, to) : undefined;
   if (!step || compareReleases(from, step.after) >= 0) return undefined;

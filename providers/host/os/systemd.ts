@@ -88,7 +88,10 @@ function swapUnitStates(shown: string): [string, Partial<ServiceState>][] {
 }
 
 function stop(name: string, options?: { disable: boolean }): Script {
-  const command = options?.disable ? sh`systemctl -q disable --now ${name}` : sh`systemctl stop ${name} 2>/dev/null`;
+  const plain = sh`systemctl stop ${name} 2>/dev/null`;
+  // systemctl neither disables nor stops a running unit whose file was deleted.
+  const disable = sh`systemctl -q disable --now ${name} || { rm -f ${bootLinkOf(name)} && ${plain}; }`;
+  const command = options?.disable ? disable : plain;
   return sh`${command} || ! systemctl -q is-active ${name}`;
 }
 

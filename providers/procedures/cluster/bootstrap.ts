@@ -36,5 +36,5 @@ export async function bootstrap(servers: InstallInputs[], peers: Peers, source: 
   else if (!(await hasJoined(machine))) await initializeCluster(installation, peers);
   // The cluster is there already, as after `--replace`, and the same run may bring a new token.
   else if (![undefined, passwordOf(first.token)].includes(await storedToken(machine, peers.dataDir)))
-    await rotateToken(peers, first.token);
+    await rotateToken(peers, first.token, servers);
 }

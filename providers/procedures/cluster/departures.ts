@@ -14,7 +14,7 @@ import type { Target } from "../../ssh/target";
 import { sqliteRefusal } from "../node/removal-refusals";
 import type { Peers } from "../peers";
 import { isRestoring } from "../restore-request";
-import { memberHealth } from "../rollout/health";
+import { memberHealth, runsEtcd } from "../rollout/health";
 import type { Leaver } from "../rollout/leave";
 import { isInCluster, leaveCluster } from "../rollout/leave";
 import { findApi, readyServer } from "../rollout/servers";
@@ -59,19 +59,12 @@ async function volumeRefusals(api: Api, leaving: Leaver[]): Promise<string[]> {
 
 async function quorumRefusals(api: Api, peers: Peers, leaving: Leaver[], listed: string[]): Promise<string[]> {
   const servers = leaving.filter(({ role }) => role === "server");
-  if (servers.length === 0) return [];
-  const names = servers.map(({ node }) => node.name).join(", ");
-  const members = peers.etcd ? await memberHealth(api, peers) : [];
+  if (servers.length === 0 || !(await runsEtcd(api, peers))) return [];
+  const members = await memberHealth(api, peers);
   const joining = listed.filter((name) => !members.some(({ nodeName }) => nodeName === name)).length;
-  if (
-    !peers.etcd ||
-    survivesRemoval(
-      members,
-      servers.map(({ nodeName }) => nodeName),
-      joining,
-    )
-  )
-    return [];
+  const nodeNames = servers.map(({ nodeName }) => nodeName);
+  if (survivesRemoval(members, nodeNames, joining)) return [];
+  const names = servers.map(({ node }) => node.name).join(", ");
   const down = members.filter((member) => !member.healthy).map((member) => member.name ?? member.nodeName);
   return [
     `Removing ${names} would make etcd lose quorum, with ${down.join(", ")} down. Bring those back first, or remove them too.`,
@@ -125,17 +118,26 @@ async function evictIfDown(api: Api, peers: Peers, leaving: Leaver, machine?: Ma
   await leaveCluster(api, peers, leaving, machine);
 }
 
-/** Refuses what is unsafe, evicts those that are down so that others can join, and gives those that have yet to leave. */
+export interface Departures {
+  /** Those that have yet to leave. */
+  leaving: Leaver[];
+  /** A server is down and could not be evicted for want of an API, so the next run has to try again. */
+  evictionDue?: boolean;
+}
+
+/** Refuses what is unsafe, and evicts those that are down so that others can join. */
 export async function admitDepartures(
   peers: Peers,
   { now, earlier }: Unlisted,
   { listedServers, discardVolumes }: { listedServers: string[]; discardVolumes: string[] },
-): Promise<Leaver[]> {
-  if (isRestoring(peers.servers)) return refuseDuringRestore(now);
-  if (now.length + earlier.length === 0 || (await isUninitialized(peers.servers))) return [];
+): Promise<Departures> {
+  if (isRestoring(peers.servers)) return { leaving: await refuseDuringRestore(now) };
+  const unlisted = [...now, ...earlier];
+  if (unlisted.length === 0 || (await isUninitialized(peers.servers))) return { leaving: [] };
   const ready = await readyServer(peers);
   // They have nothing to lose, so the servers may be repaired first.
-  if (!ready && (await haveNoK3s([...now, ...earlier], peers))) return [...now, ...earlier];
+  if (!ready && (await haveNoK3s(unlisted, peers)))
+    return { leaving: unlisted, evictionDue: unlisted.some(({ role }) => role === "server") };
   const api = ready ?? (await findApi(peers));
   const present = await Promise.all(earlier.map(({ nodeName }) => isInCluster(api, peers, nodeName)));
   const leaving = [...now, ...earlier.filter((_, index) => present[index])];
@@ -152,7 +154,7 @@ export async function admitDepartures(
   ];
   if (refusals.length > 0) throw new Failure(`${refusals.join("\n")}\nNothing was changed.`);
   for (const [index, one] of leaving.entries()) await evictIfDown(api, peers, one, machines[index]);
-  return alive;
+  return { leaving: alive };
 }
 
 /** A claim whose create was cut short is on the machine and not in the state, so no delete would come for it. */

@@ -1,7 +1,6 @@
 // In front of every change to the list of nodes: preflight for those that come, safety for those that go.
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
-import { httpsUrl } from "../../../config/addresses";
 import { allReported, Failure, progress } from "../../common/report";
 import { resolveRelease, source } from "../../host/artifacts/release";
 import { claimMemo, naming } from "../../host/claim/claim";
@@ -23,6 +22,7 @@ import { leaver } from "../rollout/leave";
 import type { Unlisted } from "./departures";
 import { admitDepartures, dropUnsavedClaim, isUninitialized } from "./departures";
 import { fixed, fixedRefusals } from "./fixed";
+import { moved, movedServer } from "./moved-server";
 
 const member = z.object({
   role,
@@ -68,8 +68,8 @@ export const rosterResults = z.object({
   servers: z.array(target),
   /** Taken off the list, and not yet seen to be out of the cluster. */
   leaving: z.array(leaver),
-  /** The server that has changed its address while it was the only one, and that the agents therefore have to follow. */
-  moved: z.object({ name: z.string(), url: z.string() }).optional(),
+  evictionDue: z.boolean().optional(),
+  moved: moved.optional(),
 });
 
 export type RosterInputs = z.output<typeof rosterInputs>;
@@ -158,31 +158,6 @@ async function refuseReplacement(now: RosterInputs, { adopt }: RosterContext): P
   );
 }
 
-/** The name of the server, if there is only one. */
-function onlyServer(members: RosterInputs["members"] = {}): string | undefined {
-  const servers = Object.keys(members).filter((name) => members[name]?.role === "server");
-  return servers.length === 1 ? servers[0] : undefined;
-}
-
-/** The address that a server had: the one in the state, or in its own ledger when the state was lost. */
-async function formerAddress(server: Target, previous?: State): Promise<string | undefined> {
-  if (previous) return previous.known[server.name]?.addresses[0];
-  return server.paused ? undefined : claimMemo.read(await ledgerOf(await connect(server)))?.addresses[0];
-}
-
-async function movedServer(
-  now: RosterInputs,
-  { servers, seen, apiPort }: { servers: Target[]; seen: RosterResults["known"]; apiPort: number },
-  previous?: State,
-): Promise<RosterResults["moved"]> {
-  const name = onlyServer(previous?.members) ?? onlyServer(now.members);
-  const server = servers.find((each) => each.name === name);
-  const [address, former] = server ? [seen[server.name]?.addresses[0], await formerAddress(server, previous)] : [];
-  if (name && address && former && address !== former) return { name, url: httpsUrl(address, apiPort) };
-  const earlier = previous?.moved;
-  return earlier && earlier.url === httpsUrl(seen[earlier.name]?.addresses[0] ?? "", apiPort) ? earlier : undefined;
-}
-
 export async function admitNodes(now: RosterInputs, context: RosterContext, previous?: State): Promise<RosterResults> {
   // `Founding` refuses these in preview, but without one it would come after the machines were prepared anew.
   const reasons = fixedRefusals(previous?.fixed ?? {}, now.fixed).map(({ reason }) => reason);
@@ -200,8 +175,13 @@ export async function admitNodes(now: RosterInputs, context: RosterContext, prev
   const gone = previous ? unlisted(now, previous) : { now: [], earlier: [] };
   const all = { ...context.peers, servers: withServersOf([...gone.now, ...gone.earlier]) };
   const listedServers = listed.filter(({ paused }) => !paused).map(({ name }) => seen[name]?.nodeName ?? name);
-  const leaving = await admitDepartures(all, gone, { listedServers, ...context.removal });
+  const { leaving, evictionDue } = await admitDepartures(all, gone, { listedServers, ...context.removal });
   await allReported(gone.now.map(({ node }) => dropUnsavedClaim(node)));
-  const moved = await movedServer(now, { servers: listed, seen, apiPort: all.apiPort }, previous);
-  return { known: seen, servers: withServersOf(leaving), leaving, moved };
+  return {
+    known: seen,
+    servers: withServersOf(leaving),
+    leaving,
+    evictionDue,
+    moved: await movedServer(listed, all.apiPort, { members: now.members, known: seen }, previous),
+  };
 }

@@ -5,6 +5,7 @@ import { allReported, Failure, messageOf, progress, registerSecret } from "../..
 import { reconcile, undoChanges } from "../../host/changes";
 import { storedToken } from "../../host/k3s/datastore";
 import { k3s } from "../../host/k3s/paths";
+import type { InstallInputs } from "../../host/k3s/settings";
 import { hasJoined, installOwner, k3sStateOf } from "../../host/k3s/state";
 import { ledgerOf } from "../../ledger/ledger";
 import { memo } from "../../ledger/memo";
@@ -101,8 +102,15 @@ async function restartIfReverted({ node, machine }: Server, peers: Peers, token:
   await dropTokenOverride(machine, node);
 }
 
+/** It has no resource left to restart it, and until it has gone it would turn away the nodes that come with the new token. */
+async function restartLeavingServer({ machine }: Server, peers: Peers): Promise<void> {
+  if (!(await k3sStateOf(machine, "server", peers.dataDir)).unit.running) return;
+  await awaitOtherServers(peers, machine);
+  await restartIfTokenRotated(machine, peers);
+}
+
 /** Has the datastore encrypted anew, unless an earlier run got that far. */
-export async function rotateToken(peers: Peers, token: string): Promise<void> {
+export async function rotateToken(peers: Peers, token: string, listed: InstallInputs[]): Promise<void> {
   registerSecret(token);
   const reached = await Promise.all(peers.servers.map(async (node) => ({ node, api: await reachServer(node) })));
   const servers = reached.flatMap(({ node, api }) => (api ? [{ node, machine: api.machine }] : []));
@@ -111,5 +119,8 @@ export async function rotateToken(peers: Peers, token: string): Promise<void> {
   const holds = await Promise.all(servers.map(({ machine }) => holdsToken(machine, peers.dataDir, token)));
   if (!holds.includes(true)) await rotate(servers, peers, token);
   await spread(servers, peers, token);
-  for (const server of servers) await restartIfReverted(server, peers, token);
+  for (const server of servers) {
+    const isListed = listed.some(({ node }) => node.name === server.node.name);
+    await (isListed ? restartIfReverted(server, peers, token) : restartLeavingServer(server, peers));
+  }
 }

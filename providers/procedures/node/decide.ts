@@ -43,6 +43,7 @@ function versionRefusal(
   if (!version || (wanted.role === "agent" && compareReleases(wanted.version, version) < 0)) return undefined;
   const reason = upgradeRefusal(version, wanted.version, {
     etcdGate: data === "etcd" && !waive.includes("etcd-patch"),
+    isAgent: wanted.role === "agent",
   });
   return (
     reason &&
@@ -64,6 +65,11 @@ export function joinRefusal(wanted: InstallInputs, servers: string[], waive: str
   const etcdGate = wanted.datastore === "etcd" && !waive.includes("etcd-patch");
   const reason = upgradeRefusal(oldest, wanted.version, { etcdGate });
   return reason && refusal(oldest, reason);
+}
+
+function datastoreRefusal({ datastore }: InstallInputs, { data }: Observation): string | undefined {
+  if (data !== "etcd" || datastore !== "sqlite") return undefined;
+  return "k3s:datastore is sqlite, but the live value is etcd and k3s has no way back. Set k3s:datastore to etcd.";
 }
 
 function tokenRefusal(wanted: InstallInputs, { otherTokenIn, isTokenAhead }: Observation): string | undefined {
@@ -97,7 +103,10 @@ export function decide(wanted: InstallInputs, observed: Observation, permissions
   if (!isMember) return { type: "join" };
 
   const reason =
-    versionRefusal(wanted, observed, permissions) ?? tokenRefusal(wanted, observed) ?? addressRefusal(observed);
+    versionRefusal(wanted, observed, permissions) ??
+    datastoreRefusal(wanted, observed) ??
+    tokenRefusal(wanted, observed) ??
+    addressRefusal(observed);
   if (reason) return { type: "refuse", reason };
   if (observed.movesFrom) return { type: "move", from: observed.movesFrom };
   if (!unit.running) return { type: "start" };

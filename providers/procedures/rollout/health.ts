@@ -97,6 +97,11 @@ export async function awaitAllReady(peers: Peers, self: Machine): Promise<void> 
   );
 }
 
+/** The stack file may say etcd before the server has migrated from SQLite. */
+export async function runsEtcd({ machine }: Api, { etcd, dataDir }: Peers): Promise<boolean> {
+  return etcd && (await k3sStateOf(machine, "server", dataDir)).data === "etcd";
+}
+
 export interface MemberHealth extends Voter {
   /** Absent for a member that no listed server answers for. */
   name?: string;
@@ -143,7 +148,7 @@ export async function awaitOtherServers(peers: Peers, self: Machine): Promise<vo
     async () => {
       runOf(peers).stopIfHalted(self.name);
       const api = await findApi(peers);
-      if ((await k3sStateOf(api.machine, "server", peers.dataDir)).data !== "etcd") return undefined;
+      if (!(await runsEtcd(api, peers))) return undefined;
       const members = await memberHealth(api, peers);
       const down = members.filter((member) => !member.healthy && member.nodeName !== nodeName);
       if (down.length === 0) return undefined;

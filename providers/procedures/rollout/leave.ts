@@ -15,14 +15,14 @@ import type { Target } from "../../ssh/target";
 import { target } from "../../ssh/target";
 import { writeJoin } from "../join-file";
 import type { Peers } from "../peers";
-import { awaitOtherServers } from "./health";
+import { awaitOtherServers, runsEtcd } from "./health";
 
 export const leaver = z.object({ node: target, role, nodeName: z.string() });
 
 export type Leaver = z.output<typeof leaver>;
 
 async function isMember(api: Api, peers: Peers, nodeName: string): Promise<boolean> {
-  if (!peers.etcd || (await k3sStateOf(api.machine, "server", peers.dataDir)).data !== "etcd") return false;
+  if (!(await runsEtcd(api, peers))) return false;
   return (await api.members()).some((member) => member.nodeName === nodeName);
 }
 
