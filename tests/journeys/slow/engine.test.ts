@@ -41,6 +41,22 @@ journey("killed and targeted runs", { servers: 1, agents: 2, k3s: "instant" }, (
     await stack.succeed([...UP, "--refresh", "--expect-no-changes"]);
   });
 
+  test("an up that targets only an unlisted node is refused, and leaves it installed", async () => {
+    const target = ["--target", await urnOf("Install::k3s-agent2")];
+    let entry;
+    await stack.configure((config) => {
+      entry = config.nodes.agent2;
+      delete config.nodes.agent2;
+    });
+    const { code, output } = await stack.start([...UP, ...target]).finished;
+    expect(code).not.toBe(0);
+    expect(output).toContain("agent2: it has not left the cluster");
+    expect(await isInstalled("agent2")).toBe(true);
+
+    await stack.configure((config) => (config.nodes.agent2 = entry));
+    await stack.succeed([...UP, "--refresh", "--expect-no-changes"]);
+  });
+
   test("a targeted destroy takes only the node that it names, and the next up installs it again", async () => {
     await stack.succeed([...DESTROY, "--target", await urnOf("NodePrep::k3s-agent1"), "--target-dependents"]);
     expect(await Promise.all(["server1", "agent1", "agent2"].map(isInstalled))).toEqual([true, false, true]);

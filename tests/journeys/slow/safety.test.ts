@@ -79,12 +79,16 @@ journey("one etcd server, off the straight path", { servers: 1, agents: 0 }, (la
     await lab.configure((config) => (config.version = olderPatch));
   });
 
-  test("the only server moves to a new address as the refusal says", async () => {
+  test("the only server moves to a new address with its data, and a snapshot from the old one restores", async () => {
     const [address, file] = ["10.99.1.200", join(lab.scratch, "ours.age")];
     await lab.exec("server1", `ip address add ${address}/16 dev eth0`);
-    await lab.configure((config) => (config.nodes.server1.address = address));
-    expect((await lab.pulumi("preview")).output).toContain("Do not remove the only server");
     await succeeds(cli(lab, "snapshot", file));
+    await lab.configure((config) => (config.nodes.server1.address = address));
+    expect((await lab.up()).output).toContain("saved a copy of its datastore");
+    expect((await get(lab, "node", "server1")).status.addresses).toContainEqual({ type: "InternalIP", address });
+    await expectData();
+    await lab.refresh("--expect-no-changes");
+
     await succeeds(cli(lab, "restore", file, "--yes"));
     expect(await lab.exec("server1", "cat /etc/rancher/k3s/config.yaml")).toContain(address);
     expect(await readyNodes(lab)).toEqual(["server1"]);
