@@ -17,7 +17,7 @@ export function protection({ protect, adopt, removal }: ClusterConfig): true | u
 }
 
 export function createFounding(core: ClusterCore, servers: NodePrep[], after: After): pulumi.Resource {
-  const { name, parent, cluster, clusterId, token, peers } = core;
+  const { name, parent, cluster, clusterId, token, peers, roster } = core;
   const active = servers.filter((server) => !server.wiring.plan.node.paused);
 
   return new K3sResource<FoundingArgs>(
@@ -30,6 +30,7 @@ export function createFounding(core: ClusterCore, servers: NodePrep[], after: Af
       adopted: cluster.adopt || undefined,
       __destroyAdopted: cluster.removal.destroyAdopted,
       __servers: valuesOnly(active.map((server) => installInputs(server, token))),
+      __admitted: roster.result("known").apply((known) => Object.keys(known)),
       __source: cluster.artifacts,
       __peers: peers,
     },

@@ -19,7 +19,13 @@ const inputs = z.object({
   adopted: z.literal(true).optional(),
 });
 
-const context = z.object({ destroyAdopted: z.boolean(), source, servers: z.array(installInputs), peers });
+const context = z.object({
+  destroyAdopted: z.boolean(),
+  source,
+  servers: z.array(installInputs),
+  admitted: z.array(z.string()),
+  peers,
+});
 
 const results = z.object({ unfinished: z.boolean().optional() });
 
@@ -46,8 +52,9 @@ export const foundingProvider = defineProvider<Inputs, z.output<typeof results>,
     return { refusals: [...changed, ...unguarded] };
   },
 
-  async apply({ token }, { servers, peers, source }, previous) {
-    if (!previous || isRestoring(peers.servers)) await bootstrap(servers, peers, source);
+  async apply({ token }, founders, previous) {
+    const { servers, peers } = founders;
+    if (!previous || isRestoring(peers.servers)) await bootstrap(founders);
     else if (token !== previous.token || previous.unfinished)
       await rotateToken(peers, token, servers).catch((error) => Promise.reject(new Unfinished(error)));
     return {};

@@ -37,6 +37,7 @@ function hostKeyChanged(name: string, login: Login, shown: string): HostKeyChang
     `${name}: the host key of ${login.host} is not the one that ${source}. It now shows:\n  ${shown}\n` +
       `If the machine was rebuilt, compare that with its /etc/ssh/*.pub, pin it as k3s:nodes.${name}.ssh.hostKey ` +
       `and run \`pulumi up\` (for destroy: K3S_LOST_NODES=${name}). ` +
+      "If you are removing the node, list it in k3s:removal.lost. " +
       "To move the node to another machine, give that machine a new name in k3s:nodes.",
   );
 }

@@ -75,6 +75,10 @@ function pinHostKey(user: User, name: string): boolean {
   ]);
 }
 
+function removeAsLost(user: User, name: string): boolean {
+  return !user.model.listed.includes(name) && change(user, "removal.lost", [name]);
+}
+
 function abandonEdits({ model }: User): boolean {
   const before = model.config;
   model.config = model.deployed;
@@ -175,9 +179,11 @@ const ADVICE: [RegExp, Response][] = [
   [/(v\S+) cannot go back to/, setVersion],
   [/(v\S+) to \S+ skips a minor release/, setVersion],
   [/(\w+): .*Set k3s:token to the one in (\S+)/, takeToken],
+  [/pin it as k3s:nodes.(\w+).*If you are removing the node/, removeAsLost],
   [/pin it as k3s:nodes.(\w+).ssh.hostKey/, pinHostKey],
   [/(\w+): etcd knows it as .* see that the machine has ([\d.]*\d)/, giveAddress],
   [/with ([\w, ]+) paused and down/, unpause],
+  [/(\w+) is paused and may hold/, unpause],
   [/a server's API after .*?(\w+) is paused/, unpause],
   [/cannot be removed. Put the edit back/, abandonEdits],
   [/(\w+): the token was not changed.* the one in (\S+)/, takeToken],
@@ -187,6 +193,7 @@ const ADVICE: [RegExp, Response][] = [
   [/(\w+): k3s fails to start:\n(?: .*\n)*.*Delete that Node/, deleteNode],
   [/run `pulumi up` once without --refresh/, (user) => setRefresh(user, false)],
   [/run `pulumi up --refresh`/i, (user) => setRefresh(user, true)],
+  [/s: ([\w, ]+) is down\n.*list it again/, (user, names) => listAgain(user, names.split(", "))],
   [/(set|Keep) k3s:adopt/, (user) => change(user, "adopt", true)],
   [/Start the servers/, startServers],
   [/(\w+): cannot reach ([\d.]+) over SSH/, giveAddress],

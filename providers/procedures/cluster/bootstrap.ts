@@ -7,6 +7,7 @@ import { storedToken } from "../../host/k3s/datastore";
 import type { InstallInputs } from "../../host/k3s/settings";
 import { hasJoined, k3sStateOf } from "../../host/k3s/state";
 import { connect } from "../../ssh/pool";
+import type { Target } from "../../ssh/target";
 import { plannedInstallation, stageInstallation } from "../node/installation";
 import { initializeCluster } from "../node/join";
 import type { Peers } from "../peers";
@@ -14,27 +15,65 @@ import { isRestoring, restoreRequest } from "../restore-request";
 import { restore } from "./restore";
 import { rotateToken } from "./rotation";
 
-/** A server that holds data was the first in a run that did not finish, and carries on. */
-async function chooseFirstServer(servers: InstallInputs[], dataDir: string): Promise<InstallInputs> {
+export interface Founders {
+  /** The listed servers that are not paused. */
+  servers: InstallInputs[];
+  /** The nodes that have passed preflight in this run or an earlier one, and so may have k3s. */
+  admitted: string[];
+  peers: Peers;
+  source: Source;
+}
+
+async function withData<Server extends { node: Target }>(
+  servers: Server[],
+  { dataDir }: Peers,
+): Promise<Server | undefined> {
   const states = await allReported(servers.map(async ({ node }) => k3sStateOf(await connect(node), "server", dataDir)));
-  return (servers.find((_, index) => states[index]?.data) ?? servers[0]) as InstallInputs;
+  return servers.find((_, index) => states[index]?.data);
+}
+
+/** The cluster may be on a server that is leaving or paused. A second one would then take its place. */
+async function findOtherHolder({ servers, admitted, peers }: Founders): Promise<Target | undefined> {
+  const others = peers.servers.filter(({ name }) => !servers.some(({ node }) => node.name === name));
+  const leaving = await withData(
+    others.filter(({ paused }) => !paused).map((node) => ({ node })),
+    peers,
+  );
+  if (leaving) return leaving.node;
+  const paused = others.find(({ name, paused }) => paused && admitted.includes(name));
+  if (!paused) return undefined;
+  throw new Failure(
+    `${paused.name} is paused and may hold the cluster's data, so no new cluster is initialized. ` +
+      "Remove its `paused`. If it is permanently lost, remove it from k3s:nodes and list it in k3s:removal.lost.",
+  );
+}
+
+/** The cluster is there already, as after `--replace`, and the same run may bring a new token. */
+async function keepCluster(holder: Target, token: string, { servers, peers }: Founders): Promise<void> {
+  const stored = await storedToken(await connect(holder), peers.dataDir);
+  if (stored !== undefined && stored !== passwordOf(token)) await rotateToken(peers, token, servers);
 }
 
 /** Initializes the cluster on one server: empty, or from the snapshot that is being restored. */
-export async function bootstrap(servers: InstallInputs[], peers: Peers, source: Source): Promise<void> {
+export async function bootstrap(founders: Founders): Promise<void> {
+  const { servers, peers, source } = founders;
   const request = isRestoring(peers.servers) ? restoreRequest() : undefined;
-  const first = await chooseFirstServer(servers, peers.dataDir);
+  // A server that holds data was the first in a run that did not finish, and carries on.
+  const holder = await withData(servers, peers);
+  const first = (holder ?? servers[0]) as InstallInputs;
   const machine = await connect(first.node);
   if (await findForeign(machine)) {
     if (request) throw new Failure(`${machine.name}: adopt this k3s with \`pulumi up\` before restoring onto it.`);
     return;
   }
+  const isEmbedded = first.datastore !== "external";
+  const otherHolder = isEmbedded && !holder && !request ? await findOtherHolder(founders) : undefined;
+  if (otherHolder) return keepCluster(otherHolder, first.token, founders);
+
   const installation = await plannedInstallation(machine, first, source);
   await stageInstallation(installation, source);
   const targets = servers.map(({ node }) => node);
   if (request) await restore(installation, targets, peers, request);
-  else if (!(await hasJoined(machine))) await initializeCluster(installation, peers);
-  // The cluster is there already, as after `--replace`, and the same run may bring a new token.
-  else if (![undefined, passwordOf(first.token)].includes(await storedToken(machine, peers.dataDir)))
-    await rotateToken(peers, first.token, servers);
+  else if (await hasJoined(machine)) await keepCluster(first.node, first.token, founders);
+  else await initializeCluster(installation, peers);
 }

@@ -142,7 +142,8 @@ export async function awaitOtherServers(peers: Peers, self: Machine): Promise<vo
   const { nodeName } = await claimOf(self);
   const paused = peers.servers.filter((server) => server.paused).length;
   const explain = (): string =>
-    "This node was not changed. Run `pulumi up --refresh` to start stopped servers, or remove a dead one with k3s:removal.lost.";
+    "This node was not changed. Run `pulumi up --refresh` to start stopped servers, or remove a dead one with k3s:removal.lost. " +
+    "A member of etcd that is not in k3s:nodes counts as down: list it again.";
   await waitUntil(
     { node: self.name, what: "the other servers to be healthy", seconds: peers.startTimeout, explain },
     async () => {

@@ -1,13 +1,14 @@
 // Taking a node out of the cluster for good. Uninstalling it is its own resources' job, afterwards.
 import * as z from "zod";
 import { httpsUrl } from "../../../config/addresses";
-import { progress } from "../../common/report";
+import { Failure, progress } from "../../common/report";
 import { waitUntil } from "../../common/wait";
 import { reconcile } from "../../host/changes";
+import { claimOf } from "../../host/claim/claim";
 import { serviceOf } from "../../host/k3s/paths";
 import { hasJoined, installOwner, k3sStateOf, role } from "../../host/k3s/state";
 import { servicesOf } from "../../host/os/services";
-import type { Api } from "../../kubernetes/api";
+import { Api } from "../../kubernetes/api";
 import { cordon, drain, uncordon } from "../../kubernetes/drain";
 import { isReady } from "../../kubernetes/objects";
 import type { Machine } from "../../ssh/machine";
@@ -76,6 +77,16 @@ async function leaveWhileRunning(api: Api, peers: Peers, machine: Machine, { nod
   await awaitMemberGone(api, peers, nodeName);
 }
 
+/** Its data would be the only copy, and the uninstall that follows would delete it. */
+async function refuseOwnCluster(api: Api, peers: Peers, machine: Machine, { nodeName }: Leaver): Promise<void> {
+  if (!(await k3sStateOf(machine, "server", peers.dataDir)).data || (await isInCluster(api, peers, nodeName))) return;
+  if (await new Api(machine, await claimOf(machine)).obstacle()) return;
+  throw new Failure(
+    `${machine.name}: it runs another cluster than ${api.machine.name} does, so it was not removed. ` +
+      "List it again to keep that cluster. To give it up, stop k3s there and run `pulumi up`.",
+  );
+}
+
 /** `api` must be that of a server that stays. Without `machine` the node is lost, and only forgotten. */
 export async function leaveCluster(
   api: Api,
@@ -90,6 +101,7 @@ export async function leaveCluster(
   const node = await api.node(nodeName);
   if (machine) {
     const running = (await k3sStateOf(machine, leaving.role, peers.dataDir)).unit.running;
+    if (running && leaving.role === "server") await refuseOwnCluster(api, peers, machine, leaving);
     const votes = running && (await isMember(api, peers, nodeName));
     if (node && running && isReady(node) && peers.drain.enabled) {
       progress(name, "draining");
