@@ -1,7 +1,7 @@
 // What people do to a node by hand.
 import { expect, test } from "vitest";
 import { ClusterRun } from "../../providers/procedures/run";
-import { CONFIG_FILE, fails, maxPods, running, succeeds } from "./support";
+import { CONFIG_FILE, fails, JOIN_FILE, maxPods, running, succeeds } from "./support";
 
 const LEDGER = "/var/lib/k3s-pulumi/ledger.json";
 const UNIT = "/etc/systemd/system/k3s.service";
@@ -108,4 +108,22 @@ test("a server's turn excludes all others, and agents go in batches between", as
   expect(seen).toHaveLength(6);
   expect(seen.filter((names) => names.some((name) => name.startsWith("cp")))).toEqual([["cp1"], ["cp2"]]);
   expect(Math.max(...seen.map((names) => names.length))).toBe(2);
+});
+
+test("a server that was reset by hand into a cluster of its own is not removed with that cluster's data", async () => {
+  const { world, stack, machine } = await running("cp1 cp2 cp3", { datastore: { allowEvenServers: true } });
+  machine("cp3").stopK3s();
+  await machine("cp1").sh("k3s kubectl delete node cp3 --wait=false");
+  machine("cp3").remove(JOIN_FILE);
+  await machine("cp3").sh("k3s server --cluster-reset");
+  machine("cp3").startK3s();
+  await world.wait(60);
+  expect(world.clusters).toHaveLength(2);
+
+  await fails(stack.set("nodes.cp3", undefined).up(), "cp3: it runs another cluster than cp1 does");
+  expect(world.clusters).toHaveLength(2);
+
+  machine("cp3").stopK3s();
+  await succeeds(stack.up());
+  expect(machine("cp3").datastore).toBeUndefined();
 });
