@@ -19,6 +19,7 @@ import { findApi, readyServer } from "../rollout/servers";
 import { runOf } from "../run";
 import { joinRefusal } from "./decide";
 import type { Installation } from "./installation";
+import { findRotatedToken, restartIfTokenRotated } from "./token";
 
 /** k3s would retry for ever, so this is the quick way to learn of a firewall. Nodes need no curl: kubectl asks. */
 async function probe({ machine }: Installation, url: string): Promise<void> {
@@ -77,6 +78,13 @@ async function admitRelease(api: Api, { machine, inputs, claim }: Installation, 
   if (reason) throw new Failure(`${machine.name}: ${reason}`);
 }
 
+/** A server whose own turn after a rotation has yet to come would turn the new token away. */
+async function readyForNewToken({ machine }: Api, peers: Peers): Promise<void> {
+  if (!(await findRotatedToken(machine, peers.dataDir))) return;
+  await awaitOtherServers(peers, machine);
+  await restartIfTokenRotated(machine, peers);
+}
+
 export async function joinCluster(
   installation: Installation,
   peers: Peers,
@@ -86,6 +94,7 @@ export async function joinCluster(
   const join = async (api: Api): Promise<void> => {
     if (inputs.datastore === "etcd") await awaitOtherServers(peers, machine);
     await admitRelease(api, installation, waive);
+    if (inputs.role === "server") await readyForNewToken(api, peers);
     progress(
       machine.name,
       `joining through ${api.machine.name} as ${inputs.role === "server" ? "a server" : "an agent"}`,
