@@ -4,7 +4,7 @@ import { K3sResource } from "../providers/pulumi/resource";
 import type { StagingArgs } from "../providers/resources/staging";
 import { createCacheAhead } from "./addons/dns/node-local";
 import type { ClusterCore } from "./core";
-import { createFounding } from "./founding";
+import { createFounding, protection } from "./founding";
 import { K3sAgent, K3sServer } from "./k3s-node";
 import type { NodePrep } from "./node-prep";
 import { prepOf } from "./node-prep";
@@ -29,7 +29,8 @@ function createStaging({ name, parent, cluster }: ClusterCore, preps: NodePrep[]
   };
   // Preparation may reboot a machine, which would cut an upload short.
   const dependsOn = onceDone(preps.flatMap((prep) => prep.prepared.resources));
-  return new K3sResource<StagingArgs>("Staging", name, inputs, { parent, dependsOn });
+  // Nothing depends on it, so a destroy without a preview would drop it before it meets a protected resource.
+  return new K3sResource<StagingArgs>("Staging", name, inputs, { parent, dependsOn, protect: protection(cluster) });
 }
 
 export function createNodes(core: ClusterCore): Nodes {

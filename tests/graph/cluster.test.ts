@@ -78,8 +78,9 @@ describe("the resource graph", () => {
     expect(graph.one("Cluster").inputs).toEqual({});
   });
 
-  test("protects, on request, a resource that is deleted before any node", async () => {
-    expect((await deploy({ protect: true })).one("Membership").options.protect).toBe(true);
+  test("protects, on request, the resources that are deleted before any node", async () => {
+    const graph = await deploy({ protect: true });
+    for (const type of ["Membership", "Staging"]) expect(graph.one(type).options.protect, type).toBe(true);
     expect((await deploy()).one("Membership").options.protect).toBeFalsy();
   });
 });
