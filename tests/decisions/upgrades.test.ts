@@ -124,3 +124,22 @@ test("an upgrade that is killed halfway goes on from there", async () => {
   for (const each of world.machines) expect([each.runningRelease, each.starts]).toEqual([NEXT_PATCH, 1]);
   expect([world.mostServersDown, cordoned()]).toEqual([1, []]);
 });
+
+test.each([
+  { state: "running", arrange: () => undefined },
+  { state: "stopped", arrange: (server) => server.stopK3s() },
+])("after half an upgrade, a $state server does not go two minor releases ahead of the others", async ({ arrange }) => {
+  const { world, stack, machine } = await running("cp1 cp2 cp3", { version: BEFORE_ETCD_STEP });
+  await succeeds(stack.set("version", VERSION).up({ target: ["Install k3s-cp1"] }));
+  const releases = () => world.machines.map(({ installedRelease }) => installedRelease);
+  expect(releases()).toEqual([VERSION, BEFORE_ETCD_STEP, BEFORE_ETCD_STEP]);
+
+  arrange(machine("cp1"));
+  stack.set("version", "v1.35.1+k3s1");
+  await fails(stack.up({ target: ["Install k3s-cp1"] }), BEFORE_ETCD_STEP, `set k3s:version to ${VERSION}`);
+  expect(releases()).toEqual([VERSION, BEFORE_ETCD_STEP, BEFORE_ETCD_STEP]);
+
+  await succeeds(stack.set("version", VERSION).up({ refresh: true }));
+  await succeeds(stack.set("version", "v1.35.1+k3s1").up());
+  expect(world.cluster.nodes.map(({ version }) => version)).toEqual(Array(3).fill("v1.35.1+k3s1"));
+});

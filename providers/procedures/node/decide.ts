@@ -51,6 +51,16 @@ function versionRefusal(
   );
 }
 
+/** Kubernetes lets API servers differ by one minor release. */
+function skewRefusal(wanted: InstallInputs, { version, oldestServer }: Observation): string | undefined {
+  if (!version || !oldestServer || minorOf(wanted.version) <= minorOf(version)) return undefined;
+  if (minorOf(wanted.version) - minorOf(oldestServer) <= 1) return undefined;
+  return (
+    `it was left as it is, because another server still runs ${oldestServer}, too far behind ${wanted.version}. ` +
+    `To finish the earlier upgrade first, set k3s:version to ${version}, and leave no server paused.`
+  );
+}
+
 /** Why a node without data may not enter a cluster whose servers run these releases. */
 export function joinRefusal(wanted: InstallInputs, servers: string[], waive: string[]): string | undefined {
   const inOrder = [...servers].sort(compareReleases);
@@ -104,6 +114,7 @@ export function decide(wanted: InstallInputs, observed: Observation, permissions
 
   const reason =
     versionRefusal(wanted, observed, permissions) ??
+    skewRefusal(wanted, observed) ??
     datastoreRefusal(wanted, observed) ??
     tokenRefusal(wanted, observed) ??
     addressRefusal(observed);

@@ -1,6 +1,5 @@
 // Bringing a node without data into the cluster. Only `initializeCluster` ever starts a new one.
 import { httpsUrl } from "../../../config/addresses";
-import { version } from "../../../config/version";
 import { Failure, indent, progress } from "../../common/report";
 import { waitUntil } from "../../common/wait";
 import { adoptedMemo } from "../../host/claim/claim";
@@ -8,14 +7,13 @@ import { restartService } from "../../host/k3s/service";
 import type { Join } from "../../host/k3s/state";
 import type { Api } from "../../kubernetes/api";
 import { kubectl } from "../../kubernetes/api";
-import { isServerNode } from "../../kubernetes/objects";
 import { ledgerOf } from "../../ledger/ledger";
 import { unlessUnreachable } from "../../ssh/login-errors";
 import { writeJoin } from "../join-file";
 import type { Peers } from "../peers";
 import { awaitNode, awaitOtherServers } from "../rollout/health";
 import { forgetNode } from "../rollout/leave";
-import { findApi, readyServer } from "../rollout/servers";
+import { findApi, readyServer, serverReleases } from "../rollout/servers";
 import { runOf } from "../run";
 import { joinRefusal } from "./decide";
 import type { Installation } from "./installation";
@@ -72,9 +70,8 @@ async function wasWiped(api: Api, { machine, claim: { nodeName, addresses } }: I
 }
 
 async function admitRelease(api: Api, { machine, inputs, claim }: Installation, waive: string[]): Promise<void> {
-  const servers = (await api.nodes()).filter((node) => isServerNode(node) && node.metadata.name !== claim.nodeName);
-  const releases = servers.flatMap(({ status }) => version.safeParse(status.nodeInfo?.kubeletVersion).data ?? []);
-  const reason = joinRefusal(inputs, releases, waive);
+  const others = (await api.nodes()).filter(({ metadata }) => metadata.name !== claim.nodeName);
+  const reason = joinRefusal(inputs, serverReleases(others), waive);
   if (reason) throw new Failure(`${machine.name}: ${reason}`);
 }
 

@@ -23,6 +23,7 @@ import { asItIsKnown, findLiveNode } from "../adoption/live";
 import type { Peers } from "../peers";
 import { isRestoring } from "../restore-request";
 import { finishDisruption } from "../rollout/disruption";
+import { oldestServerRelease } from "../rollout/servers";
 import { runOf } from "../run";
 import { decide, foreignRefusal } from "./decide";
 import { depart, isAlone } from "./depart";
@@ -32,7 +33,7 @@ import { joinCluster } from "./join";
 import { applyLabels, needsLabels, ourLabels, recordLabels } from "./labels";
 import { isOursWithoutLedger, uninstallWithoutLedger } from "./lost-ledger";
 import { moveServer } from "./move";
-import { driftIn, noteOverrides, observe } from "./observe";
+import { driftIn, isUpgrade, noteOverrides, observe } from "./observe";
 import { rebootIfNeeded } from "./reboot";
 import { hasNotLeft } from "./removal-refusals";
 import { recover, rollingRestart } from "./restart";
@@ -84,6 +85,7 @@ export async function installK3s(
   observed.version ??= previous?.release && previous.version;
   const restoring = isRestoring(peers.servers);
   observed.isTokenAhead = !restoring && (await awaitsRotation(machine, peers, inputs.token));
+  if (inputs.role === "server" && isUpgrade(inputs, observed)) observed.oldestServer = await oldestServerRelease(peers);
   const action = decide(inputs, observed, { adopt, waive, restoring });
   if (action.type === "refuse") {
     runOf(peers).halt(machine.name);

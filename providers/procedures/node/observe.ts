@@ -35,6 +35,8 @@ export interface Observation extends Comparison {
   otherTokenIn?: string;
   /** The wanted token is new, and no server has been given it. */
   isTokenAhead?: boolean;
+  /** The oldest release of a Ready server. It is asked for only before a server's upgrade. */
+  oldestServer?: string;
   /** The address that etcd has for it, if that is not the wanted one. */
   movesFrom?: string;
   /** An etcd member's wanted address, if the machine does not have it. */
