@@ -1,5 +1,6 @@
 // The parts of Kubernetes's and etcd's answers that we read.
 import * as z from "zod";
+import { version } from "../../config/version";
 
 const strings = z.record(z.string(), z.string()).default({});
 const taint = z.looseObject({ key: z.string(), value: z.string().optional(), effect: z.string() });
@@ -54,3 +55,7 @@ export const memberList = z
   );
 
 export type Member = z.output<typeof memberList>[number];
+
+export function releaseOf(node: KubeNode | undefined): string | undefined {
+  return version.safeParse(node?.status.nodeInfo?.kubeletVersion).data;
+}

@@ -136,6 +136,7 @@ test.each([
 
   arrange(machine("cp1"));
   stack.set("version", "v1.35.1+k3s1");
+  await fails(stack.up(), BEFORE_ETCD_STEP);
   await fails(stack.up({ target: ["Install k3s-cp1"] }), BEFORE_ETCD_STEP, `set k3s:version to ${VERSION}`);
   expect(releases()).toEqual([VERSION, BEFORE_ETCD_STEP, BEFORE_ETCD_STEP]);
 

@@ -53,8 +53,7 @@ function versionRefusal(
 
 /** Kubernetes lets API servers differ by one minor release. */
 function skewRefusal(wanted: InstallInputs, { version, oldestServer }: Observation): string | undefined {
-  if (!version || !oldestServer || minorOf(wanted.version) <= minorOf(version)) return undefined;
-  if (minorOf(wanted.version) - minorOf(oldestServer) <= 1) return undefined;
+  if (!oldestServer || minorOf(wanted.version) - minorOf(oldestServer) <= 1) return undefined;
   return (
     `it was left as it is, because another server still runs ${oldestServer}, too far behind ${wanted.version}. ` +
     `To finish the earlier upgrade first, set k3s:version to ${version}, and leave no server paused.`

@@ -33,7 +33,7 @@ import { joinCluster } from "./join";
 import { applyLabels, needsLabels, ourLabels, recordLabels } from "./labels";
 import { isOursWithoutLedger, uninstallWithoutLedger } from "./lost-ledger";
 import { moveServer } from "./move";
-import { driftIn, isUpgrade, noteOverrides, observe } from "./observe";
+import { driftIn, isMinorUpgrade, noteOverrides, observe } from "./observe";
 import { rebootIfNeeded } from "./reboot";
 import { hasNotLeft } from "./removal-refusals";
 import { recover, rollingRestart } from "./restart";
@@ -85,7 +85,8 @@ export async function installK3s(
   observed.version ??= previous?.release && previous.version;
   const restoring = isRestoring(peers.servers);
   observed.isTokenAhead = !restoring && (await awaitsRotation(machine, peers, inputs.token));
-  if (inputs.role === "server" && isUpgrade(inputs, observed)) observed.oldestServer = await oldestServerRelease(peers);
+  if (inputs.role === "server" && isMinorUpgrade(inputs, observed))
+    observed.oldestServer = await oldestServerRelease(peers);
   const action = decide(inputs, observed, { adopt, waive, restoring });
   if (action.type === "refuse") {
     runOf(peers).halt(machine.name);

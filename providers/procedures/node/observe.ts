@@ -1,6 +1,6 @@
 // One look at a node's k3s, which `up` and `refresh` both decide from. It changes nothing.
 import { passwordOf } from "../../../config/k3s-conventions";
-import { compareReleases, version } from "../../../config/version";
+import { compareReleases, minorOf } from "../../../config/version";
 import { progress } from "../../common/report";
 import type { Foreign } from "../../host/adoption/foreign";
 import { findForeign } from "../../host/adoption/foreign";
@@ -13,6 +13,7 @@ import { isCordonedByUs } from "../../kubernetes/drain";
 import type { LabelsAndTaints } from "../../kubernetes/labels";
 import { labelsPatch } from "../../kubernetes/labels";
 import type { KubeNode } from "../../kubernetes/objects";
+import { releaseOf } from "../../kubernetes/objects";
 import { sh } from "../../ssh/shell";
 import type { Peers } from "../peers";
 import { awaitsGate } from "../rollout/gate";
@@ -35,7 +36,7 @@ export interface Observation extends Comparison {
   otherTokenIn?: string;
   /** The wanted token is new, and no server has been given it. */
   isTokenAhead?: boolean;
-  /** The oldest release of a Ready server. It is asked for only before a server's upgrade. */
+  /** The oldest release of a Ready server. It is asked for only before a server's minor upgrade. */
   oldestServer?: string;
   /** The address that etcd has for it, if that is not the wanted one. */
   movesFrom?: string;
@@ -58,7 +59,7 @@ export async function observe(installation: Installation): Promise<Observation> 
   // k3s unpacks itself when it runs, which must not follow an uninstall that was cut off.
   const node =
     lacksBinary && comparison.unit.running ? await askOwnNode(machine, claim.nodeName, dataDir, staged) : answer;
-  const reported = version.safeParse(node?.status.nodeInfo?.kubeletVersion).data;
+  const reported = releaseOf(node);
   const running = comparison.unit.running ? reported : undefined;
   // Just after a restart, the Node may not tell the new release yet.
   const candidates = comparison.isMidRestart ? [running, installed] : [running ?? installed];
@@ -91,6 +92,10 @@ export async function observe(installation: Installation): Promise<Observation> 
 /** Whether k3s is about to change its release. */
 export function isUpgrade(wanted: InstallInputs, { running, version }: Observation): boolean {
   return (running ?? version ?? wanted.version) !== wanted.version;
+}
+
+export function isMinorUpgrade(wanted: InstallInputs, { version }: Observation): boolean {
+  return version !== undefined && minorOf(wanted.version) > minorOf(version);
 }
 
 /** What differs from `wanted`, one sentence each. */

@@ -1,12 +1,12 @@
 // Finding a server whose API answers.
-import { compareReleases, version } from "../../../config/version";
+import { compareReleases } from "../../../config/version";
 import { Failure } from "../../common/report";
 import { waitUntil } from "../../common/wait";
 import { claimMemo, claimOf } from "../../host/claim/claim";
 import { k3sStateOf } from "../../host/k3s/state";
 import { Api, kubeletKubeconfig } from "../../kubernetes/api";
 import type { KubeNode } from "../../kubernetes/objects";
-import { isReady, isServerNode } from "../../kubernetes/objects";
+import { isReady, isServerNode, releaseOf } from "../../kubernetes/objects";
 import { ledgerOf } from "../../ledger/ledger";
 import { connect, connectIfThere } from "../../ssh/pool";
 import type { Target } from "../../ssh/target";
@@ -30,9 +30,7 @@ export async function readyServer({ servers }: Peers, except?: string): Promise<
 }
 
 export function serverReleases(nodes: KubeNode[]): string[] {
-  return nodes
-    .filter(isServerNode)
-    .flatMap(({ status }) => version.safeParse(status.nodeInfo?.kubeletVersion).data ?? []);
+  return nodes.filter(isServerNode).flatMap((node) => releaseOf(node) ?? []);
 }
 
 /** Of the servers that are Ready, since a dead one's Node keeps its last release. Absent while no API answers. */
