@@ -1,7 +1,7 @@
 // Reads the YAML that people write, within limits that no file can turn into a hang, and writes the YAML that k3s reads.
 import { isUtf8 } from "node:buffer";
 import { readFileSync, statSync } from "node:fs";
-import type { Document, DocumentOptions, ParseOptions, SchemaOptions, YAMLError } from "yaml";
+import type { Document, DocumentOptions, ParseOptions, Scalar, SchemaOptions, YAMLError } from "yaml";
 import { isAlias, isCollection, isNode, isPair, isScalar, parseDocument, stringify, visit } from "yaml";
 
 export const MAX_FILE_MIB = 4;
@@ -72,17 +72,18 @@ export function expandAliases(documents: Document[], source: string): void {
 }
 
 /** The library's own search for repeated keys takes quadratic time. */
-function refuseRepeatedKeys(document: Document, source: string): void {
+function repeatedKeys(document: Document): Scalar[] {
+  const repeated: Scalar[] = [];
   visit(document, {
     Map(_, { items }) {
       const seen = new Set<unknown>();
       for (const key of items.map((pair) => pair.key).filter(isScalar)) {
-        if (seen.has(key.value))
-          throw new LineError(source, key.range?.[0], `repeats the key ${String(key.value)}; remove one`);
+        if (seen.has(key.value)) repeated.push(key);
         seen.add(key.value);
       }
     },
   });
+  return repeated;
 }
 
 /** The library's own message quotes the file, and its codes do not say what was typed. */
@@ -95,12 +96,19 @@ function describeSyntaxError({ code, pos }: YAMLError, source: string): string {
   return `is not valid YAML (${code.toLowerCase().replaceAll("_", " ")}); check its indentation, colons and quotes`;
 }
 
-/** The value of a file with one YAML document. */
-export function parseYaml(source: string, options: ParseOptions & DocumentOptions & SchemaOptions = {}): unknown {
+/** The value of a file with one YAML document. A repeated key is refused, unless `onRepeatedKey` hears of it. */
+export function parseYaml(
+  source: string,
+  options: ParseOptions & DocumentOptions & SchemaOptions = {},
+  onRepeatedKey?: (key: string) => void,
+): unknown {
   const document = parseDocument(source, { merge: true, uniqueKeys: false, ...options });
   const [error] = document.errors;
   if (error) throw new LineError(source, error.pos[0], describeSyntaxError(error, source));
-  refuseRepeatedKeys(document, source);
+  for (const { value, range } of repeatedKeys(document)) {
+    if (!onRepeatedKey) throw new LineError(source, range?.[0], `repeats the key ${String(value)}; remove one`);
+    onRepeatedKey(String(value));
+  }
   expandAliases([document], source);
   return document.toJS();
 }

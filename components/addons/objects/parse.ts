@@ -1,6 +1,7 @@
 // From a manifest's bytes to objects, with the values that kubectl would read.
 import type { Document, ScalarTag, Tags } from "yaml";
 import { parseAllDocuments, parseDocument } from "yaml";
+import { AS_LIBYAML, indentContinuations } from "../../../config/loose-yaml";
 import { isMap } from "../../../config/values";
 import { expandAliases } from "../../../config/yaml-file";
 import type { KubeObject } from "./object";
@@ -19,6 +20,7 @@ const KUBERNETES_SCALARS: ScalarTag[] = [
 ];
 
 const AS_KUBERNETES = {
+  ...AS_LIBYAML,
   merge: true,
   customTags: (tags: Tags): Tags => [...KUBERNETES_SCALARS, ...tags],
   logLevel: "error",
@@ -66,17 +68,17 @@ function valuesOf(documents: Document[], source: string, where: string): unknown
 }
 
 export function parseManifest(bytes: Uint8Array, where: string): KubeObject[] {
-  const source = decode(bytes, where);
+  const source = indentContinuations(decode(bytes, where));
   const values = valuesOf(parseAllDocuments(source, AS_KUBERNETES), source, where);
   return values.flatMap((value, index) => objectsIn(value, `${where}, document ${index + 1}`));
 }
 
-/** The objects in one document that Helm rendered. Like Helm, it allows a key twice and leaves checks to the server. */
+/** The objects in one document that Helm rendered. Like Helm, it leaves checks to the server. */
 export function parseRendered(document: string): KubeObject[] {
   const flatten = (value: unknown): KubeObject[] => {
     if (!isMap(value)) return [];
     return Array.isArray(value.items) ? value.items.flatMap(flatten) : [{ apiVersion: "", ...value } as KubeObject];
   };
-  const parsed = parseDocument(document, { ...AS_KUBERNETES, uniqueKeys: false });
-  return valuesOf([parsed], document, "the rendered chart").flatMap(flatten);
+  const source = indentContinuations(document);
+  return valuesOf([parseDocument(source, AS_KUBERNETES)], source, "the rendered chart").flatMap(flatten);
 }
