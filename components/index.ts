@@ -8,4 +8,4 @@ export type { K3sAgentArgs, K3sServerArgs } from "./k3s-node";
 export { K3sAgent, K3sServer } from "./k3s-node";
 export type { NodePrepArgs } from "./node-prep";
 export { NodePrep } from "./node-prep";
-export { readStackConfig } from "./stack-config";
+export { readStackConfig, readStrictStackConfig } from "./stack-config";

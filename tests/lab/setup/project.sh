@@ -2,8 +2,9 @@
 # What the checkout needs, with or without a lab: Node, its packages and the compiled program.
 
 ensure_node() {
-  has node && node -e 'const [major, minor] = process.versions.node.split(".").map(Number);
-    process.exit(major > 22 || (major === 22 && minor >= 12) ? 0 : 1)' && return
+  # The range of "engines" in package.json.
+  has node && node -e 'const [major, minor, patch] = process.versions.node.split(".").map(Number);
+    process.exit(major >= 26 || minor * 100 + patch >= { 22: 2202, 24: 1500 }[major] ? 0 : 1)' && return
   build_once node 24 from_conda_forge node nodejs=24
   hash -r
 }
