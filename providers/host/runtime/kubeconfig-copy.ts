@@ -4,7 +4,7 @@ import { file, replaceFile } from "../../ledger/file";
 import type { Item, Kind } from "../../ledger/kind";
 import { item } from "../../ledger/kind";
 import { lines, sh } from "../../ssh/shell";
-import { ADMIN_KUBECONFIG } from "../k3s/paths";
+import { ADMIN_KUBECONFIG, CONFIG_FILE } from "../k3s/paths";
 
 const saved = z.object({ folder: z.string(), madeFolder: z.boolean(), written: z.array(z.string()) });
 
@@ -61,8 +61,10 @@ done`,
   }),
 };
 
-const PROFILE = `# Written by k3s-pulumi. Without this, k3s's kubectl reads a file that only root may.
+export const PROFILE = `# Written by k3s-pulumi. Without this, k3s's kubectl reads a file that only root may.
 if [ -z "\${KUBECONFIG-}" ] && [ -r "$HOME/.kube/config" ]; then export KUBECONFIG="$HOME/.kube/config"; fi
+# It also reads k3s's config file at every call, and warns whoever may not.
+[ -r ${CONFIG_FILE} ] || alias kubectl='K3S_CONFIG_FILE=/dev/null kubectl'
 `;
 
 export function userKubeconfigItems(user: string): Item[] {

@@ -28,16 +28,26 @@ const TREES = [
   "/run/flannel",
 ];
 
+const POD_DIRECTORY = "/var/lib/kubelet/pods";
+
 /** The kubelet's directory, if `root-dir` moves it. */
 export function movedKubeletRoots({ config }: InstallInputs): string[] {
   const root = argumentOf(config["kubelet-arg"], "root-dir");
   return root && posix.isAbsolute(root) && !TREES.includes(posix.resolve(root)) ? [posix.resolve(root)] : [];
 }
 
-/** Someone may have put images or manifests in the first beforehand, which must not shelter what k3s adds beside them. */
+/**
+ * A folder that was there beforehand must not shelter what k3s adds to it. Someone may have put images or manifests in
+ * the data directory, and the k3s-selinux package makes the deeper ones, and the kubelet's `pods`, to label them.
+ */
 function dataTrees(inputs: InstallInputs): string[] {
   const dataDir = dataDirOf(inputs);
-  return [dataDir, `${dataDir}/agent`, `${dataDir}/server`];
+  return [dataDir, `${dataDir}/agent`, `${dataDir}/server`, ...labelledTrees(dataDir)];
+}
+
+function labelledTrees(dataDir: string): string[] {
+  const snapshotter = "agent/containerd/io.containerd.snapshotter.v1.overlayfs";
+  return ["data", "agent/containerd", snapshotter, `${snapshotter}/snapshots`].map((path) => `${dataDir}/${path}`);
 }
 
 /** Has undo leave those of the data directories that are in the ledger. */
@@ -53,16 +63,18 @@ export function teardownItems(inputs: InstallInputs, adopted: boolean): Item[] {
   const { directories, keepData, sharedKernel, ...network } = inputs.teardown;
   const dataDir = dataDirOf(inputs);
   const data = dataTrees(inputs);
-  const trees = [...new Set([...data, DEFAULT_DATA_DIRECTORY, ...TREES, ...directories])];
+  const trees = [...new Set([...data, DEFAULT_DATA_DIRECTORY, ...TREES, POD_DIRECTORY, ...directories])];
+  // The folders above these are trees themselves, and k3s makes them.
+  const inner = [...labelledTrees(dataDir), POD_DIRECTORY];
   const runtimeState = directories.filter((path) => /^(\/var)?\/run\//.test(path));
   const podMounts = movedKubeletRoots(inputs).flatMap((root) => [`${root}/pods`, `${root}/plugins`]);
   return [
     ...trees.flatMap((path) => [
-      ...parentsOf(path),
+      ...(inner.includes(path) ? [] : parentsOf(path)),
       item(treeKind, path, { keep: keepData && data.includes(path), adopted: adopted && !directories.includes(path) }),
     ]),
     item(kernelSettingsKind, "k3s", { hostWide: !sharedKernel }),
-    item(networkKind, dataDir, { ...network, adopted }),
+    item(networkKind, dataDir, { ...network, adopted, bundledTools: inputs.config["prefer-bundled-bin"] === true }),
     item(mountsKind, "k3s", { adopted, under: [...runtimeState, ...podMounts] }),
     item(processesKind, serviceOf(inputs.role), null),
   ];

@@ -1,5 +1,6 @@
+import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
-import { kubeconfigCopyKind as kind } from "../../../providers/host/runtime/kubeconfig-copy";
+import { kubeconfigCopyKind as kind, PROFILE } from "../../../providers/host/runtime/kubeconfig-copy";
 
 const found = { home: "/home/ops", owner: "1000:1000", hasFolder: true, source: "new" };
 const saved = { folder: "/home/ops/.kube", madeFolder: false, written: ["old"] };
@@ -17,4 +18,15 @@ test.each([
 test("undo removes only our own copy", () => {
   const removes = (copy) => String(kind.undo("ops", { ...found, copy }, saved).script).includes("rm ");
   expect(["old", "edited"].map(removes)).toEqual([true, false]);
+});
+
+test.each([
+  ["is kept from a config file that they may not read", "/no/such/file", "/dev/null"],
+  ["reads one that they may", "/dev/null", "unset"],
+])("a user's kubectl %s, and no other command is affected", (_title, config, seen) => {
+  const script = `kubectl() { echo "\${K3S_CONFIG_FILE-unset}"; }
+${PROFILE.replace("/etc/rancher/k3s/config.yaml", config)}
+echo "\${K3S_CONFIG_FILE-unset}"
+kubectl`;
+  expect(execFileSync("/bin/sh", [], { input: script, env: {}, encoding: "utf8" })).toBe(`unset\n${seen}\n`);
 });
