@@ -46,7 +46,8 @@ async function takeNew(servers: StackNode[]): Promise<Located> {
     server,
     api: { machine },
   } = ready;
-  const where = { dataDir: dataDirOf(server), apiPort: Number(server.config["https-listen-port"] ?? 6443) };
+  const { "https-listen-port": port = 6443, "etcd-s3": uploads } = server.config;
+  const where = { dataDir: dataDirOf(server), apiPort: Number(port), uploads: Boolean(uploads) };
   const name =
     server.datastore === "etcd"
       ? await saveEtcdSnapshot(machine, where, "on-demand")

@@ -39,8 +39,15 @@ export async function askOwnNode(
   return status === 0 ? kubeNode.parse(JSON.parse(stdout)) : undefined;
 }
 
+/** k3s logs before it runs kubectl, and with `debug` that takes in the whole command line. */
+function withoutK3sLog(stderr: string): string {
+  return stderr.replace(/^time="[^"]*" level=(trace|debug|info|warning) .*\n?/gm, "");
+}
+
 export const lastLine = ({ stderr, status }: Result): string =>
-  stderr.trim().split("\n").at(-1) || `exit status ${status}`;
+  withoutK3sLog(stderr).trim().split("\n").at(-1) || `exit status ${status}`;
+
+const isNotFound = ({ status, stderr }: Result): boolean => status !== 0 && /\(NotFound\)/.test(stderr);
 
 /** What the API says while etcd elects a leader or a server restarts. */
 const PASSING =
@@ -63,17 +70,15 @@ export class Api {
   ) {}
 
   /** One try, with its result whatever the status. */
-  attempt(step: string, args: string[], { input, seconds }: CallOptions = {}): Promise<Result> {
+  async attempt(step: string, args: string[], { input, seconds }: CallOptions = {}): Promise<Result> {
     const options = [
       ...(this.server ? [`--server=${this.server}`] : []),
       ...(seconds ? [] : ["--request-timeout=10s"]),
     ];
     const command = kubectl(this.machine, [...options, ...args], this.kubeconfig);
-    return this.machine.attempt(
-      step,
-      input === undefined ? command : sh`${emit(input)} | ${command}`,
-      (seconds ?? 0) + 120,
-    );
+    const script = input === undefined ? command : sh`${emit(input)} | ${command}`;
+    const result = await this.machine.attempt(step, script, (seconds ?? 0) + 120);
+    return { ...result, stderr: withoutK3sLog(result.stderr) };
   }
 
   /** Gives the output, trying again through errors that pass. */
@@ -92,9 +97,7 @@ export class Api {
   async node(name: string): Promise<KubeNode | undefined> {
     const step = `reading the Node ${name}`;
     const result = await this.#patiently(step, ["get", "--raw", `/api/v1/nodes/${name}`]);
-    return /NotFound|not found/.test(result.stderr)
-      ? undefined
-      : kubeNode.parse(JSON.parse(this.machine.outputOf(step, result)));
+    return isNotFound(result) ? undefined : kubeNode.parse(JSON.parse(this.machine.outputOf(step, result)));
   }
 
   /** k3s gives the list to a certificate only on loopback, where its kubeconfig does not point under `bind-address`. */
@@ -138,7 +141,9 @@ case $url in *//127.0.0.1:* | *'//[::1]:'*) ${ask} ;; *) ${ask} "--server=https:
     let result!: Result;
     await waitUntil({ node: this.machine.name, what: `the API (${step})`, seconds: PATIENCE_SECONDS }, async () => {
       result = await this.attempt(step, args, options);
-      return result.status !== 0 && !options?.seconds && PASSING.test(result.stderr) ? lastLine(result) : undefined;
+      // The error repeats the object's name, which may be any word.
+      const isFinal = result.status === 0 || options?.seconds || isNotFound(result);
+      return !isFinal && PASSING.test(result.stderr) ? lastLine(result) : undefined;
     });
     return result;
   }

@@ -6,11 +6,10 @@ import type { Login } from "../ssh/target";
 export const RESTORE_VARIABLE = "K3S_PULUMI_RESTORE";
 
 const request = z.object({
-  /** The decrypted snapshot on the user's machine. */
-  path: z.string(),
-  /** Its name on the server, by which k3s tells whether it is compressed. */
+  /** The name that k3s gave the snapshot, which tells whether it is compressed. */
   name: z.string(),
-  sha256: z.string(),
+  /** The decrypted snapshot on the user's machine. Without it, the snapshot is in the cluster's S3 bucket. */
+  file: z.object({ path: z.string(), sha256: z.string() }).optional(),
   datastore: z.enum(["etcd", "sqlite"]),
   tokenHash: z.string(),
   /** The `routeTo` each server that the user agreed to overwrite. Empty in the preview that finds them. */

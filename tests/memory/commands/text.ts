@@ -1,7 +1,7 @@
 // Programs that read files and print.
 import { hash } from "node:crypto";
 import type { Call, Command } from "../shell/command";
-import { asLines, linesOf, NotModelled, Options } from "../shell/command";
+import { asLines, CommandError, linesOf, NotModelled, Options } from "../shell/command";
 
 function inputOf({ host, path, read }: Call, names: string[]): string {
   return names.length === 0 ? read() : names.map((name) => host.files.read(path(name))).join("");
@@ -76,4 +76,15 @@ const grep: Command = (call) => {
   return failed ? 2 : matched ? 0 : 1;
 };
 
-export const textCommands = { base64, cat, cut, dd, grep, sha256sum };
+/** A zip archive of one file is that file behind a mark. */
+export const zipped = (bytes: string): string => `PK${bytes}`;
+export const unzipped = (bytes: string): string | undefined => (bytes.startsWith("PK") ? bytes.slice(2) : undefined);
+
+const gzip: Command = (call) => {
+  if (call.args.join(" ") !== "-dc") throw new NotModelled(`gzip ${call.args.join(" ")}`);
+  const plain = unzipped(call.read());
+  if (plain === undefined) throw new CommandError("stdin: not in gzip format");
+  call.out(plain);
+};
+
+export const textCommands = { base64, cat, cut, dd, grep, gzip, sha256sum };

@@ -16,6 +16,8 @@ export class Network {
   readonly processes = new Set<K3sProcess>();
   /** By their keys. */
   readonly datastores = new Map<string, Datastore>();
+  /** S3, as each bucket's objects by their keys. A copy of the world starts with none. */
+  readonly buckets = new Map<string, Map<string, string>>();
   readonly crashes = new Set<(launch: Launch) => boolean>();
   readonly commands = new Map<string, Command>();
   readonly events: string[] = [];

@@ -15,7 +15,7 @@ const peersOf = (node) => ({
 });
 
 function restoreOnto(...servers) {
-  const snapshot = { path: "p", name: "n", sha256: "s", datastore: "etcd", tokenHash: "t" };
+  const snapshot = { name: "n", datastore: "etcd", tokenHash: "t" };
   vi.stubEnv(RESTORE_VARIABLE, JSON.stringify({ ...snapshot, servers: servers.map(routeTo) }));
 }
 

@@ -17,7 +17,7 @@ import (
 )
 
 var snapshotFlags = cli.Flags{
-	String: "config data-dir node-name name etcd-snapshot-dir etcd-server etcd-token output",
+	String: "config data-dir node-name name etcd-snapshot-dir etcd-server etcd-token output log",
 	Bool:   "debug etcd-snapshot-compress etcd-s3",
 }
 
