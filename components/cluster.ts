@@ -66,7 +66,7 @@ export class Cluster extends pulumi.ComponentResource {
     const addons = loadAddons(cluster);
     super("k3s:index:Cluster", name, {}, opts);
 
-    const core = withoutCallStacks(() => createCore(name, cluster, this, secretArgs));
+    const core = withoutCallStacks(() => createCore(name, cluster, this, { secretArgs }));
     const nodes = withoutCallStacks(() => createNodes(core));
     const installed = onceDone(nodes.installs).then((failed) => [nodes.founding, ...failed]);
     const admin = createCredentials(core, installed);

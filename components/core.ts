@@ -7,6 +7,7 @@ import type { Refusal } from "../providers/common/report";
 import { fixedRefusals } from "../providers/procedures/cluster/fixed";
 import { K3sResource } from "../providers/pulumi/resource";
 import type { IdentityArgs, IdentityResults } from "../providers/resources/identity";
+import { outlookOf } from "./outlook";
 import { fixedAtCreation, planNode } from "./plan";
 import type { Machines } from "./proxmox";
 import { provideMachines } from "./proxmox";
@@ -15,7 +16,7 @@ import { createRoster, peersOf } from "./roster";
 import type { NodeWiring } from "./wiring";
 import { storedLogin } from "./wiring";
 
-export interface ClusterCore extends Pick<NodeWiring, "peers" | "secretIfFrom"> {
+export interface ClusterCore extends Pick<NodeWiring, "peers" | "secretIfFrom" | "outlook"> {
   name: string;
   parent: pulumi.Resource;
   cluster: ClusterConfig;
@@ -56,19 +57,26 @@ export function createCore(
   name: string,
   cluster: ClusterConfig,
   parent: pulumi.Resource,
-  secretArgs: string[] = [],
+  { secretArgs = [], alone }: { secretArgs?: string[]; alone?: boolean },
 ): ClusterCore {
   const plans = cluster.nodes.map((node) => planNode(cluster, node));
   const identity = createIdentity(name, cluster, parent);
   const clusterId = identity.result("cluster");
   const token = pulumi.secret(cluster.token ?? identity.result("token"));
+  const outlook = outlookOf(name, cluster, alone);
   const machines = provideMachines(name, plans, clusterId, parent);
-  const start = { name, parent, cluster, plans, clusterId, token, machines };
+  const start = { name, parent, cluster, plans, clusterId, token, machines, outlook };
   const roster = createRoster(start);
   const paused = cluster.nodes.filter((node) => node.paused);
   const pausedNodes = roster
     .result("known")
     .apply((known) => paused.map((node) => known[node.name]?.nodeName ?? node.name));
+  const maintenance = roster.result("known").apply((known) => {
+    const held = paused.filter((node) => node.maintenance && node.name in known);
+    return held.length > 0
+      ? Object.fromEntries(held.map((node) => [node.name, known[node.name]?.nodeName]))
+      : undefined;
+  }) as pulumi.Output<Record<string, string>>;
   const movedTo = roster.result("moved").apply((moved) => moved?.url) as pulumi.Output<string>;
   const refusals = roster.result("fixed").apply((fixed) => {
     const found = fixedRefusals(fixed ?? {}, fixedAtCreation(cluster));
@@ -78,7 +86,7 @@ export function createCore(
   return {
     ...start,
     roster,
-    peers: { ...peersOf(cluster, clusterId, roster.result("servers")), pausedNodes, movedTo, refusals },
+    peers: { ...peersOf(cluster, clusterId, roster.result("servers")), pausedNodes, maintenance, movedTo, refusals },
     secretIfFrom: secretMarker(secretArgs),
   };
 }

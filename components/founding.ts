@@ -5,7 +5,7 @@ import { K3sResource } from "../providers/pulumi/resource";
 import type { CredentialsArgs } from "../providers/resources/credentials";
 import type { FoundingArgs } from "../providers/resources/founding";
 import type { ClusterCore } from "./core";
-import { installInputs } from "./install-inputs";
+import { storedInstallInputs } from "./install-inputs";
 import type { NodePrep } from "./node-prep";
 import { valuesOnly } from "./ordering";
 import { fixedAtCreation } from "./plan";
@@ -29,7 +29,7 @@ export function createFounding(core: ClusterCore, servers: NodePrep[], after: Af
       token,
       adopted: cluster.adopt || undefined,
       __destroyAdopted: cluster.removal.destroyAdopted,
-      __servers: valuesOnly(active.map((server) => installInputs(server, token))),
+      __servers: valuesOnly(active.map((server) => storedInstallInputs(server, token))),
       __admitted: roster.result("known").apply((known) => Object.keys(known)),
       __source: cluster.artifacts,
       __peers: peers,

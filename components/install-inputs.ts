@@ -2,9 +2,11 @@ import type * as pulumi from "@pulumi/pulumi";
 import type { Flags } from "../config/flags";
 import { SECRET_FLAGS } from "../config/flags";
 import type { Later } from "../config/values";
+import type { InstallInputs } from "../providers/host/k3s/settings";
 import type { Inputs } from "../providers/pulumi/resource";
 import type { InstallArgs } from "../providers/resources/install";
 import type { NodePrep } from "./node-prep";
+import { hasPending } from "./ordering";
 import { sharesManagedKernel } from "./proxmox";
 import type { NodeWiring } from "./wiring";
 import { asSecret } from "./wiring";
@@ -26,7 +28,10 @@ function flagsWithSecrets({ plan: { node, needs }, secretIfFrom }: NodeWiring): 
   }) as Flags;
 }
 
-export function installInputs({ wiring, prepared }: NodePrep, token: pulumi.Input<string>): Inputs<InstallArgs> {
+export function storedInstallInputs(
+  { wiring, prepared }: NodePrep,
+  token: pulumi.Input<string>,
+): Inputs<InstallInputs> {
   const { cluster, node, needs } = wiring.plan;
   const { links, ruleMarks, floatingAddresses, directories } = needs;
   const placement = [node.interface, node.address].flat().filter(Boolean).join(" ");
@@ -59,6 +64,19 @@ export function installInputs({ wiring, prepared }: NodePrep, token: pulumi.Inpu
       keepData: cluster.removal.keepData,
       sharedKernel: sharesManagedKernel(wiring.plan),
     },
+  };
+}
+
+export function installInputs(prep: NodePrep, token: pulumi.Input<string>): Inputs<InstallArgs> {
+  const { wiring } = prep;
+  const { cluster } = wiring.plan;
+  const stored = storedInstallInputs(prep, token);
+  const flags = Object.entries(stored.config);
+  return {
+    ...stored,
+    __secretFlags: flags.filter(([, value]) => hasPending(value)).map(([flag]) => flag),
+    __outlook: wiring.outlook,
+    __via: cluster.upgrade.via,
     __source: cluster.artifacts,
     __peers: wiring.peers,
     __adopt: cluster.adopt,

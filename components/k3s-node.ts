@@ -67,7 +67,7 @@ function wireAlone(name: string, role: Role, given: AloneArgs, parent: pulumi.Re
       { path: [server ? "token" : "server"], message: `is required for ${name} to join a cluster` },
     ]);
   }
-  const own = createCore(name, parseStandaloneNode(name, role, args), parent);
+  const own = createCore(name, parseStandaloneNode(name, role, args), parent, { alone: true });
   const [plan] = own.plans as [NodePlan];
   const loneAgent = role === "agent" ? targetOf(own.clusterId, plan) : undefined;
   const core = { ...own, peers: { ...own.peers, etcd: false, alone: true, joinUrl: server, loneAgent } };

@@ -34,8 +34,11 @@ export function createMembership(
   after: pulumi.Input<pulumi.Resource>[],
 ): pulumi.Resource {
   const { name, parent, cluster, clusterId, roster, peers } = core;
+  const inMaintenance = cluster.nodes.filter((node) => node.maintenance).map((node) => node.name);
   const inputs = {
     members: cluster.nodes.filter((node) => !node.paused).map((node) => node.name),
+    maintenance: inMaintenance.length > 0 ? inMaintenance : undefined,
+    __outlook: core.outlook,
     __cluster: clusterId,
     __peers: peers,
     __known: roster.result("known"),
@@ -45,7 +48,13 @@ export function createMembership(
   };
   // Without a preview, Pulumi minds `protect` only when it gets to the resource, and it gets here before the nodes.
   const opts = { parent, dependsOn: [...installs, ...after], protect: protection(cluster) };
-  const membership: Membership = new K3sResource("Membership", name, inputs, opts, ["left"]);
+  const membership: Membership = new K3sResource(
+    "Membership",
+    name,
+    inputs,
+    { ...opts, additionalSecretOutputs: ["held"] },
+    ["left"],
+  );
   void refuseSkippedRemovals(core, membership);
   return membership;
 }

@@ -79,7 +79,7 @@ export class NodePrep extends pulumi.ComponentResource {
 
 /** The preparation of one of the roster's nodes. */
 export function prepOf(
-  { name, parent, clusterId, machines, roster, peers, secretIfFrom }: ClusterCore,
+  { name, parent, clusterId, machines, roster, peers, outlook, secretIfFrom }: ClusterCore,
   plan: NodePlan,
 ): NodePrep {
   const { instance, deletedWith } = machines.of(plan.node.name);
@@ -88,6 +88,7 @@ export function prepOf(
     plan,
     target: targetOf(clusterId, plan, instance),
     peers,
+    outlook,
     secretIfFrom,
   };
   const firstSeenKey = roster.result("known").apply((known) => known[plan.node.name]?.hostKey);

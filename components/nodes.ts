@@ -2,9 +2,11 @@
 import type * as pulumi from "@pulumi/pulumi";
 import { K3sResource } from "../providers/pulumi/resource";
 import type { StagingArgs } from "../providers/resources/staging";
+import type { UpgradeStepsArgs } from "../providers/resources/upgrade-steps";
 import { createCacheAhead } from "./addons/dns/node-local";
 import type { ClusterCore } from "./core";
 import { createFounding, protection } from "./founding";
+import { storedInstallInputs } from "./install-inputs";
 import { K3sAgent, K3sServer } from "./k3s-node";
 import type { NodePrep } from "./node-prep";
 import { prepOf } from "./node-prep";
@@ -33,12 +35,35 @@ function createStaging({ name, parent, cluster }: ClusterCore, preps: NodePrep[]
   return new K3sResource<StagingArgs>("Staging", name, inputs, { parent, dependsOn, protect: protection(cluster) });
 }
 
+function createUpgradeSteps(core: ClusterCore, preps: NodePrep[], founding: pulumi.Resource): pulumi.Resource[] {
+  const { name, parent, cluster, clusterId, token, peers } = core;
+  const { via, waive } = cluster.upgrade;
+  if (via.length === 0) return [];
+  const active = preps.filter(({ wiring }) => !wiring.plan.node.paused);
+  const inputs = {
+    cluster: clusterId,
+    via,
+    versions: Object.fromEntries(active.map(({ wiring: { plan } }) => [plan.node.name, plan.node.version])),
+    __nodes: valuesOnly(active.map((prep) => storedInstallInputs(prep, token))),
+    __peers: peers,
+    __source: cluster.artifacts,
+    __adopt: cluster.adopt,
+    __waive: waive,
+  };
+  const opts = { parent, dependsOn: onceDone([founding]) };
+  return [new K3sResource<UpgradeStepsArgs>("UpgradeSteps", name, inputs, opts)];
+}
+
 export function createNodes(core: ClusterCore): Nodes {
   const { parent, token, machines } = core;
   const preps = core.plans.map((plan) => prepOf(core, plan));
   const ofRole = (role: string): NodePrep[] => preps.filter((prep) => prep.wiring.plan.node.role === role);
   const founding = createFounding(core, ofRole("server"), onceDone([createStaging(core, preps)]));
-  const founded = onceDone([founding, ...createCacheAhead({ ...core, founding })]);
+  const founded = onceDone([
+    founding,
+    ...createCacheAhead({ ...core, founding }),
+    ...createUpgradeSteps(core, preps, founding),
+  ]);
 
   const install = (
     Node: typeof K3sServer | typeof K3sAgent,

@@ -21,6 +21,13 @@ export function mapPending(value: unknown, change: (pending: unknown) => unknown
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapPending(item, change)]));
 }
 
+/** Whether any part of it is an Output or a promise, as a secret is. */
+export function hasPending(value: unknown): boolean {
+  const pending: unknown[] = [];
+  mapPending(value, (item) => pending.push(item));
+  return pending.length > 0;
+}
+
 /** `onceDone` for inputs: each Output in the value is waited for, and is a dependency only if its resource failed. */
 export function valuesOnly<T>(value: T): T {
   return mapPending(value, (pending) => {

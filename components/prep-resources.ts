@@ -69,7 +69,7 @@ function firewallOf({ cluster, node, needs }: NodePlan): SystemArgs["firewall"] 
   };
 }
 
-function systemInputs({ plan, target, peers }: NodeWiring, files: LoadedFile[]): Inputs<SystemArgs> {
+function systemInputs({ plan, target, peers, outlook }: NodeWiring, files: LoadedFile[]): Inputs<SystemArgs> {
   const { cluster, needs } = plan;
   const { prep } = plan.node;
   const modules = sharesManagedKernel(plan) ? [] : needs.modules;
@@ -90,6 +90,7 @@ function systemInputs({ plan, target, peers }: NodeWiring, files: LoadedFile[]):
     reboot: prep.reboot === "unjoined" ? undefined : prep.reboot,
     __contents: byPath(({ base64 }) => base64),
     __peers: peers,
+    __outlook: outlook,
   };
 }
 

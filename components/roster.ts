@@ -74,6 +74,7 @@ export function createRoster({
   clusterId,
   token,
   machines,
+  outlook,
 }: Omit<ClusterCore, "roster" | "peers" | "secretIfFrom">): Roster {
   const byName = <T>(valueOf: (plan: NodePlan) => T): Record<string, T> =>
     Object.fromEntries(plans.map((plan) => [plan.node.name, valueOf(plan)]));
@@ -99,6 +100,8 @@ export function createRoster({
     __source: cluster.artifacts,
     __airgapImages: cluster.artifacts.airgapImages,
     __adopt: cluster.adopt ? byName(wantedNode) : {},
+    __via: cluster.upgrade.via,
+    __outlook: outlook,
     __edits: editsOf(cluster, plans, token),
   };
   const dependsOn = onceDone(plans.flatMap(({ node }) => machines.of(node.name).ready));

@@ -3,6 +3,7 @@ import * as pulumi from "@pulumi/pulumi";
 import type { Login } from "../config/cluster";
 import type { NodePlan } from "../config/needs/needs";
 import type { Peers } from "../providers/procedures/peers";
+import type { Outlook } from "../providers/common/impact";
 import type { Inputs } from "../providers/pulumi/resource";
 import type { Login as StoredLogin, Target } from "../providers/ssh/target";
 
@@ -15,6 +16,8 @@ export interface NodeWiring {
   ledgerId?: pulumi.Output<string | undefined>;
   /** Pass this as the context input `__peers`. */
   peers: Inputs<Peers>;
+  /** Pass this as the context input `__outlook`. */
+  outlook?: Outlook;
   /** Wraps a value as a secret when it comes from one of these config keys and that key holds a secure value. */
   secretIfFrom: <T>(value: T, ...configKeys: string[]) => T | pulumi.Output<T>;
 }

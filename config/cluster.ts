@@ -42,6 +42,7 @@ export function resolveCluster(settings: ClusterSettings): ClusterConfig {
     name,
     ssh: loginOf(host ?? "", settings.ssh, entry.ssh),
     prep: mergePrep(settings.prep, entry.prep),
+    paused: entry.paused || entry.maintenance,
     version: entry.version ?? settings.version,
     flags: mergeFlags(entry.role === "server" ? settings.serverConfig : settings.agentConfig, entry.config),
   }));

@@ -32,6 +32,7 @@ import { stagingProvider } from "./resources/staging";
 import { swapProvider } from "./resources/swap";
 import { sysctlsProvider } from "./resources/sysctls";
 import { systemProvider } from "./resources/system";
+import { upgradeStepsProvider } from "./resources/upgrade-steps";
 import { userKubeconfigProvider } from "./resources/user-kubeconfig";
 
 const PROVIDERS = {
@@ -46,6 +47,7 @@ const PROVIDERS = {
   Runtime: externalRuntimeProvider,
   Staging: stagingProvider,
   Founding: foundingProvider,
+  UpgradeSteps: upgradeStepsProvider,
   Install: installProvider,
   UserKubeconfig: userKubeconfigProvider,
   Credentials: credentialsProvider,

@@ -7,6 +7,7 @@ import type { Path } from "../../config/problems";
 import type { Mode, Values } from "../../config/sections/addon-options";
 import type { Later } from "../../config/values";
 import type { Peers } from "../../providers/procedures/peers";
+import type { Outlook } from "../../providers/common/impact";
 import type { Inputs } from "../../providers/pulumi/resource";
 import type { KubeObject } from "./objects/object";
 
@@ -94,6 +95,7 @@ export interface ClusterContext {
   createProvider: (opts: pulumi.ResourceOptions) => pulumi.ProviderResource;
   founding: pulumi.Resource;
   peers: Inputs<Peers>;
+  outlook?: Outlook;
   secretIfFrom: (value: unknown, configKey: string) => unknown;
   /** Call once, with what must exist before nodes can be Ready. Gives the resource that waits until they are. */
   waitForNodes: (after: pulumi.Input<pulumi.Resource>[]) => pulumi.Resource;

@@ -43,7 +43,7 @@ function titlesOf({ steps }: LoadedAddon, { all = false } = {}): string[] {
 }
 
 export function createRemovals(
-  { name, cluster, asChild, peers, protect }: AddonWiring,
+  { name, cluster, asChild, peers, protect, outlook }: AddonWiring,
   addons: LoadedAddon[],
   record: AddonRecord,
   after: Resources,
@@ -61,6 +61,7 @@ export function createRemovals(
     __objects: addons.flatMap((addon) => titlesOf(addon, { all: true })),
     __on: addons.map((addon) => addon.name),
     __peers: peers,
+    __outlook: outlook,
   };
   // Without a preview, Pulumi checks `protect` only when it gets to the resource, and a destroy starts with this one.
   return new K3sResource<RemovalsArgs>("AddonRemovals", name, inputs, { ...asChild, dependsOn: after, protect });

@@ -33,7 +33,7 @@ export function sharesManagedKernel({ node }: NodePlan): boolean {
 }
 
 function prepareNode(
-  { name, plan, target, peers }: NodeWiring,
+  { name, plan, target, peers, outlook }: NodeWiring,
   {
     hypervisors,
     created,
@@ -56,6 +56,7 @@ function prepareNode(
       hypervisor: placement.hypervisor,
       hypervisors: hypervisors.logins,
       share: shareOf(plan).share,
+      __outlook: outlook,
     };
     resources.push(new K3sResource<ContainerArgs>("ProxmoxContainer", name, inputs, opts));
   }

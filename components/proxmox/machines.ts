@@ -10,6 +10,7 @@ import type { BootInputs } from "../../providers/resources/proxmox/boot";
 import type { ConsentArgs } from "../../providers/resources/proxmox/consent";
 import type { InstanceArgs, InstanceResults } from "../../providers/resources/proxmox/instance";
 import { onceDone, valuesOnly } from "../ordering";
+import { outlookOf } from "../outlook";
 import { storedLogin } from "../wiring";
 import { imageSource } from "./images";
 import { changeOptions, machineArgs, vmDisks, withSecrets } from "./machine-args";
@@ -76,7 +77,7 @@ export function createMachines(scope: Scope, plans: NodePlan[], after: pulumi.Re
   const consent = new K3sResource<ConsentArgs>(
     "ProxmoxConsent",
     name,
-    { cluster, machines: shapes, __replace: config.replace },
+    { cluster, machines: shapes, __replace: config.replace, __outlook: plans[0] && outlookOf(name, plans[0].cluster) },
     { parent },
   );
   if (config.replace) {

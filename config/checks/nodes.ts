@@ -8,6 +8,24 @@ import { compareReleases, minorOf } from "../version";
 
 const DATASTORE = ["type", "endpoint", "allowEvenServers"].map((key) => ["datastore", key]);
 
+function checkMaintenance(cluster: ClusterConfig): Problem[] {
+  const servers = serversOf(cluster);
+  const [held, second] = servers.filter((server) => server.maintenance);
+  if (!held) return [];
+  const refuse = ({ name }: NodeConfig, message: string): Problem[] => [
+    { path: ["nodes", name, "maintenance"], message, restsOn: DATASTORE },
+  ];
+  if (second) return refuse(second, `is set on the server ${held.name} too; only one server may be down at a time`);
+  const inUse = servers.filter((server) => !server.paused).length;
+  if (inUse === 0)
+    return refuse(held, "would leave no server; remove it, and expect the API to be down while you work");
+  if (cluster.datastore.type !== "etcd" || inUse > servers.length / 2) return [];
+  return refuse(
+    held,
+    `would leave ${inUse} of ${servers.length} servers, too few for etcd's quorum; add or unpause a server first`,
+  );
+}
+
 export function checkServerCount(cluster: ClusterConfig): Problem[] {
   const { type, allowEvenServers } = cluster.datastore;
   const servers = serversOf(cluster);
@@ -15,6 +33,8 @@ export function checkServerCount(cluster: ClusterConfig): Problem[] {
     { path: ["nodes"], message, restsOn: servers.length > 0 ? DATASTORE : [] },
   ];
   if (servers.length === 0) return refuse("has no server; set role: server on at least one node");
+  const ofMaintenance = checkMaintenance(cluster);
+  if (ofMaintenance.length > 0) return ofMaintenance;
   if (servers.every((server) => server.paused))
     return refuse("has every server paused; remove paused from at least one");
   if (type === "sqlite" && servers.length > 1) {

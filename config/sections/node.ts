@@ -69,6 +69,11 @@ export const nodeSettings = {
     "free",
     "Skips the node. When you remove the setting, the node gets the changes that it missed.",
   ),
+  maintenance: option(
+    bool.default(false),
+    "free",
+    "Drains the node and keeps it cordoned until you remove the setting. It is then skipped like a paused node, and may be switched off.",
+  ),
   ssh: option(ssh, "free", "Overrides the cluster's `ssh` settings."),
   prep: option(prep, "free", "Overrides the cluster's `prep` settings. Maps and most lists are merged."),
   config: option(

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { bool, choice, integer, line, listOf, matching, option, optionalSection, text } from "../values";
+import { compareReleases, version } from "../version";
 
 export const seconds = integer(1, 86_400);
 
@@ -34,6 +35,13 @@ export const upgrade = optionalSection({
       "`NODE_NAME` and `KUBECONFIG` are set.",
   ),
   gateTimeout: option(seconds.default(600), "free", "How many seconds to keep retrying a failing `gate`."),
+  via: option(
+    listOf(version)
+      .default([])
+      .transform((releases) => [...new Set(releases)].sort(compareReleases)),
+    "free",
+    "The releases on the way to a distant `version`. One `pulumi up` takes every node through those that it has not reached.",
+  ),
   waive: option(listOf(choice(["etcd-patch"])).default([]), "free", "Upgrade checks to skip."),
 });
 

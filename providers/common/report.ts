@@ -59,6 +59,20 @@ export async function withHeartbeat<T>(node: string, step: () => string, work: P
   }
 }
 
+/** For a wait that a hundred nodes may share for an hour: it speaks at doubling intervals. Gives the function that ends it. */
+export function announceWait(node: string, what: () => string): () => void {
+  const next = (waited: number, until: number): NodeJS.Timeout =>
+    setTimeout(
+      () => {
+        progress(node, `${what()} (${until} s)`);
+        timer = next(until, until * 2);
+      },
+      (until - waited) * 1000,
+    );
+  let timer = next(0, HEARTBEAT_SECONDS);
+  return () => clearTimeout(timer);
+}
+
 /** Waits for all of the work, even after some has failed, and then reports every failure together. */
 export async function allReported<T>(work: Promise<T>[]): Promise<T[]> {
   const results = await Promise.allSettled(work);

@@ -18,7 +18,7 @@ export const drainSettings = z.object({
 export type DrainSettings = z.output<typeof drainSettings>;
 
 /** On a Node that we cordoned, so that a later run can tell it from one that the user did. */
-const CORDON_ANNOTATION = "k3s-pulumi/cordoned";
+export const CORDON_ANNOTATION = "k3s-pulumi/cordoned";
 
 /** Drained in short calls, because other nodes' requests queue behind each on the server's one shell. */
 const CALL_SECONDS = 10;

@@ -19,6 +19,8 @@ export const peers = z.object({
   loneAgent: target.optional(),
   /** By their Nodes' names. */
   pausedNodes: z.array(z.string()),
+  /** The Node of each node that is in maintenance, unless it has been so from the start. These are paused too. */
+  maintenance: z.record(z.string(), z.string()).optional(),
   etcd: z.boolean(),
   /** Whether k3s brings its own CNI, so that a node becomes Ready with no addon. */
   bundledCni: z.boolean(),

@@ -2,9 +2,10 @@
 import type { LimitFunction } from "p-limit";
 import pLimit from "p-limit";
 import type { Role } from "../../config/flags";
-import { Failure } from "../common/report";
+import { announceWait, Failure } from "../common/report";
 import type { Api } from "../kubernetes/api";
 import type { Target } from "../ssh/target";
+import type { Effect, Outlook } from "../common/impact";
 
 type Revisions = Record<string, { revision: number }>;
 
@@ -36,6 +37,8 @@ export class ClusterRun {
 
   /** The node in `proxmox.replace`. */
   mayReplaceMachineOf?: string;
+  /** Set in a preview that may replace a machine. */
+  outlook?: Outlook;
   /** The nodes whose machines this run is replacing. */
   readonly replacedMachines = new Set<string>();
 
@@ -43,6 +46,7 @@ export class ClusterRun {
   readonly containerRestarts = pLimit(1);
 
   #failedNode?: string;
+  readonly #atWork = new Set<string>();
   #agentTurns?: LimitFunction;
   /** Settles when the last server that asked for a turn has had it. */
   #serverTurn: Promise<unknown> = Promise.resolve();
@@ -70,9 +74,12 @@ export class ClusterRun {
 
   /** A server alone, or up to `maxAgents` agents together, and nobody after a failure. */
   inTurn<T>(node: string, role: Role, maxAgents: number, work: () => Promise<T>): Promise<T> {
-    const start = (): Promise<T> => {
+    const endWait = announceWait(node, () => `waiting for its turn, after ${[...this.#atWork].join(", ")}`);
+    const start = async (): Promise<T> => {
+      endWait();
       this.stopIfHalted(node);
-      return this.haltOnFailure(node, work);
+      this.#atWork.add(node);
+      return this.haltOnFailure(node, work).finally(() => this.#atWork.delete(node));
     };
     if (role === "server") {
       const turn = Promise.allSettled([this.#serverTurn, ...this.#agentsAtWork]).then(start);
@@ -92,6 +99,8 @@ export class ClusterRun {
 class AcrossClusters {
   /** The names of the nodes whose `Cluster` has had its Membership deleted. */
   readonly clusterNodes = new Set<string>();
+  /** In a preview, what each cluster's resources have said so far that they will do. By the component's name. */
+  readonly previews = new Map<string, { outlook: Outlook; effects: Effect[] }>();
   readonly #departures = new Map<string, LimitFunction>();
 
   /** Lets the servers that have this token leave one by one. */

@@ -26,7 +26,7 @@ export interface OnNode {
 
 export interface NodeDefinition<Inputs, Results, Context> extends Pick<
   Definition<Inputs, Results, Context>,
-  "inputs" | "context" | "check" | "outdated" | "keptUntilApplied"
+  "inputs" | "context" | "check" | "outdated" | "keptUntilApplied" | "effects"
 > {
   /** Every field must be optional, because a node can be paused from the start. */
   results?: z.ZodType<Results>;
@@ -115,6 +115,8 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
       const { cluster, name } = news.node as Target;
       return { cluster, topic: topics[on.stage ?? "prep"](name), type: part };
     },
+
+    effects: (state, news, ...rest) => (isPaused(news) ? [] : (on.effects?.(state, news, ...rest) ?? [])),
 
     dormant: (state, news) => isPaused(state) && isPaused(news),
 

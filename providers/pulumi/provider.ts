@@ -4,9 +4,11 @@ import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import type { Refusal } from "../common/report";
 import { Failure, messageOf, redact } from "../common/report";
+import type { Effect, Outlook } from "../common/impact";
 import { restoreRequest } from "../procedures/restore-request";
 import type { Schema } from "./context";
 import { ContextStore, RESOURCE_KEY } from "./context";
+import { dropPreviews, foresee, outlookIn } from "./preview";
 import type { Followed } from "./revisions";
 import { isBehind, noteRevision, REVISION_KEY } from "./revisions";
 import { unfinishedUpdate } from "./sdk-internals";
@@ -40,6 +42,10 @@ export interface Definition<Inputs, Results, Context> {
   follows?(news: Bag, context: Partial<Context>): Followed;
   /** Whether to leave it alone whatever changed. */
   dormant?(state: Bag, news: Bag): boolean;
+  /** What a create or an update will do to the nodes, for a preview to say. `state` is empty for a create. */
+  effects?(state: Bag, news: Bag, context: Partial<Context>, outlook: Outlook): Effect[];
+  /** For the resources between which the `effects` of a cluster's others are gathered. */
+  previewPlace?: "first" | "last";
   /** Whether to update although no input changed. */
   outdated?(state: Bag, context: Partial<Context>): boolean;
 }
@@ -88,6 +94,21 @@ export function defineProvider<Inputs, Results = object, Context = object>(
   const followedBy = (news: Bag): Followed | undefined => definition.follows?.(news, contexts.known(news));
   const wasCutOff = (news: Bag): boolean => isBehind(followedBy(news));
 
+  const outlooks = new Map<unknown, Outlook | undefined>();
+  const tellEffects = (state: Bag | undefined, news: Bag): void => {
+    const outlook = outlooks.get(news[RESOURCE_KEY]);
+    if (!outlook) return;
+    const effects = state && definition.effects?.(state, news, contexts.known(news), outlook);
+    foresee(outlook, effects ?? [], definition.previewPlace);
+  };
+
+  const hasChanges = (olds: Bag, news: Bag): boolean =>
+    !isDeepStrictEqual(inputsIn(olds), inputsIn(news)) ||
+    "drift" in olds ||
+    "unfinished" in olds ||
+    restoreRequest() !== undefined ||
+    (definition.outdated?.(olds, contexts.known(news)) ?? false);
+
   const stateIn = (bag: Bag): Inputs & Results => {
     if (bag.format !== FORMAT)
       throw new Failure("This state was written by a later release of k3s-pulumi. Install that release.");
@@ -121,20 +142,17 @@ export function defineProvider<Inputs, Results = object, Context = object>(
       } = (await definition.check?.(olds, news, contexts.known(news))) ?? {};
       const revision = noteRevision(olds, followedBy(news));
       const stored = storedIn({ ...inputs, [RESOURCE_KEY]: news[RESOURCE_KEY], [REVISION_KEY]: revision });
+      outlooks.set(news[RESOURCE_KEY], outlookIn(news));
+      if (refusals.length > 0) dropPreviews();
+      // No diff follows the check before a create.
+      else if (Object.keys(olds).length === 0) tellEffects({}, stored);
       return { inputs: { ...stored, ...silent }, failures: refusals };
     }),
     diff: (_id, olds, news) => {
-      if (definition.dormant?.(olds, news)) return Promise.resolve({ changes: false });
-      const edited = !isDeepStrictEqual(inputsIn(olds), inputsIn(news));
-      return Promise.resolve({
-        changes:
-          edited ||
-          "drift" in olds ||
-          "unfinished" in olds ||
-          wasCutOff(news) ||
-          restoreRequest() !== undefined ||
-          (definition.outdated?.(olds, contexts.known(news)) ?? false),
-      });
+      const state = wasCutOff(news) ? { ...olds, unfinished: true } : olds;
+      const changes = !definition.dormant?.(olds, news) && hasChanges(state, news);
+      tellEffects(changes ? state : undefined, news);
+      return Promise.resolve({ changes });
     },
     create: guarded(async (news) => ({ id: "k3s", outs: await apply(news) })),
     async update(id, olds, news) {

@@ -2,6 +2,7 @@
 import { Failure } from "../common/report";
 import { runOf } from "../procedures/run";
 import type { Target } from "../ssh/target";
+import { foresee } from "./preview";
 import type { Bag, Provider } from "./provider";
 import { isKnown } from "./sdk-internals";
 
@@ -9,7 +10,12 @@ type NodeKey = Pick<Target, "cluster" | "name">;
 
 function admitReplacement(node: NodeKey): void {
   const run = runOf(node);
-  if (run.mayReplaceMachineOf === node.name) return void run.replacedMachines.add(node.name);
+  if (run.mayReplaceMachineOf === node.name) {
+    const text = "drain, leave the cluster, delete the machine with its disks, and create a new one";
+    if (run.outlook && !run.replacedMachines.has(node.name))
+      foresee(run.outlook, [{ node: node.name, type: "remove", text }]);
+    return void run.replacedMachines.add(node.name);
+  }
   const refusal = new Failure(
     `${node.name}: this change replaces its machine, and all that is on its disks would be lost. ` +
       `Undo the change, or agree with k3s:proxmox.replace: ${node.name}. Machines are replaced one for each \`pulumi up\`.`,

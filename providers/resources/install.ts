@@ -2,39 +2,70 @@
 import * as z from "zod";
 import type { Refusal } from "../common/report";
 import { source } from "../host/artifacts/release";
-import type { InstallInputs, InstallResults } from "../host/k3s/settings";
+import type { InstallInputs, InstallResults, InstallState } from "../host/k3s/settings";
 import { installInputs, installResults } from "../host/k3s/settings";
 import { upgradeRefusal } from "../host/k3s/upgrade-path";
-import { runtimeChangeRefusal } from "../host/runtime/installed";
+import { flagRefusal } from "../procedures/node/decide";
 import { inspectK3s, installK3s, uninstallK3s } from "../procedures/node/life";
 import { peers } from "../procedures/peers";
+import type { Effect } from "../common/impact";
+import type { Foresight } from "../procedures/preview/k3s-changes";
+import { k3sEffects, knownPart, restartingChanges } from "../procedures/preview/k3s-changes";
 import { isPlanningRestore, isRestoring } from "../procedures/restore-request";
+import { maintenanceRefusal } from "../procedures/rollout/health";
 import type { WithContext } from "../pulumi/context";
 import { nodeProvider } from "../pulumi/node-provider";
+import type { WithOutlook } from "../pulumi/preview";
+import { doubtsIn, outlookIn } from "../pulumi/preview";
 import type { Bag } from "../pulumi/provider";
 import { isKnown } from "../pulumi/sdk-internals";
 
-const context = z.object({ peers, source, adopt: z.boolean(), waive: z.array(z.string()) });
+const context = z.object({
+  peers,
+  source,
+  adopt: z.boolean(),
+  waive: z.array(z.string()),
+  via: z.array(z.string()),
+  secretFlags: z.array(z.string()),
+});
 
 type Context = z.output<typeof context>;
-export type InstallArgs = WithContext<InstallInputs, Context>;
+export type InstallArgs = WithContext<InstallInputs, Context> & WithOutlook;
 
-function refusals(olds: Bag, news: Bag, { peers, waive }: Partial<Context>): Refusal[] {
+function foresightOf(state: Bag, { via = [], secretFlags = [] }: Partial<Context>): Foresight {
+  return { via, secretFlags, isKnown, doubts: doubtsIn(state) };
+}
+
+function effects(state: Bag, news: Bag, known: Partial<Context>): Effect[] {
+  const wanted = news as InstallInputs;
+  if (state.node) return k3sEffects(state as InstallState, wanted, foresightOf(state, known));
+  // The Roster speaks for a new node. This one's resource is replaced, or was deleted from the state or destroyed.
+  const changes = [{ topic: "repairs", text: "it is set up again, and installed if it has no k3s" }];
+  return [{ node: wanted.node.name, type: "may restart", changes }];
+}
+
+/** `up` refuses it too, but only when it gets to the server. */
+function maintenanceRefusals(olds: Bag, news: Bag, known: Partial<Context>): Refusal[] {
+  const [before, after, held] = [olds as InstallInputs, news as InstallInputs, outlookIn(news)?.heldServer];
+  if (!held || !olds.node || after.role !== "server") return [];
+  const foresight = foresightOf({}, known);
+  if (restartingChanges(before, knownPart(before, after, foresight), foresight).length === 0) return [];
+  return [{ property: "maintenance", reason: maintenanceRefusal(after.node.name, held) }];
+}
+
+function refusals(olds: Bag, news: Bag, { peers, waive, via }: Partial<Context>): Refusal[] {
   const [before, after] = [olds, news] as Partial<InstallInputs>[];
   const name = after?.node?.name ?? "the node";
   if (peers?.refusals) return peers.refusals;
   if (!before?.version || !after?.version || isPlanningRestore()) return [];
   if (peers && isRestoring(peers.servers)) return [];
-  const runtimeOf = ({ config }: Partial<InstallInputs>): string =>
-    [config?.docker, config?.["container-runtime-endpoint"]].join();
-  if (runtimeOf(before) !== runtimeOf(after)) return [{ property: "runtime", reason: runtimeChangeRefusal(name) }];
-  if (isKnown(after.config?.["agent-token"]) && before.config?.["agent-token"] !== after.config?.["agent-token"]) {
-    return [{ property: "agent-token", reason: "k3s cannot change agent-token in a running cluster. Put it back." }];
-  }
+  const ofFlags = flagRefusal(name, before.config ?? {}, after.config ?? {});
+  if (ofFlags && isKnown(after.config?.[ofFlags.property])) return [ofFlags];
   const isMember = before.datastore === "etcd";
   const reason = upgradeRefusal(before.version, after.version, {
     etcdGate: isMember && !waive?.includes("etcd-patch"),
     isAgent: after.role === "agent",
+    via,
   });
   return reason ? [{ property: "version", reason }] : [];
 }
@@ -51,7 +82,10 @@ export const installProvider = nodeProvider<InstallInputs, InstallResults, Conte
   context,
   owns: ["k3s"],
   stage: "k3s",
-  check: (olds, news, known) => ({ refusals: refusals(olds, news, known) }),
+  check: (olds, news, known) => ({
+    refusals: [...refusals(olds, news, known), ...maintenanceRefusals(olds, news, known)],
+  }),
+  effects,
   outdated: hasServerMoved,
   apply: installK3s,
   inspect: inspectK3s,

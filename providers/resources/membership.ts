@@ -2,18 +2,22 @@
 // Leaving is part of this update and not of a node's delete, so `destroy` never drains and never skips it.
 import * as z from "zod";
 import { dropStagedFiles, undoUnwanted } from "../procedures/cluster/leftovers";
+import { held, inspectMaintenance, settleMaintenance } from "../procedures/cluster/maintenance";
 import { settleMembership } from "../procedures/cluster/membership";
 import { known } from "../procedures/cluster/roster";
 import { peers } from "../procedures/peers";
+import { maintenanceEffects, removalEffect } from "../procedures/preview/roster-changes";
 import { leaver } from "../procedures/rollout/leave";
 import { acrossClusters } from "../procedures/run";
 import type { WithContext } from "../pulumi/context";
+import type { WithOutlook } from "../pulumi/preview";
 import { defineProvider } from "../pulumi/provider";
 import { topics } from "../pulumi/revisions";
 import { target } from "../ssh/target";
 
 const inputs = z.object({
   members: z.array(z.string()),
+  maintenance: z.array(z.string()).optional(),
 });
 
 const context = z.object({
@@ -30,12 +34,13 @@ const context = z.object({
 const results = z.object({
   servers: z.array(z.string()),
   left: z.array(z.string()),
+  held: held.optional(),
   unfinished: z.boolean().optional(),
 });
 
 type Inputs = z.output<typeof inputs>;
 type Context = z.output<typeof context>;
-export type MembershipArgs = WithContext<Inputs, Context>;
+export type MembershipArgs = WithContext<Inputs, Context> & WithOutlook;
 type Results = z.output<typeof results>;
 
 export const membershipProvider = defineProvider<Inputs, Results, Context>({
@@ -48,15 +53,39 @@ export const membershipProvider = defineProvider<Inputs, Results, Context>({
   // A node can join and be unlisted again without this having run in between.
   outdated: (state, { leaving }) => leaving?.some(({ node }) => !(state as Results).left.includes(node.name)) ?? false,
 
-  remove({ members }) {
-    for (const name of members) acrossClusters().clusterNodes.add(name);
+  previewPlace: "last",
+
+  effects(state, news, _context, { paused, drains }) {
+    const [before, after] = [state as Partial<Inputs>, news as Inputs];
+    const listed = [...after.members, ...paused];
+    // The Roster says the same of them, unless an earlier run has saved it and then failed.
+    const unlisted = [...(before.members ?? []), ...(before.maintenance ?? [])].filter(
+      (name) => !listed.includes(name),
+    );
+    const held = (before.maintenance ?? []).filter((name) => listed.includes(name));
+    const stillHeld = "drift" in state ? held.filter((name) => !after.maintenance?.includes(name)) : held;
+    return [
+      ...unlisted.map((name) => removalEffect(name, { drains })),
+      ...maintenanceEffects(stillHeld, after.maintenance ?? []),
+    ];
+  },
+
+  inspect: (state) => (state.held ? inspectMaintenance(state.held) : Promise.resolve([])),
+
+  remove({ members, maintenance = [] }) {
+    for (const name of [...members, ...maintenance]) acrossClusters().clusterNodes.add(name);
     return Promise.resolve();
   },
 
-  async apply({ members }, context, previous) {
+  async apply({ members, maintenance }, context, previous) {
     const servers = await settleMembership(members, context, previous);
     if (!previous || previous.unfinished) await undoUnwanted(context.nodes, context.unwanted);
     if (previous?.unfinished) await dropStagedFiles(context.nodes);
-    return { servers, left: context.leaving.map(({ node }) => node.name) };
+    const left = context.leaving.map(({ node }) => node.name);
+    // A run that did not finish may have cordoned a node, and the stack file may have been reverted since.
+    if (previous && !previous.unfinished && !previous.maintenance && !maintenance) return { servers, left };
+    const drained = previous?.unfinished ? [] : (previous?.maintenance ?? []);
+    const staying = context.peers.servers.filter(({ name }) => !left.includes(name));
+    return { servers, left, held: await settleMaintenance({ ...context.peers, servers: staying }, drained) };
   },
 });

@@ -1,15 +1,20 @@
 // In front of every change to the list of nodes: preflight for those that come, safety for those that go.
 import { isIP } from "node:net";
 import { isDeepStrictEqual } from "node:util";
+import { minorOf } from "../../config/version";
 import type { Refusal } from "../common/report";
 import { allReported, progress } from "../common/report";
 import { dropUnsavedClaim } from "../procedures/cluster/departures";
 import type { RosterContext, RosterInputs, RosterResults } from "../procedures/cluster/roster";
 import { admitNodes, rosterContext, rosterInputs, rosterResults, targetsOf } from "../procedures/cluster/roster";
 import { sqliteRefusal } from "../procedures/node/removal-refusals";
+import { rosterEffects } from "../procedures/preview/roster-changes";
 import { restoreRequest } from "../procedures/restore-request";
+import { maintenanceRefusal } from "../procedures/rollout/health";
 import { runOf } from "../procedures/run";
 import type { WithContext } from "../pulumi/context";
+import type { WithOutlook } from "../pulumi/preview";
+import { outlookIn } from "../pulumi/preview";
 import type { Bag } from "../pulumi/provider";
 import { defineProvider } from "../pulumi/provider";
 import { recordEdits } from "../pulumi/revisions";
@@ -18,7 +23,7 @@ import { sshRoute } from "../ssh/ssh-command";
 
 type Members = Record<string, RosterInputs["members"][string] | undefined>;
 
-export type RosterArgs = WithContext<RosterInputs, RosterContext & { edits: Record<string, string> }>;
+export type RosterArgs = WithContext<RosterInputs, RosterContext & { edits: Record<string, string> }> & WithOutlook;
 
 /** Short of `destroy`, a machine is deleted only with consent that names it. */
 export function machineDeletions(olds: Bag, news: Bag, deleteMachines: string[] = []): Refusal[] {
@@ -73,6 +78,35 @@ function memberMoves(before: Partial<RosterInputs>, after: RosterInputs): Refusa
   });
 }
 
+/** A server that takes none of the steps would end up two minor releases behind the others. */
+function serversLeftBehind({ members = {} }: Partial<RosterInputs>, after: RosterInputs, via: string[]): Refusal[] {
+  if (via.length === 0 || restoreRequest()) return [];
+  const servers = Object.entries(members).filter(([, { role }]) => role === "server");
+  const isInUse = (name: string): boolean => name in after.members && !after.members[name]?.paused;
+  const goesFar = servers.some(
+    ([name, { version }]) => isInUse(name) && minorOf(after.members[name]?.version ?? version) - minorOf(version) > 1,
+  );
+  return servers
+    .filter(([name]) => goesFar && !isInUse(name))
+    .map(([name]) => ({
+      property: "version",
+      reason:
+        `${name} is paused or being removed, and would fall two minor releases behind the other servers. ` +
+        "Bring it back or remove it in one `pulumi up`, and change k3s:version in the next.",
+    }));
+}
+
+function serversAddedBeside(
+  held: string | undefined,
+  { members = {} }: Partial<RosterInputs>,
+  after: RosterInputs,
+): Refusal[] {
+  if (!held || !(held in members)) return [];
+  return Object.entries(after.members)
+    .filter(([name, { role, paused }]) => role === "server" && !paused && !(name in members))
+    .map(([name]) => ({ property: "maintenance", reason: maintenanceRefusal(name, held) }));
+}
+
 /** The id is new, or unknown in a preview, only when Pulumi replaces the Identity or it looks at live servers again. */
 function identityChanges(before: Partial<RosterInputs>, after: RosterInputs, isAdopting: boolean): Refusal[] {
   if (!before.cluster || before.cluster === after.cluster || isAdopting || restoreRequest()) return [];
@@ -108,16 +142,24 @@ export const rosterProvider = defineProvider<RosterInputs, RosterResults, Roster
   results: rosterResults,
   apply: admitNodes,
   outdated: ({ evictionDue }) => evictionDue === true,
+  previewPlace: "first",
+  effects: (state, news, { removal, adopt }, { drains }) =>
+    rosterEffects((state as Partial<RosterInputs>).members ?? {}, (news as RosterInputs).members, {
+      lost: removal?.lost ?? [],
+      isAdopting: !isDeepStrictEqual(adopt, {}),
+      drains,
+    }),
   async remove(state) {
     await allReported(targetsOf(state, state).map(dropUnsavedClaim));
   },
-  async check(olds, news, { removal, adopt }) {
+  async check(olds, news, { removal, adopt, via = [] }) {
     const [before, after] = [olds as Partial<RosterInputs>, news as RosterInputs];
     const run = runOf(after);
     run.isDeploying = true;
     run.lostNodes = removal?.lost ?? [];
+    const outlook = outlookIn(news);
     for (const [name, { paused }] of Object.entries(after.members))
-      if (paused) progress(name, "is paused, and left alone");
+      if (paused && !outlook) progress(name, "is paused, and left alone");
     const endpoint = await chooseEndpoint(after.members, before);
     return {
       inputs: { ...news, endpoint },
@@ -127,6 +169,8 @@ export const rosterProvider = defineProvider<RosterInputs, RosterResults, Roster
         ...roleChanges(before, after),
         ...sqliteRemovals(before, after),
         ...memberMoves(before, after),
+        ...serversLeftBehind(before, after, via),
+        ...serversAddedBeside(outlook?.heldServer, before, after),
         ...machineDeletions(olds, news, removal?.deleteMachines),
       ],
     };

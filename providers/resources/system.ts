@@ -5,8 +5,10 @@ import { systemInputs } from "../host/prep/settings";
 import { SYSTEM_SUBJECTS } from "../host/prep/system";
 import { prepareSystem } from "../procedures/node/life";
 import { peers } from "../procedures/peers";
+import { systemEffects } from "../procedures/preview/system-changes";
 import type { WithContext } from "../pulumi/context";
 import { fromSubjects, nodeProvider } from "../pulumi/node-provider";
+import type { WithOutlook } from "../pulumi/preview";
 
 const context = z.object({
   peers,
@@ -15,11 +17,12 @@ const context = z.object({
 });
 
 type Context = z.output<typeof context>;
-export type SystemArgs = WithContext<SystemInputs, Context>;
+export type SystemArgs = WithContext<SystemInputs, Context> & WithOutlook;
 
 export const systemProvider = nodeProvider<SystemInputs, object, Context>({
   ...fromSubjects(systemInputs, SYSTEM_SUBJECTS),
   context,
+  effects: (state, news) => systemEffects(state, news as SystemInputs),
   apply: (machine, inputs, { peers, contents }) =>
     prepareSystem(machine, { ...inputs, contents }, peers).then(() => ({})),
 });

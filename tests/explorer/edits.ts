@@ -156,6 +156,8 @@ export const STEERING: Setting[] = [
   set("upgrade", { gate: "true", maxUnavailable: 2, waive: ["etcd-patch"] }),
   set("upgrade", { drain: { timeout: 30, gracePeriod: 1, deleteEmptyDirData: true, force: true, podSelector: "a=b" } }),
   set("upgrade", { drain: { enabled: false } }),
+  set("upgrade.via", [VERSIONS[2]]),
+  set("nodes.NAME.maintenance", true),
   set("startTimeout", 40),
   set("protect", true),
   set("adopt", true),

@@ -54,6 +54,7 @@ export const rosterContext = z.object({
   removal,
   source,
   airgapImages: z.boolean(),
+  via: z.array(z.string()),
   /** What each node is to be, when adopting. */
   adopt: z.record(z.string(), wantedNode),
 });

@@ -1,9 +1,12 @@
 // From what is wanted and what is observed to one action. Pure.
 import { compareReleases, minorOf } from "../../../config/version";
+import type { Refusal } from "../../common/report";
 import type { Foreign } from "../../host/adoption/foreign";
+import type { FlagValues } from "../../host/k3s/host-flags";
 import type { InstallInputs } from "../../host/k3s/settings";
 import { dataDirOf } from "../../host/k3s/settings";
 import { upgradeRefusal } from "../../host/k3s/upgrade-path";
+import { runtimeChangeRefusal } from "../../host/runtime/installed";
 import type { Observation } from "./observe";
 
 export type Action =
@@ -31,6 +34,14 @@ export interface Permissions {
 
 export function foreignRefusal({ unit }: Foreign): string {
   return `it has a k3s that this stack did not install (${unit}). To take it over, set k3s:adopt. Otherwise uninstall it first.`;
+}
+
+/** The flags that k3s cannot change on a node that has run. */
+export function flagRefusal(name: string, before: FlagValues, after: FlagValues): Refusal | undefined {
+  const runtimeOf = (flags: FlagValues): string => [flags.docker, flags["container-runtime-endpoint"]].join();
+  if (runtimeOf(before) !== runtimeOf(after)) return { property: "runtime", reason: runtimeChangeRefusal(name) };
+  if (before["agent-token"] === after["agent-token"]) return undefined;
+  return { property: "agent-token", reason: "k3s cannot change agent-token in a running cluster. Put it back." };
 }
 
 /** Preview asks the same of the version in Pulumi's state, which a failed run or an upgrade by hand leaves behind. */

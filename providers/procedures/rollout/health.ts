@@ -116,6 +116,8 @@ export async function memberHealth(api: Api, peers: Peers): Promise<MemberHealth
       .map(async ({ nodeName }) => {
         const server = servers.find((candidate) => candidate?.claim.nodeName === nodeName);
         if (server) return { nodeName, name: server.machine.name, healthy: !(await server.obstacle()) };
+        // It may be switched off at any moment.
+        if (Object.values(peers.maintenance ?? {}).includes(nodeName)) return { nodeName, healthy: false };
         const node = await api.node(nodeName);
         const isPaused = peers.servers.some(({ paused }) => paused);
         return { nodeName, healthy: isPaused && isReady(node) && conditionOf(node, "EtcdIsVoter")?.status === "True" };
@@ -136,8 +138,17 @@ export async function startStoppedServers(peers: Peers, self: Machine): Promise<
   );
 }
 
+export function maintenanceRefusal(name: string, held: string): string {
+  return (
+    `${name}: no server is restarted or added while ${held} is in maintenance, because that counts as the one server that is down. ` +
+    `Remove \`maintenance\` from ${held}, or postpone this change.`
+  );
+}
+
 /** Waits until every other member is up. With a paused server down, it is enough that quorum holds without `self`. */
 export async function awaitOtherServers(peers: Peers, self: Machine): Promise<void> {
+  const held = peers.servers.find(({ name }) => peers.maintenance?.[name]);
+  if (held) throw new Failure(maintenanceRefusal(self.name, held.name));
   if (!peers.etcd) return;
   const { nodeName } = await claimOf(self);
   const paused = peers.servers.filter((server) => server.paused).length;

@@ -21,7 +21,7 @@ export async function reachServer(server: Target): Promise<Api | undefined> {
 }
 
 /** A server whose API is ready just now, if there is one. */
-export async function readyServer({ servers }: Peers, except?: string): Promise<Api | undefined> {
+export async function readyServer({ servers }: Pick<Peers, "servers">, except?: string): Promise<Api | undefined> {
   for (const server of servers.filter(({ name }) => name !== except)) {
     const api = await reachServer(server);
     if (api && !(await api.obstacle())) return api;

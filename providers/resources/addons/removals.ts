@@ -6,8 +6,11 @@ import { note, progress } from "../../common/report";
 import { argumentsFor, refuseDataLoss } from "../../procedures/addons/chart-data";
 import { emptyOlm, OLM } from "../../procedures/addons/olm";
 import { peers } from "../../procedures/peers";
+import type { Effect } from "../../common/impact";
 import { findApi } from "../../procedures/rollout/servers";
 import type { WithContext } from "../../pulumi/context";
+import type { WithOutlook } from "../../pulumi/preview";
+import { foresee, outlookIn } from "../../pulumi/preview";
 import type { Bag } from "../../pulumi/provider";
 import { defineProvider } from "../../pulumi/provider";
 
@@ -34,7 +37,7 @@ const context = z.object({
 
 type Inputs = z.output<typeof inputs>;
 type Context = z.output<typeof context>;
-export type RemovalsArgs = WithContext<Inputs, Context>;
+export type RemovalsArgs = WithContext<Inputs, Context> & WithOutlook;
 
 const listIn = (bag: Bag, key: string): string[] => names.catch([]).parse(bag[key]);
 
@@ -65,6 +68,12 @@ export function removalRefusals(olds: Bag, news: Bag): Refusal[] {
   return [{ property: "external", reason }];
 }
 
+function addonEffects(olds: Bag, news: Bag): Effect[] {
+  const named = listIn(news, "delete").filter((title) => "delete" in olds && !listIn(olds, "delete").includes(title));
+  const removed = [...removedBy(olds, news), ...named];
+  return removed.length > 0 ? [{ node: "addons", type: "notice", text: `remove ${removed.join(", ")}` }] : [];
+}
+
 export const removalsProvider = defineProvider<Inputs, object, Context>({
   inputs,
   context,
@@ -77,7 +86,9 @@ export const removalsProvider = defineProvider<Inputs, object, Context>({
         `${handedOver.join(", ")}: the mode is external, so nothing is applied, and objects shown as deleted stay in the cluster`,
       );
     }
-    return { refusals: removalRefusals(olds, news) };
+    const [refusals, outlook] = [removalRefusals(olds, news), outlookIn(news)];
+    if (outlook && refusals.length === 0) foresee(outlook, addonEffects(olds, news));
+    return { refusals };
   },
 
   // State without `prunable` needs no update for it: `check` reads the inputs, which Pulumi saves in any case.

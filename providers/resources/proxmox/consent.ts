@@ -3,6 +3,8 @@
 import * as z from "zod";
 import { runOf } from "../../procedures/run";
 import type { WithContext } from "../../pulumi/context";
+import type { WithOutlook } from "../../pulumi/preview";
+import { outlookIn } from "../../pulumi/preview";
 import { defineProvider } from "../../pulumi/provider";
 
 /** `disks` are a VM's, in the order of their slots. */
@@ -20,7 +22,7 @@ const context = z.object({ replace: z.string().optional() });
 
 type Inputs = z.output<typeof inputs>;
 type Context = z.output<typeof context>;
-export type ConsentArgs = WithContext<Inputs, Context>;
+export type ConsentArgs = WithContext<Inputs, Context> & WithOutlook;
 export type Shape = z.output<typeof shape>;
 
 function refusalOf(name: string, before: Shape, after: Shape, mayReplace: boolean): string | undefined {
@@ -43,6 +45,7 @@ export const consentProvider = defineProvider<Inputs, object, Context>({
     const { cluster, machines: wanted } = news as Inputs;
     const earlier = (olds as Partial<Inputs>).machines ?? {};
     runOf({ cluster }).mayReplaceMachineOf = replace;
+    runOf({ cluster }).outlook = outlookIn(news);
     const judged = Object.entries(wanted).map(([name, asked]) => {
       const before = earlier[name] ?? asked;
       // A machine that is held keeps its disks for now.

@@ -1,5 +1,6 @@
 // A node's container, made fit for k3s from its hypervisor.
 import type { Refusal } from "../../common/report";
+import type { Effect } from "../../common/impact";
 import type { ContainerContext, ContainerInputs, ContainerResults } from "../../procedures/proxmox/container";
 import {
   containerContext,
@@ -10,12 +11,14 @@ import {
   restoreContainer,
 } from "../../procedures/proxmox/container";
 import type { WithContext } from "../../pulumi/context";
+import type { WithOutlook } from "../../pulumi/preview";
+import { doubtsIn } from "../../pulumi/preview";
 import type { Bag } from "../../pulumi/provider";
 import { defineProvider } from "../../pulumi/provider";
 import { keptWhenReplaced } from "../../pulumi/replacement";
 import type { Target } from "../../ssh/target";
 
-export type ContainerArgs = WithContext<ContainerInputs, ContainerContext>;
+export type ContainerArgs = WithContext<ContainerInputs, ContainerContext> & WithOutlook;
 
 /** A hypervisor that is unlisted undoes all that is recorded under its name, and a paused node cannot move its share. */
 function check(olds: Bag, news: Bag): { refusals: Refusal[] } {
@@ -25,11 +28,22 @@ function check(olds: Bag, news: Bag): { refusals: Refusal[] } {
   return { refusals: unlisted.length > 0 ? [{ property: "hypervisors", reason }] : [] };
 }
 
+/** Its lines are always the same, so it restarts only if they are missing. */
+function effects(state: Bag, news: Bag): Effect[] {
+  const { node, vmId } = news as ContainerInputs;
+  const why =
+    state.seen && state.vmId === vmId ? doubtsIn(state).join(", ") : "it may lack the settings that k3s needs";
+  return why && !node.paused
+    ? [{ node: node.name, type: "outage", text: "restart the container", why, isCertain: false }]
+    : [];
+}
+
 const provider = defineProvider<ContainerInputs, ContainerResults, ContainerContext>({
   context: containerContext,
   inputs: containerInputs,
   results: containerResults,
   check,
+  effects,
   apply: prepareContainer,
   inspect: inspectContainer,
   remove: restoreContainer,

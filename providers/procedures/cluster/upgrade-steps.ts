@@ -1,0 +1,86 @@
+// Taking the nodes through the releases in `upgrade.via`. The last step, to the wanted release, is each node's own.
+import { parseDocument } from "yaml";
+import { compareReleases } from "../../../config/version";
+import { allReported, Failure, progress } from "../../common/report";
+import type { Source } from "../../host/artifacts/release";
+import { resolveRelease } from "../../host/artifacts/release";
+import { CONFIG_FILE } from "../../host/k3s/paths";
+import type { InstallInputs } from "../../host/k3s/settings";
+import { dataDirOf } from "../../host/k3s/settings";
+import { hasJoined } from "../../host/k3s/state";
+import { stepsBetween, upgradeRefusal } from "../../host/k3s/upgrade-path";
+import type { Machine } from "../../ssh/machine";
+import { connect } from "../../ssh/pool";
+import { sh } from "../../ssh/shell";
+import { flagRefusal } from "../node/decide";
+import { plannedInstallation } from "../node/installation";
+import { installK3s } from "../node/life";
+import { observe } from "../node/observe";
+import { stageRelease } from "../node/staging";
+import type { Peers } from "../peers";
+import { runOf } from "../run";
+
+export interface StepSettings {
+  peers: Peers;
+  source: Source;
+  adopt: boolean;
+  waive: string[];
+}
+
+interface Route {
+  machine: Machine;
+  inputs: InstallInputs;
+  steps: string[];
+}
+
+/** The node's own resource makes these refusals too, but without a preview it comes only after the steps. */
+async function refuseFixedFlags(machine: Machine, { config }: InstallInputs): Promise<void> {
+  const live = parseDocument(await machine.ask("reading the config file", sh`cat ${CONFIG_FILE}`));
+  const refusal = live.has("token") && flagRefusal(machine.name, live.toJS() as InstallInputs["config"], config);
+  if (refusal) throw new Failure(refusal.reason);
+}
+
+async function routeOf(inputs: InstallInputs, via: string[], { source, waive }: StepSettings): Promise<Route> {
+  const machine = await connect(inputs.node);
+  const none = { machine, inputs, steps: [] };
+  if (!(await hasJoined(machine))) return none;
+  const { version, running, isMidRestart, data } = await observe(await plannedInstallation(machine, inputs, source));
+  if (!version) return none;
+  // A step that was cut off has put its release in place, and may not have started it.
+  const isUnfinished = (isMidRestart || running !== version) && via.includes(version);
+  const again = isUnfinished && compareReleases(version, inputs.version) < 0 ? [version] : [];
+  const steps = [...again, ...stepsBetween(version, inputs.version, via)];
+  if (steps.length === 0) return none;
+
+  const etcdGate = data === "etcd" && !waive.includes("etcd-patch");
+  const reason = upgradeRefusal(version, inputs.version, { etcdGate, via });
+  if (reason) throw new Failure(`${machine.name}: it has k3s ${version}, and was left as it is. ${reason}`);
+  await refuseFixedFlags(machine, inputs);
+  for (const step of steps) await resolveRelease(source, step, machine.facts.architecture, inputs.airgapImages);
+  return { machine, inputs, steps };
+}
+
+async function stage({ machine, inputs }: Route, version: string, source: Source): Promise<void> {
+  const release = await resolveRelease(source, version, machine.facts.architecture, inputs.airgapImages);
+  await stageRelease(machine, source, version, release, dataDirOf(inputs));
+}
+
+/** Each step is a whole upgrade: staged everywhere, then a snapshot, the servers and the agents. */
+export async function takeUpgradeSteps(nodes: InstallInputs[], via: string[], settings: StepSettings): Promise<void> {
+  const { peers, source } = settings;
+  const routes = await allReported(nodes.map((inputs) => routeOf(inputs, via, settings)));
+  const moving = routes.filter(({ steps }) => steps.length > 0);
+  for (const version of via) {
+    const due = moving.filter(({ steps }) => steps.includes(version));
+    if (due.length === 0) continue;
+    progress("cluster", `upgrading to ${version}, from k3s:upgrade.via`);
+    await allReported(due.map((route) => stage(route, version, source)));
+    for (const role of ["server", "agent"]) {
+      const ofRole = due.filter(({ inputs }) => inputs.role === role);
+      await allReported(ofRole.map(({ machine, inputs }) => installK3s(machine, { ...inputs, version }, settings)));
+    }
+    runOf(peers).upgradeSnapshot = undefined;
+  }
+  // Each restart has cleared what was staged.
+  await allReported(moving.map((route) => stage(route, route.inputs.version, source)));
+}
