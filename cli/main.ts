@@ -4,10 +4,12 @@ import { Command } from "commander";
 import { restoreCommand } from "./backup/restore";
 import { snapshotCommand } from "./backup/snapshot";
 import { importCommand } from "./import";
+import { initCommand } from "./init";
 import { statusCommand } from "./status";
 
 const program = new Command("k3s-pulumi").description("Jobs around a k3s cluster that Pulumi manages");
-for (const command of [statusCommand, snapshotCommand, restoreCommand, importCommand]) program.addCommand(command);
+for (const command of [initCommand, statusCommand, snapshotCommand, restoreCommand, importCommand])
+  program.addCommand(command);
 
 program.parseAsync().catch((error: unknown) => {
   console.error(`k3s-pulumi: ${error instanceof Error ? error.message : String(error)}`);
