@@ -1,6 +1,7 @@
 import type * as pulumi from "@pulumi/pulumi";
 import type { Flags } from "../config/flags";
 import { SECRET_FLAGS } from "../config/flags";
+import { keysGiving } from "../config/layers";
 import type { Later } from "../config/values";
 import type { InstallInputs } from "../providers/host/k3s/settings";
 import type { Inputs } from "../providers/pulumi/resource";
@@ -21,7 +22,7 @@ function flagsWithSecrets({ plan: { node, needs }, secretIfFrom }: NodeWiring): 
     if (SECRET_FLAGS.has(flag)) return asSecret(value);
     const sources = [
       ...(flag in node.flags ? [`${node.role}Config`] : []),
-      ...(flag in node.config ? ["nodes"] : []),
+      ...keysGiving(node, ({ config = {} }) => flag in config),
       ...(flag === "kube-apiserver-arg" ? ["oidc"] : []),
     ];
     return secretIfFrom(value, ...sources);

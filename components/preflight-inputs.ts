@@ -1,7 +1,6 @@
 import { apiPortOf } from "../config/cluster";
 import { argumentOf } from "../config/flags";
 import { runtimeOf } from "../config/needs/container-runtime";
-import { hooksOf } from "../config/needs/runtime";
 import type { NodePlan } from "../config/needs/needs";
 import type { PreflightInputs } from "../providers/host/preflight/inputs";
 
@@ -35,7 +34,7 @@ export function preflightInputsOf(plan: NodePlan): PreflightInputs {
   const mayBeInstalledByUs = bringsSoftware(plan);
   return {
     adopt: cluster.adopt,
-    waive: [...cluster.preflight.waive, ...node.preflight.waive],
+    waive: node.preflight.waive,
     dataDir: cluster.dataDir,
     cni: cluster.network.cni,
     ports: [
@@ -51,6 +50,6 @@ export function preflightInputsOf(plan: NodePlan): PreflightInputs {
 }
 
 /** Whether something that comes after preflight could install the container runtime. */
-function bringsSoftware({ cluster, node }: NodePlan): boolean {
-  return node.prep.packages.length > 0 || hooksOf(cluster, node).beforeInstall !== undefined;
+function bringsSoftware({ node }: NodePlan): boolean {
+  return node.prep.packages.length > 0 || node.hooks.beforeInstall !== undefined;
 }

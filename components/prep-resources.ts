@@ -2,6 +2,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { readFileSync } from "node:fs";
 import { apiPortOf } from "../config/cluster";
 import { DEFAULT_DATA_DIRECTORY } from "../config/k3s-conventions";
+import { originOfItem } from "../config/layers";
 import { localPath } from "../config/local-path";
 import type { NodePlan } from "../config/needs/needs";
 import type { PrepFile } from "../config/sections/prep";
@@ -45,10 +46,13 @@ async function warnIfExposed(file: PrepFile, content: unknown): Promise<void> {
 
 function load(file: PrepFile, { plan, secretIfFrom }: NodeWiring): LoadedFile {
   const { path, content = "", source, mode, secret, restarts } = file;
-  void warnIfExposed(file, secretIfFrom(content, plan.cluster.prep.files.includes(file) ? "prep" : "nodes"));
+  const [key] = originOfItem(plan.node, "files", file);
+  void warnIfExposed(file, secretIfFrom(content, String(key)));
   const inline = source === undefined;
   const given = inline
-    ? pulumi.output(secretIfFrom(content, "prep", "nodes")).apply((text) => Buffer.from(text).toString("base64"))
+    ? pulumi
+        .output(secretIfFrom(content, "prep", "nodes", String(key)))
+        .apply((text) => Buffer.from(text).toString("base64"))
     : pulumi.output(readFileSync(localPath(source), "base64"));
   const base64 = secret ? pulumi.secret(given) : given;
   const hash = base64.apply((bytes) => sha256(Buffer.from(bytes, "base64")));

@@ -2,7 +2,6 @@
 import type * as command from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
 import { runtimeOf } from "../config/needs/container-runtime";
-import { hooksOf } from "../config/needs/runtime";
 import type { RuntimeInputs } from "../providers/host/runtime/external-runtime";
 import type { HookName } from "../providers/procedures/node/hook";
 import { programCommand } from "../providers/programs/program";
@@ -22,8 +21,8 @@ const DEFAULT_SECONDS = 600;
  * `remote.Command` has another client, which knows no ssh config.
  */
 export function createHook(hook: HookName, wiring: NodeWiring, opts: pulumi.CustomResourceOptions): pulumi.Resource[] {
-  const { cluster, node } = wiring.plan;
-  const { [hook]: script, timeout: seconds = DEFAULT_SECONDS } = hooksOf(cluster, node);
+  const { node } = wiring.plan;
+  const { [hook]: script, timeout: seconds = DEFAULT_SECONDS } = node.hooks;
   if (!script) return [];
 
   // eslint-disable-next-line @typescript-eslint/no-require-imports -- a cluster without hooks never loads this SDK

@@ -1,10 +1,12 @@
-// The validated configuration, with each node's settings merged over the cluster's.
-import type { Flags } from "./flags";
-import { mergeFlags } from "./flags";
+// The validated configuration, with each node's settings merged over those of its groups and the cluster.
+import type { Flags, Role } from "./flags";
+import { isRole } from "./flags";
+import type { Layer } from "./layers";
+import { mergeSettings, mergeSsh, remainingSettings } from "./layers";
+import type { Path } from "./problems";
 import type { ClusterSettings } from "./schema";
-import type { NodeEntry } from "./sections/node";
-import { mergePrep } from "./sections/prep";
-import { withMachines } from "./sections/proxmox-pools";
+import type { NodeEntry, Settings } from "./sections/node";
+import { withMachine, withPoolMembers } from "./sections/proxmox-pools";
 import type { SshConfig } from "./sections/ssh";
 import { parseDestination } from "./sections/ssh";
 import type { Later } from "./values";
@@ -13,13 +15,19 @@ export interface Login extends SshConfig {
   host: Later<string>;
 }
 
-export interface NodeConfig extends Omit<NodeEntry, "host" | "ssh" | "prep" | "version"> {
+export interface NodeConfig extends Settings, Pick<NodeEntry, "address" | "proxmox"> {
   name: string;
+  role: Role;
+  /** The groups that it is in: that of its role, then those that it lists. */
+  groups: string[];
   ssh: Login;
-  prep: ReturnType<typeof mergePrep>;
   version: string;
-  /** The user's flags: those of the role, then the node's own. */
+  /** The flags of its groups and its own. */
+  config: Flags;
+  /** All the user's flags: `serverConfig` or `agentConfig`, then `config`. */
   flags: Flags;
+  /** What it was merged from, as written: the cluster's settings first and its own last. */
+  layers: Layer[];
 }
 
 export interface ClusterConfig extends Omit<ClusterSettings, "nodes"> {
@@ -29,24 +37,78 @@ export interface ClusterConfig extends Omit<ClusterSettings, "nodes"> {
 
 /** Later layers win, and a user or port inside `destination` wins over them all. */
 export function loginOf(destination: Later<string>, ...layers: SshConfig[]): Login {
-  const merged = layers.reduce((below, layer) => {
-    const { privateKey, privateKeyFile, ...keyless } = below;
-    return { ...(layer.privateKey || layer.privateKeyFile ? keyless : below), ...layer };
-  }, {});
+  const merged = layers.reduce(mergeSsh, {});
   return { ...merged, host: destination, ...(typeof destination === "string" && parseDestination(destination)) };
 }
 
-export function resolveCluster(settings: ClusterSettings): ClusterConfig {
-  const nodes = Object.entries(withMachines(settings)).map(([name, { host, ...entry }]): NodeConfig => ({
-    ...entry,
+function clusterLayer(settings: ClusterSettings, role: Role): Layer {
+  const { ssh, prep, reserved, hooks, preflight } = settings;
+  return {
+    path: [],
+    settings: { ssh, prep, reserved, hooks, preflight, config: settings[`${role}Config`] },
+    unset: [],
+  };
+}
+
+function layerAt(path: Path, { role, unset, ...settings }: ClusterSettings["groups"][string]): Layer {
+  return { path, role, settings, unset };
+}
+
+/** An unknown group has no layer, and is reported by `checkGroups`. */
+function groupLayers({ groups }: Pick<ClusterSettings, "groups">, names: string[]): Layer[] {
+  return names.flatMap((name) => {
+    const group = Object.hasOwn(groups, name) && groups[name];
+    return group ? layerAt(["groups", name], group) : [];
+  });
+}
+
+function resolveNode(name: string, entry: NodeEntry, settings: ClusterSettings): NodeConfig {
+  const { host, address, proxmox, groups: given, ...rest } = entry;
+  const listed = [...new Set(given)];
+  const chosen = [
+    ...groupLayers(
+      settings,
+      listed.filter((group) => !isRole(group)),
+    ),
+    layerAt(proxmox?.pool ? ["proxmox", "pools", proxmox.pool] : ["nodes", name], rest),
+  ];
+  const role = chosen.findLast((layer) => layer.role)?.role ?? "agent";
+  const layers = [clusterLayer(settings, role), ...groupLayers(settings, [role]), ...chosen];
+
+  const [ofCluster = {}, ...others] = remainingSettings(layers);
+  const { host: destination, ...own } = withMachine(
     name,
-    ssh: loginOf(host ?? "", settings.ssh, entry.ssh),
-    prep: mergePrep(settings.prep, entry.prep),
-    paused: entry.paused || entry.maintenance,
-    version: entry.version ?? settings.version,
-    flags: mergeFlags(entry.role === "server" ? settings.serverConfig : settings.agentConfig, entry.config),
-  }));
+    { ...mergeSettings(...others), host, ...(proxmox && { proxmox }) },
+    settings,
+  );
+  const merged = mergeSettings(ofCluster, own);
+  return {
+    ...merged,
+    ...(address && { address }),
+    name,
+    role,
+    groups: [...new Set([role, ...listed])],
+    ssh: loginOf(destination ?? "", merged.ssh),
+    paused: merged.paused || merged.maintenance,
+    version: merged.version ?? settings.version,
+    config: own.config,
+    flags: merged.config,
+    layers,
+  };
+}
+
+export function resolveCluster(settings: ClusterSettings): ClusterConfig {
+  const nodes = Object.entries(withPoolMembers(settings)).map(([name, entry]) => resolveNode(name, entry, settings));
   return { ...settings, nodes: nodes.sort((a, b) => (a.name < b.name ? -1 : 1)) };
+}
+
+/** Each layer once, also those of groups that have no nodes. */
+export function allLayers(cluster: ClusterConfig): Layer[] {
+  return [
+    { path: [], settings: { prep: cluster.prep }, unset: [] },
+    ...groupLayers(cluster, Object.keys(cluster.groups)),
+    ...cluster.nodes.flatMap((node) => node.layers.slice(-1)),
+  ];
 }
 
 export function serversOf(cluster: ClusterConfig): NodeConfig[] {

@@ -9,6 +9,8 @@ export type Role = "server" | "agent";
 export type FlagValue = Later<string> | number | boolean | Later<string>[];
 export type Flags = Record<string, FlagValue>;
 
+export const isRole = (name: string): name is Role => name === "server" || name === "agent";
+
 export const FLAG_TYPES: Record<string, string> = { ...known.both, ...known.server, ...known.agent };
 
 const VALUES: Record<string, z.ZodType<FlagValue>> = {

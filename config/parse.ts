@@ -1,5 +1,6 @@
 // From the arguments of a component to a validated configuration.
 import { checkAddons } from "./checks/addons";
+import { checkGroups, missingRoles } from "./checks/groups";
 import { checkFlags, checkNodes, checkServerCount } from "./checks/nodes";
 import { checkPrep } from "./checks/prep";
 import { checkProxmox } from "./checks/proxmox";
@@ -19,16 +20,11 @@ import { parseYaml, readText } from "./yaml-file";
 
 export const MAX_NODES = 5000;
 
-const CHECKS = [checkNodes, checkFlags, checkRanges, checkPrep, checkRuntime, checkAddons, checkProxmox];
+const CHECKS = [checkGroups, checkNodes, checkFlags, checkRanges, checkPrep, checkRuntime, checkAddons, checkProxmox];
 
 /** Fills in required keys, so that a missing one does not hide other errors. */
 function withPlaceholders(input: unknown): unknown {
-  if (!isMap(input)) return input;
-  const withRole = (node: unknown): unknown => (isMap(node) || !node ? { role: "agent", ...(node as object) } : node);
-  const nodes = isMap(input.nodes)
-    ? Object.fromEntries(Object.entries(input.nodes).map(([name, node]) => [name, withRole(node)]))
-    : input.nodes;
-  return { version: "v1.34.3", ...input, nodes };
+  return isMap(input) ? { version: "v1.34.3", ...input } : input;
 }
 
 /** Validates a configuration, and throws one `ConfigError` that holds every error. */
@@ -46,8 +42,12 @@ export function parseCluster(input: unknown, { whole = true } = {}): ClusterConf
   // An invalid value was left out of `settings`. What follows from its absence is not a further error.
   const isInvalid = (path: Path): boolean => invalid.some((other) => startsWith(path, other));
   const isConsequence = ({ path, restsOn = [] }: Problem): boolean => [path, ...restsOn].some(isInvalid);
-  const rolesAreKnown =
-    !listed.some((name) => isInvalid(["nodes", name, "role"])) && !invalid.some(([key]) => key === "proxmox");
+  const roleless = missingRoles(cluster);
+  problems.push(...roleless.filter((problem) => !isConsequence(problem)));
+  invalid.push(...roleless.map(({ path }) => path));
+  const mayDecideRole = ([key, , field = "role"]: Path): boolean =>
+    key === "proxmox" || ((key === "nodes" || key === "groups") && (field === "role" || field === "groups"));
+  const rolesAreKnown = !invalid.some(mayDecideRole);
   const checks = whole && rolesAreKnown ? [checkServerCount, ...CHECKS] : CHECKS;
   problems.push(...checks.flatMap((check) => check(cluster)).filter((problem) => !isConsequence(problem)));
   if (problems.length > 0) throw new ConfigError(problems);
@@ -81,7 +81,7 @@ type NodeArgs = NonNullable<ClusterArgs["nodes"]>[string];
 
 const OF_THE_NODE = ["host", "address", "interface", "labels", "taints"] as const;
 
-type NotForOneNode = "nodes" | "nodesFile" | "serverConfig" | "agentConfig" | "addons" | "proxmox" | "adopt";
+type NotForOneNode = "nodes" | "groups" | "nodesFile" | "serverConfig" | "agentConfig" | "addons" | "proxmox" | "adopt";
 
 /** The arguments of a component that is used without `Cluster`: a node's keys and the cluster's, side by side. */
 export interface StandaloneNodeArgs

@@ -27,16 +27,18 @@ export class ConfigError extends Error {
   /** Makes Pulumi print the message without a stack trace. */
   readonly __pulumiRunError = true;
 
-  constructor(
-    readonly problems: readonly Problem[],
-    namespace?: string,
-  ) {
+  readonly problems: readonly Problem[];
+
+  constructor(found: readonly Problem[], namespace?: string) {
+    // A mistake in what nodes share is found once for each of them.
+    const problems = [...new Map(found.map((each) => [JSON.stringify([each.path, each.message]), each])).values()];
     const lines = problems
       .slice(0, MAX_SHOWN)
       .map(({ path, message }) => (path.length > 0 ? `  ${formatPath(path, namespace)}: ${message}` : `  ${message}`));
     if (problems.length > MAX_SHOWN) lines.push(`  and ${problems.length - MAX_SHOWN} more`);
     const count = problems.length === 1 ? "an error" : `${problems.length} errors`;
     super([`The configuration has ${count}; no machine was changed.`, ...lines].join("\n"));
+    this.problems = problems;
   }
 }
 

@@ -4,7 +4,7 @@ import { dataDir, DEFAULT_DATA_DIRECTORY, token } from "./k3s-conventions";
 import { addonSections } from "./sections/addons";
 import { artifacts } from "./sections/artifacts";
 import { backup, datastore } from "./sections/datastore";
-import { node, nodeName, removal } from "./sections/node";
+import { groups, node, nodeName, removal } from "./sections/node";
 import { prep } from "./sections/prep";
 import { proxmoxSections } from "./sections/proxmox-pools";
 import { runtimeSections } from "./sections/runtime";
@@ -26,6 +26,11 @@ const keys = {
     mapOf(nodeName, node).default({}),
     "free",
     "The cluster's nodes, by name. Their order does not matter.",
+  ),
+  groups: option(
+    groups.default({}),
+    "restarts",
+    "Settings that several nodes share, by [group](groups.md). The groups `server` and `agent` apply by role.",
   ),
   nodesFile: option(
     line.optional(),

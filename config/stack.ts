@@ -13,6 +13,9 @@ const TEXT_KEYS = new Set(["token", "apiEndpoint", "dataDir", "nodesFile", "rota
 /** No program that calls `readStackConfig` may have project keys of these names. */
 const RESERVED_PROJECT_KEYS = new Set(["k3s", "version", "nodes", "ssh", "token"]);
 
+/** A stack file may have had a project key of one of these names before it was a key of ours. */
+export const LATER_KEYS = new Set(["groups", "env", "verify"]);
+
 const MISTYPED_NAMESPACE = /^(k\ds?|ks3|3ks|k3s.?pulumi)$/i;
 
 /** Integers beyond 2^53, as sysctls have, keep their digits as text. Beyond 2^63 Pulumi has already rounded them. */
@@ -74,7 +77,8 @@ function suspectInProject(key: string, name: string, { strict = false, projectFi
   const meant = exact ?? (strict ? closestTo(name, TOP_LEVEL_KEYS) : undefined);
   if (!meant) return [];
   const advice = `has no effect without the k3s: prefix; write k3s:${meant}`;
-  if (strict || RESERVED_PROJECT_KEYS.has(name)) return [{ key, advice, isError: exact !== undefined }];
+  if (strict || RESERVED_PROJECT_KEYS.has(name))
+    return [{ key, advice, isError: exact !== undefined && !LATER_KEYS.has(exact) }];
 
   const declared = mapIn(readAsText(projectFile).config);
   if ([declared[name], declared[key]].some((declaration) => mapIn(declaration).type)) return [];

@@ -1,6 +1,7 @@
 // What the addons and static pods ask of k3s and the nodes.
 import type { ClusterConfig, NodeConfig } from "../../config/cluster";
 import { staticPodFile } from "../../config/k3s-conventions";
+import { originOf } from "../../config/layers";
 import type { NeededFile, NeedsOf } from "../../config/needs/needs";
 import { mergeNeeds } from "../../config/needs/needs";
 import type { Problem } from "../../config/problems";
@@ -14,7 +15,8 @@ import { toYaml } from "./objects/resources";
 export function staticPodsOf(node: NodeConfig, problems: Problem[] = []): [string, KubeObject][] {
   const read = readerInto(problems);
   return Object.entries(node.staticPods).flatMap(([name, source]): [string, KubeObject][] => {
-    const [path, known] = [["nodes", node.name, "staticPods", name], problems.length];
+    const path = [...originOf(node, ({ staticPods }) => staticPods?.[name]), "staticPods", name];
+    const known = problems.length;
     const [pod, ...more] = typeof source === "string" ? read.files(path, [source]) : read.objects(path, [source]);
     if (pod?.kind === "Pod" && more.length === 0) return [[name, pod]];
     if (problems.length === known) problems.push({ path, message: "must be exactly one Pod" });

@@ -3,7 +3,9 @@ import { canonicalHost } from "../addresses";
 import type { ClusterConfig, NodeConfig } from "../cluster";
 import { serversOf } from "../cluster";
 import { flagsOfOtherRole, mustBeEqualOnAllServers } from "../flags";
-import type { Problem } from "../problems";
+import type { Layer } from "../layers";
+import { originOf } from "../layers";
+import type { Path, Problem } from "../problems";
 import { compareReleases, minorOf } from "../version";
 
 const DATASTORE = ["type", "endpoint", "allowEvenServers"].map((key) => ["datastore", key]);
@@ -83,6 +85,8 @@ function versionSkewProblem(node: NodeConfig, cluster: ClusterConfig, oldestServ
   return undefined;
 }
 
+const rolePaths = ({ layers }: NodeConfig): Path[] => layers.map(({ path }) => [...path, "role"]);
+
 export function checkNodes(cluster: ClusterConfig): Problem[] {
   const oldestServer = Math.min(...serversOf(cluster).map((server) => minorOf(server.version)));
   const ofNode = (node: NodeConfig): Problem[] => {
@@ -90,7 +94,8 @@ export function checkNodes(cluster: ClusterConfig): Problem[] {
     const problems: Problem[] = [];
     if (node.ssh.host === "") problems.push({ path: [...path, "host"], message: "is required" });
     const skew = versionSkewProblem(node, cluster, oldestServer);
-    if (skew) problems.push({ path: [...path, "version"], message: skew, restsOn: [["version"], [...path, "role"]] });
+    const versionPath = [...originOf(node, ({ version }) => version), "version"];
+    if (skew) problems.push({ path: versionPath, message: skew, restsOn: [["version"], ...rolePaths(node)] });
     if (!cluster.removal.lost.includes(node.name)) return problems;
     const message = `lists ${node.name}, which is still in k3s:nodes; remove it there, or pause the node instead`;
     return [...problems, { path: ["removal", "lost"], message }];
@@ -102,17 +107,32 @@ export function checkNodes(cluster: ClusterConfig): Problem[] {
   ];
 }
 
-function checkOwnFlags({ name, role, config }: NodeConfig): Problem[] {
-  const path = ["nodes", name, "config"];
-  const shared = Object.keys(config).filter((flag) => mustBeEqualOnAllServers(flag) || flag === "https-listen-port");
-  const problems = [
-    ...flagsOfOtherRole(config, role, path),
-    ...(role === "server" ? shared : []).map((flag) => ({
-      path: [...path, flag],
-      message: "must be the same on all servers; move it to k3s:serverConfig",
-    })),
+const isForAllServers = (flag: string): boolean => mustBeEqualOnAllServers(flag) || flag === "https-listen-port";
+
+function checkLayerFlags(node: NodeConfig, { path, settings: { config = {} }, unset }: Layer): Problem[] {
+  const inherited = node.layers[0]?.settings.config ?? {};
+  const isUnset = (flag: string): boolean =>
+    unset.some((name) => name === "config" || `${name}.`.startsWith(`config.${flag}.`));
+  const ofServer = [
+    ...Object.keys(config)
+      .filter(isForAllServers)
+      .map((flag) => ({
+        path: [...path, "config", flag],
+        message: "must be the same on all servers; move it to k3s:serverConfig",
+      })),
+    ...Object.keys(inherited)
+      .filter(isForAllServers)
+      .filter(isUnset)
+      .map((flag) => ({
+        path: [...path, "unset"],
+        message: `takes away ${flag}, which must be the same on all servers`,
+      })),
   ];
-  return problems.map((problem) => ({ ...problem, restsOn: [["nodes", name, "role"]] }));
+  const problems = [
+    ...flagsOfOtherRole(config, node.role, [...path, "config"]),
+    ...(node.role === "server" ? ofServer : []),
+  ];
+  return problems.map((problem) => ({ ...problem, restsOn: rolePaths(node) }));
 }
 
 export function checkFlags(cluster: ClusterConfig): Problem[] {
@@ -120,7 +140,7 @@ export function checkFlags(cluster: ClusterConfig): Problem[] {
   const problems = [
     ...flagsOfOtherRole(serverConfig, "server", ["serverConfig"]),
     ...flagsOfOtherRole(agentConfig, "agent", ["agentConfig"]),
-    ...cluster.nodes.flatMap(checkOwnFlags),
+    ...cluster.nodes.flatMap((node) => node.layers.slice(1).flatMap((layer) => checkLayerFlags(node, layer))),
   ];
   if (datastore.type !== "etcd" && Object.keys(backup).length > 0) {
     problems.push({

@@ -2,8 +2,12 @@ import { existsSync, statSync } from "node:fs";
 import { isIPv6 } from "node:net";
 import { familyOf } from "../addresses";
 import type { ClusterConfig, NodeConfig } from "../cluster";
+import { allLayers } from "../cluster";
+import type { Layer } from "../layers";
+import { originOf, originOfItem } from "../layers";
 import { localPath } from "../local-path";
 import type { Problem } from "../problems";
+import type { Settings } from "../sections/node";
 import type { PrepFile } from "../sections/prep";
 import { dottedKey } from "../sections/prep";
 import { FORWARDING, KUBELET_SYSCTLS } from "../sysctls";
@@ -28,8 +32,10 @@ function checkSysctls(cluster: ClusterConfig, node: NodeConfig): Problem[] {
     Object.entries(node.prep[map]).flatMap(([key, value]) => {
       const needed = imposed[key];
       if (needed === undefined || (map === "sysctl" ? value === needed : Number(value) <= Number(needed))) return [];
-      const shared = Object.entries(cluster.prep[map]).find(([k, v]) => dottedKey(k) === key && v.trim() === value);
-      const path = shared ? ["prep", map, shared[0]] : ["nodes", node.name, "prep", map, key];
+      const spelling = ({ prep }: Partial<Settings>): string | undefined =>
+        Object.keys(prep?.[map] ?? {}).findLast((written) => dottedKey(written) === key);
+      const written = node.layers.map(({ settings }) => spelling(settings)).findLast(Boolean) ?? key;
+      const path = [...originOf(node, spelling), "prep", map, written];
       return { path, message: `is ${value}, but Kubernetes requires ${needed}; remove it` };
     }),
   );
@@ -37,7 +43,7 @@ function checkSysctls(cluster: ClusterConfig, node: NodeConfig): Problem[] {
 
 function checkIpv6(cluster: ClusterConfig, node: NodeConfig): Problem[] {
   if (!node.prep.disableIpv6) return [];
-  const path = cluster.prep.disableIpv6 ? ["prep", "disableIpv6"] : ["nodes", node.name, "prep", "disableIpv6"];
+  const path = [...originOf(node, ({ prep }) => prep?.disableIpv6), "prep", "disableIpv6"];
   if (cluster.network.podCidr.some((range) => familyOf(range) === 6)) {
     return [{ path, message: "cannot be set, because k3s:network.podCidr has an IPv6 range" }];
   }
@@ -58,7 +64,8 @@ function mistakeIn({ path, content, source }: PrepFile, earlier: PrepFile[]): st
   return found.size > LARGEST_FILE ? `${source} ${tooLarge}` : undefined;
 }
 
-function checkFiles(files: PrepFile[], path: Problem["path"]): Problem[] {
+function checkFiles({ path, settings }: Layer): Problem[] {
+  const files = settings.prep?.files ?? [];
   return files.flatMap((file, index) => {
     const message = mistakeIn(file, files.slice(0, index));
     return message ? { path: [...path, "prep", "files", index], message } : [];
@@ -66,13 +73,9 @@ function checkFiles(files: PrepFile[], path: Problem["path"]): Problem[] {
 }
 
 function checkOwners(cluster: ClusterConfig, node: NodeConfig): Problem[] {
-  const own = node.prep.files.filter((file) => !cluster.prep.files.includes(file));
   return node.prep.files.flatMap((file) => {
     const message = ownFileRefusal(file.path, cluster, node);
-    const path = own.includes(file)
-      ? ["nodes", node.name, "prep", "files", own.indexOf(file)]
-      : ["prep", "files", cluster.prep.files.indexOf(file)];
-    return message ? { path, message } : [];
+    return message ? { path: originOfItem(node, "files", file), message } : [];
   });
 }
 
@@ -81,12 +84,8 @@ export function checkPrep(cluster: ClusterConfig): Problem[] {
     ...checkSysctls(cluster, node),
     ...checkIpv6(cluster, node),
     ...checkOwners(cluster, node),
-    ...checkFiles(
-      node.prep.files.filter((file) => !cluster.prep.files.includes(file)),
-      ["nodes", node.name],
-    ),
   ];
-  const problems = [...checkFiles(cluster.prep.files, []), ...cluster.nodes.flatMap(ofNode)];
-  // A mistake in the cluster's settings shows on every node.
+  const problems = [...allLayers(cluster).flatMap(checkFiles), ...cluster.nodes.flatMap(ofNode)];
+  // A mistake in shared settings shows on every node, and its message may name the node.
   return [...new Map(problems.map((problem) => [JSON.stringify(problem.path), problem])).values()];
 }

@@ -1,5 +1,6 @@
 import type { ClusterConfig, NodeConfig } from "../cluster";
 import { argumentOf } from "../flags";
+import { originOf } from "../layers";
 import { runtimeOf } from "../needs/container-runtime";
 import type { Problem } from "../problems";
 import { when } from "../problems";
@@ -32,7 +33,7 @@ function checkCgroupDriver(cluster: ClusterConfig, node: NodeConfig): Problem[] 
   const kubelets = argumentOf(node.flags["kubelet-arg"], "cgroup-driver");
   return when(
     cgroupDriver && kubelets && cgroupDriver !== kubelets,
-    [...(node.runtime ? ["nodes", node.name] : []), "runtime", "cgroupDriver"],
+    [...(node.runtime ? originOf(node, ({ runtime }) => runtime) : []), "runtime", "cgroupDriver"],
     `is ${cgroupDriver}, but a kubelet-arg of ${node.name} says ${kubelets}; remove that argument`,
   );
 }

@@ -1,4 +1,3 @@
-import type { ClusterConfig, NodeConfig } from "../cluster";
 import { auditNeeds, encryptionNeeds, oidcNeeds } from "./api-server";
 import { containerRuntimeNeeds, registryNeeds } from "./container-runtime";
 import type { NeedsOf } from "./needs";
@@ -7,22 +6,18 @@ import { proxyNeeds } from "./proxy";
 
 export const REMOVAL_HOOK_FILE = "/etc/rancher/k3s/before-removal.sh";
 
-export function hooksOf(cluster: ClusterConfig, node: NodeConfig): ClusterConfig["hooks"] {
-  return { ...cluster.hooks, ...node.hooks };
-}
-
 /**
  * Pulumi also deletes a hook's resource when the hook is dropped from the config, and it must not run then.
  * So its text is a file of the install, which by then has been taken away.
  */
-const hookNeeds: NeedsOf = (cluster, node) => {
-  const content = hooksOf(cluster, node).beforeRemoval;
+const hookNeeds: NeedsOf = (_cluster, node) => {
+  const content = node.hooks.beforeRemoval;
   return content ? { files: { [REMOVAL_HOOK_FILE]: { content, secret: true, restarts: false } } } : {};
 };
 
-const reservedNeeds: NeedsOf = (cluster, node) => {
+const reservedNeeds: NeedsOf = (_cluster, node) => {
   const args = (["system", "kube"] as const).flatMap((holder) => {
-    const { cpu, memory, ephemeralStorage, pid } = { ...cluster.reserved[holder], ...node.reserved[holder] };
+    const { cpu, memory, ephemeralStorage, pid } = node.reserved[holder];
     const amounts = Object.entries({ cpu, memory, "ephemeral-storage": ephemeralStorage, pid })
       .filter(([, amount]) => amount !== undefined)
       .map(([resource, amount]) => `${resource}=${amount}`);

@@ -1,7 +1,19 @@
 import * as z from "zod";
 import { ipAddress, onePerFamily } from "../addresses";
 import { flags } from "../flags";
-import { bool, choice, dottedMapOf, listOf, matching, option, optionalSection, section, text } from "../values";
+import {
+  bool,
+  choice,
+  dottedMapOf,
+  listOf,
+  line,
+  mapOf,
+  matching,
+  option,
+  optionalSection,
+  section,
+  text,
+} from "../values";
 import { version } from "../version";
 import { nodeAddonFields } from "./addons";
 import { prep } from "./prep";
@@ -53,9 +65,8 @@ export const role = choice(["server", "agent"], {
   node: "agent",
 });
 
-/** What a node and a pool of nodes have in common. */
-export const nodeSettings = {
-  role: option(role, "refused", "The node's role: `server` or `agent`."),
+/** What a node can inherit from its groups. `../layers.ts` merges them. */
+const nodeSettings = {
   labels: option(labels.default({}), "free", "The Kubernetes Node's labels."),
   taints: option(taints.default([]), "free", "The Kubernetes Node's taints, each written as `key=value:Effect`."),
   interface: option(
@@ -85,6 +96,69 @@ export const nodeSettings = {
   ...nodeAddonFields,
 };
 
+const settings = section(nodeSettings);
+
+export type Settings = z.output<typeof settings>;
+
+export const DEFAULT_SETTINGS = settings.parse({});
+
+type WithoutSwitchDefaults<Shape> = {
+  [Key in keyof Shape]: Shape[Key] extends z.ZodDefault<infer Inner extends z.ZodType<boolean>>
+    ? z.ZodOptional<Inner>
+    : Shape[Key];
+};
+
+/** A switch that is left out must not override an inherited one, so it gets its default only in the merge. */
+function withoutSwitchDefaults<Shape extends Record<string, z.ZodType>>(shape: Shape): WithoutSwitchDefaults<Shape> {
+  const entries = Object.entries(shape).map(([key, schema]) => {
+    if (!(schema instanceof z.ZodDefault) || typeof schema.def.defaultValue !== "boolean") return [key, schema];
+    return [key, z.optional(schema.unwrap()).meta({ ...schema.meta(), default: schema.def.defaultValue })];
+  });
+  return Object.fromEntries(entries) as WithoutSwitchDefaults<Shape>;
+}
+
+const groupSettings = {
+  role: option(
+    role.optional(),
+    "refused",
+    "The node's role: `server` or `agent`. It is required, on the node or in one of its groups.",
+  ),
+  ...withoutSwitchDefaults(nodeSettings),
+  unset: option(
+    listOf(line).default([]),
+    "restarts",
+    "Inherited values to [take away](groups.md#take-an-inherited-value-away), such as `labels.disk` or `taints`.",
+  ),
+};
+
+const groupName = matching(
+  /^[a-z0-9][\w.-]*$/i,
+  "a group name: letters, digits, -, _ and ., with a letter or digit first",
+);
+
+const ONE_MACHINE = "it identifies one machine, so set it on the node";
+
+export const groups = mapOf(
+  groupName,
+  section(groupSettings, {
+    host: ONE_MACHINE,
+    address: ONE_MACHINE,
+    proxmox: "set it on the node, in k3s:proxmox.defaults or in a pool",
+    groups: "groups do not nest, so list both groups on the node",
+    ...Object.fromEntries(["nodes", "hosts"].map((key) => [key, "each node lists its own groups, as groups: [NAME]"])),
+  }),
+);
+
+/** What a node and a pool of nodes have in common. */
+export const memberSettings = {
+  ...groupSettings,
+  groups: option(
+    listOf(groupName).default([]),
+    "restarts",
+    "The [groups](groups.md) whose settings the node inherits. A later group overrides an earlier one.",
+  ),
+};
+
 export const node = section(
   {
     host: option(
@@ -98,7 +172,7 @@ export const node = section(
       "The node's IP address in the cluster, one for each IP family. By default, it is the address that received the first SSH connection. " +
         "With embedded etcd, you cannot change a server's address.",
     ),
-    ...nodeSettings,
+    ...memberSettings,
     ...nodeProxmoxFields,
   },
   { ansible_host: "use host", ip: "use host for SSH, or address for the node's IP address in the cluster" },

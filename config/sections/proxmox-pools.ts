@@ -19,7 +19,7 @@ import {
   text,
 } from "../values";
 import type { NodeEntry } from "./node";
-import { nodeName, nodeSettings } from "./node";
+import { memberSettings, nodeName } from "./node";
 import type { Placement } from "./proxmox";
 import { DHCP, guestId, hypervisorName, isInterfaceAddress, machineSettings, machineType } from "./proxmox";
 import { destination, ssh } from "./ssh";
@@ -65,7 +65,7 @@ const pool = section({
     "free",
     "The number of nodes, named `<pool>-1`, `<pool>-2` and so on. A lower count removes the last ones.",
   ),
-  ...nodeSettings,
+  ...memberSettings,
   proxmox: option(
     section({
       create: option(machineType, "refused", "The kind of machine to create: `container` or `vm`."),
@@ -166,7 +166,12 @@ function hostOf(name: string, { address = DHCP }: Placement): Later<string> {
   return address === DHCP ? name : bare(address);
 }
 
-function withMachine(name: string, entry: NodeEntry, settings: ClusterSettings): NodeEntry {
+/** Fills in `host` and the SSH user of a machine that is to be created. */
+export function withMachine<Entry extends Pick<NodeEntry, "host" | "ssh" | "proxmox">>(
+  name: string,
+  entry: Entry,
+  settings: ClusterSettings,
+): Entry {
   if (!entry.proxmox?.create) return entry;
   const placement = mergeDeep((settings.proxmox?.defaults ?? {}) as Placement, entry.proxmox);
   // Proxmox gives a container's keys to root, and a VM's to whom we name.
@@ -174,9 +179,8 @@ function withMachine(name: string, entry: NodeEntry, settings: ClusterSettings):
   return { ...entry, host: entry.host ?? hostOf(name, placement), ssh: { ...entry.ssh, user }, proxmox: placement };
 }
 
-/** The listed nodes and those of the pools, with `host` filled in for machines that are to be created. */
-export function withMachines(settings: ClusterSettings): Record<string, NodeEntry> {
+/** The listed nodes and those of the pools. */
+export function withPoolMembers(settings: ClusterSettings): Record<string, NodeEntry> {
   const members = Object.entries(settings.proxmox?.pools ?? {}).flatMap(([name, given]) => membersOf(name, given));
-  const all = [...members, ...Object.entries(settings.nodes)];
-  return Object.fromEntries(all.map(([name, entry]) => [name, withMachine(name, entry, settings)]));
+  return { ...Object.fromEntries(members), ...settings.nodes };
 }

@@ -23,6 +23,7 @@ export const stackShape = z.toJSONSchema(schema, {
   override: ({ zodSchema, jsonSchema }) => {
     const { def } = zodSchema._zod;
     if (def.type === "default" || def.type === "prefault") jsonSchema.default = def.defaultValue;
+    if (def.type === "optional") jsonSchema.default ??= z.globalRegistry.get(zodSchema)?.default;
   },
 }) as Shape;
 

@@ -235,6 +235,7 @@ export const LEFT_OUT: Record<string, string[]> = {
     ...["second", "nodeLocal", "redirects", "zones"].map((key) => `dns.${key}`),
     ...["hooks.beforeInstall", "hooks.afterInstall", "hooks.timeout", "nodes.NAME.hooks"],
   ],
+  "they only say which nodes get the settings that are edited": ["groups", "nodes.NAME.groups", "nodes.NAME.unset"],
   "they only say where the same bytes come from": [
     ...["nodesFile", "prep.files.source"],
     ...["mirror", "folder", "fetchOnNodes"].map((key) => `artifacts.${key}`),

@@ -78,6 +78,15 @@ describe("the resource graph", () => {
     expect(graph.one("Cluster").inputs).toEqual({});
   });
 
+  test("keeps secret what a node inherits from a group that holds a secret", async () => {
+    const files = [{ path: "/etc/a", content: "a", mode: "0600" }];
+    const groups = { agent: { config: { "kubelet-arg": "a=b" }, prep: { files } } };
+    const graph = await deploy({ nodes, groups, agentConfig: { debug: true } }, { secretArgs: ["groups"] });
+    expect(graph.one("Install", "w1").secrets).toContain("config.kubelet-arg");
+    expect(graph.one("Install", "w1").secrets).not.toContain("config.debug");
+    expect(graph.one("System", "w1").secrets).toContain("files./etc/a.sha256");
+  });
+
   test("protects, on request, the resources that are deleted before any node", async () => {
     const graph = await deploy({ protect: true });
     for (const type of ["Membership", "Staging"]) expect(graph.one(type).options.protect, type).toBe(true);

@@ -41,7 +41,11 @@ test.each([
   [{ serverConfig: { disable: "traefik" } }, { serverConfig: { disable: ["traefik"] } }],
   [{ serverConfig: { disable: '["traefik","servicelb"]' } }, { serverConfig: { disable: ["traefik", "servicelb"] } }],
 ])("%j means %j", (typed, clean) => {
-  expect(parseCluster({ ...minimal, ...typed })).toEqual(parseCluster({ ...minimal, ...clean }));
+  const meaningOf = (more) => {
+    const { nodes, ...cluster } = parseCluster({ ...minimal, ...more });
+    return { ...cluster, nodes: nodes.map(({ layers, ...merged }) => merged) };
+  };
+  expect(meaningOf(typed)).toEqual(meaningOf(clean));
 });
 
 test("~ is the home directory", () => {

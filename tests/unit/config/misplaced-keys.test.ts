@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
-import { fromStackConfig } from "../../../config/stack";
+import { LATER_KEYS, fromStackConfig } from "../../../config/stack";
 import editorSchema from "../../../stack.schema.json";
 import { minimal, mistakesIn } from "./mistakes";
 
@@ -30,7 +30,11 @@ const warning = (text) => ({ ...nothing, warnings: [expect.stringContaining(text
 describe("in this project's own program", () => {
   const strict = { strict: true };
 
-  test.each(KEYS)("%s without the prefix is an error", (key) => {
+  test("a project key that is older than our key of that name is only warned of", () => {
+    expect(withKey("mine:groups", strict)).toEqual(warning("write k3s:groups"));
+  });
+
+  test.each(KEYS.filter((key) => !LATER_KEYS.has(key)))("%s without the prefix is an error", (key) => {
     const message = `mine:${key}: has no effect without the k3s: prefix; write k3s:${key}`;
     expect(withKey(`mine:${key}`, strict)).toEqual(error(message));
   });
