@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { eventually, journey } from "../../lab/harness";
 import { failedUp } from "../support/cluster";
 import { BUSYBOX, coreDnsBinary, fieldOf, GATEWAY, loadPlaceholderImage } from "../support/placeholders";
-import { object, PLACEHOLDER, saveManifest, workload } from "../support/placeholders";
+import { PLACEHOLDER, workload } from "../support/placeholders";
 
 const [CACHE, FIRST, SECOND, ZONE_SERVER] = ["169.254.25.10", "10.43.0.10", "10.43.0.11", "10.99.0.53"];
 const timeout = 120;
@@ -20,32 +20,6 @@ const outsider = (address, answer) => `.:53 {
   }
 }
 `;
-
-/** The stand-in has no CoreDNS, so this one is set up as k3s's is. */
-function packagedCoreDns() {
-  const Corefile = `.:53 {
-  ready
-  kubernetes cluster.local
-  forward . /etc/resolv.conf
-}
-import /etc/coredns/custom/*.server`;
-  const container = {
-    image: PLACEHOLDER,
-    command: undefined,
-    args: ["-conf", "/etc/coredns/Corefile"],
-    readinessProbe: { httpGet: { path: "/ready", port: 8181 }, periodSeconds: 1 },
-    volumeMounts: [
-      { name: "coredns", mountPath: "/etc/coredns" },
-      { name: "coredns-custom", mountPath: "/etc/coredns/custom" },
-    ],
-  };
-  const volumes = container.volumeMounts.map(({ name }) => ({ name, configMap: { name, optional: true } }));
-  const pod = { dnsPolicy: "Default", serviceAccountName: "second-coredns", volumes };
-  return [
-    object("v1", "ConfigMap", "coredns", "kube-system", { data: { Corefile } }),
-    workload("Deployment", "coredns", "kube-system", container, pod),
-  ];
-}
 
 journey("DNS", { servers: 1 }, (lab) => {
   const inClient = (script) => lab.kubectl("exec", "deployment/client", "--", "sh", "-c", script);
@@ -63,14 +37,13 @@ journey("DNS", { servers: 1 }, (lab) => {
       return address;
     });
   const pods = async () => ({
-    [FIRST]: await addressOf(lab.kind === "release" ? "k8s-app=kube-dns" : "app=coredns"),
+    [FIRST]: await addressOf("k8s-app=kube-dns"),
     [SECOND]: await addressOf("app.kubernetes.io/name=second-coredns"),
   });
 
   test("in mode dual a pod gets both CoreDNS addresses, and the kubelet the upstreams", async () => {
     await loadPlaceholderImage(lab, "server1", { coreDns: true });
     await lab.run("ip", "address", "add", `${ZONE_SERVER}/32`, "dev", "lo");
-    await lab.run("ip", "route", "add", "10.42.0.0/16", "via", await lab.address("server1"));
     await writeFile(
       join(lab.scratch, "Corefile"),
       outsider(GATEWAY, "203.0.113.1") + outsider(ZONE_SERVER, "203.0.113.2"),
@@ -85,8 +58,6 @@ journey("DNS", { servers: 1 }, (lab) => {
       config.addons = { manifests: { client: { objects: workload("Deployment", "client"), timeout } } };
     });
     await lab.up();
-    if (lab.kind === "stand-in")
-      await lab.kubectl("create", "-f", await saveManifest(lab, "coredns.yaml", packagedCoreDns()));
 
     expect(await nameserversIn("deployment/client")).toEqual([FIRST, SECOND]);
     expect(await lab.exec("server1", "cat /etc/rancher/k3s/resolv.conf")).toBe(`nameserver ${GATEWAY}\n`);
@@ -127,18 +98,13 @@ journey("DNS", { servers: 1 }, (lab) => {
   });
 
   test("the cache takes cluster names to both CoreDNS servers", async () => {
-    // What kube-proxy would do, which the stand-in lacks.
-    const targets = Object.entries(await pods());
-    for (const [service, pod] of targets)
-      await lab.exec("server1", `iptables -t nat -I OUTPUT -d ${service} -j DNAT --to ${pod}`);
-    // The cache has found both unreachable until now, and takes each back after a health check of its own.
     let round = 0;
     await eventually(async () => {
       expect(await ask(CACHE, "kubernetes.default.svc.cluster.local")).toEqual(["10.43.0.1"]);
       const name = `absent${round++}-$n.default.svc.cluster.local.`;
       await inClient(`for n in $(seq 30); do nslookup -type=a ${name} ${CACHE} || true; done`);
       const metrics = await inClient(`wget -qO- ${CACHE}:9253/metrics`);
-      for (const [service] of targets) {
+      for (const service of [FIRST, SECOND]) {
         expect(metrics).toContain(`coredns_forward_responses_total{rcode="NXDOMAIN",to="${service}:53"}`);
       }
     });

@@ -25,7 +25,7 @@ func Identify(o *cli.Options) Identity {
 		node.Name += "-" + Remember("/etc/rancher/node/id", RandomHex(8)+"\n")
 	}
 	if len(node.IPs) == 0 {
-		node.IPs = []string{interfaceAddress(cmp.Or(o.String("flannel-iface"), defaultInterface()))}
+		node.IPs = []string{InterfaceAddress(cmp.Or(o.String("flannel-iface"), DefaultInterface()))}
 	}
 	for _, ip := range node.IPs {
 		if net.ParseIP(ip) == nil {
@@ -35,7 +35,7 @@ func Identify(o *cli.Options) Identity {
 	return node
 }
 
-func defaultInterface() string {
+func DefaultInterface() string {
 	for line := range strings.Lines(Text("/proc/net/route")) {
 		if fields := strings.Fields(line); fields[1] == "00000000" {
 			return fields[0]
@@ -44,7 +44,7 @@ func defaultInterface() string {
 	return ""
 }
 
-func interfaceAddress(name string) string {
+func InterfaceAddress(name string) string {
 	if name == "" {
 		cli.Fatal(`Error: no default routes found in "/proc/net/route" or "/proc/net/ipv6_route"`)
 	}

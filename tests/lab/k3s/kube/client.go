@@ -74,6 +74,32 @@ func (c Client) Patch(path string, body any) error {
 	return c.do("PATCH", path, "application/merge-patch+json", body, nil)
 }
 
+// Apply creates or updates an object by server-side apply.
+func (c Client) Apply(path string, object any) error {
+	return c.do("PATCH", path+"?fieldManager=k3s&force=true", "application/apply-patch+yaml", object, nil)
+}
+
+// Watch reports every object of a collection, and then every change, for ever. It reports them all again now and then.
+func Watch[T any](c Client, path string, report func(object T, deleted bool)) {
+	for ; ; time.Sleep(250 * time.Millisecond) {
+		response, err := c.HTTP.Get(c.URL + path + "?watch=true&timeoutSeconds=15")
+		if err != nil {
+			continue
+		}
+		for events := json.NewDecoder(response.Body); response.StatusCode == http.StatusOK; {
+			var event struct {
+				Type   string
+				Object T
+			}
+			if events.Decode(&event) != nil || event.Type == "ERROR" {
+				break
+			}
+			report(event.Object, event.Type == "DELETED")
+		}
+		response.Body.Close()
+	}
+}
+
 // do decodes the answer into out, or hands it over as it is to a *[]byte.
 func (c Client) do(method, path, contentType string, body, out any) error {
 	var payload []byte

@@ -20,8 +20,10 @@ import (
 // child is a component that k3s would embed: it dies with k3s, and k3s with it.
 type child struct {
 	*exec.Cmd
-	name    string
-	onLine  func(string)
+	name   string
+	onLine func(string)
+	// again may take over when the child has exited, and says whether it has.
+	again   func(lastLine string) bool
 	stopped atomic.Bool
 	done    chan struct{}
 }
@@ -51,7 +53,11 @@ func (c *child) start() *child {
 		last := c.relay(output)
 		err := c.Wait()
 		close(c.done)
-		if !c.stopped.Load() {
+		switch {
+		case c.stopped.Load() || c.again != nil && c.again(last):
+		case c.name == "containerd": // Why is only in its own log.
+			cli.Shutdown("containerd exited: %v", err)
+		default:
 			cli.Shutdown("%s exited: %v: %s", c.name, err, last)
 		}
 	}()

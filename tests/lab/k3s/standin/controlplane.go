@@ -3,9 +3,7 @@ package main
 import (
 	"maps"
 	"net"
-	"net/http"
 	"os"
-	"slices"
 	"strings"
 
 	"k3slab/cli"
@@ -51,9 +49,8 @@ func (standIn) StartControllers(s *supervisor.Server) {
 	if !s.Bool("disable-scheduler") {
 		startElected(s, "kube-scheduler", "scheduler", nil)
 	}
-	if !slices.Contains(s.Split("disable"), "coredns") {
-		go createDNSService(s)
-	}
+	go advertiseAPI(s)
+	go deployCoreDNS(s)
 }
 
 func startElected(s *supervisor.Server, name, identity string, own map[string]string) {
@@ -78,27 +75,4 @@ func releaseOwnLease(s *supervisor.Server, name string) {
 	if s.API.Get(path, &lease) == nil && strings.HasPrefix(lease.Spec.HolderIdentity, cli.Must(os.Hostname())+"_") {
 		s.API.Patch(path, kube.Object{"metadata": kube.Object{"resourceVersion": lease.Metadata.ResourceVersion}, "spec": kube.Object{"holderIdentity": ""}})
 	}
-}
-
-// createDNSService is all that there is of the packaged CoreDNS.
-func createDNSService(s *supervisor.Server) {
-	const services = "/api/v1/namespaces/kube-system/services"
-	labels, addresses, policy := kube.Object{"k8s-app": "kube-dns"}, s.Settings.List("cluster-dns"), "SingleStack"
-	if len(addresses) > 1 {
-		policy = "RequireDualStack"
-	}
-	service := kube.Object{
-		"metadata": kube.Object{"name": "kube-dns", "labels": labels},
-		"spec": kube.Object{
-			"selector": labels, "clusterIP": addresses[0], "clusterIPs": addresses, "ipFamilyPolicy": policy,
-			"ports": []kube.Object{{"name": "dns", "port": 53, "protocol": "UDP"}, {"name": "dns-tcp", "port": 53, "protocol": "TCP"}},
-		},
-	}
-	cli.Retry("Failed to process config: failed to process coredns.yaml", func() error {
-		err := s.API.Get(services+"/kube-dns", nil)
-		if kube.Is(err, http.StatusNotFound) {
-			return s.API.Post(services, service, nil)
-		}
-		return err
-	})
 }

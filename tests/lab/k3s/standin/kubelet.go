@@ -39,7 +39,7 @@ func (standIn) StartKubelet(n *supervisor.Node) {
 	newChild("kubelet", n.Component("kubelet-arg", flags)...).start()
 	host.AddChain("filter", "INPUT", "KUBE-FIREWALL")
 	if n.Settings["disable-kube-proxy"] != "true" {
-		host.AddChain("nat", "PREROUTING", "KUBE-SERVICES")
+		startKubeProxy(n)
 	}
 }
 

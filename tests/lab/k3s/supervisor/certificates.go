@@ -62,6 +62,7 @@ func (s *Server) issueCredentials(node host.Identity) credentials {
 	return credentials{server.Cert, client.Cert, map[string]pki.Pair{
 		"serving-kubelet":       server.Issue(pki.Subject{Name: node.Name, Hosts: localHosts(node)}),
 		"client-kubelet":        client.Issue(pki.Subject{Name: "system:node:" + node.Name, Group: "system:nodes"}),
+		"client-kube-proxy":     client.Issue(pki.Subject{Name: "system:kube-proxy"}),
 		"client-k3s-controller": client.Issue(pki.Subject{Name: "system:k3s-controller", Group: masters}),
 	}}
 }

@@ -75,6 +75,7 @@ func (n *Node) run(kind Kind, url string, granted credentials, own role) {
 		pair.Save(n.Path("agent", name))
 	}
 	host.Write(n.Path("agent/kubelet.kubeconfig"), kube.Config(url, granted.ServerCA, granted.Leaves["client-kubelet"]), 0o600)
+	host.Write(n.Path("agent/kubeproxy.kubeconfig"), kube.Config(url, granted.ServerCA, granted.Leaves["client-kube-proxy"]), 0o600)
 	n.API = kube.NewClient(url, kube.Mutual(granted.ServerCA, granted.Leaves["client-k3s-controller"]))
 
 	cli.Retry("Waiting for API server to become available", func() error { return n.API.Get("/readyz", nil) })
