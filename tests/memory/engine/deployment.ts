@@ -27,7 +27,8 @@ export interface Flags {
 
 type Operation = "same" | "create" | "update" | "replace";
 
-const never = new Promise<never>(() => {});
+/** A new one each time: a promise holds on to all that waits for it, and with that to the whole run. */
+const never = () => new Promise<never>(() => {});
 
 /** Outside a preview, a provider is not sent the values that a resource which was left out leaves unknown. */
 function withoutUnknowns(value) {
@@ -193,7 +194,7 @@ export class Deployment {
     const work = this.#deploy(goal);
     this.#running.push(work);
     const answer = await work;
-    return this.#cancelled ? never : answer;
+    return this.#cancelled ? never() : answer;
   }
 
   async #deploy(goal: Goal): Promise<Answer | undefined> {
@@ -247,7 +248,11 @@ export class Deployment {
 
     const operation = forced ? "replace" : await plugin.diff(old, inputs);
     if (operation !== "replace") return { operation: old.initErrors ? "update" : operation, inputs };
-    if (old.protect && goal.protect) throw new Error(`unable to replace '${goal.urn}': it is marked for protection`);
+    if (old.protect && goal.protect)
+      throw new Error(
+        `unable to replace '${goal.urn}': it is marked for protection. ` +
+          "To unprotect the resource, remove the `protect` flag from the resource in your Pulumi program",
+      );
     return { operation, inputs: forced ? inputs : await check({}) };
   }
 

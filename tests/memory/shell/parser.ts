@@ -234,4 +234,8 @@ class Parser {
   }
 }
 
-export const parse = memoized(3000, (source) => new Parser(source).script());
+const parseAnew = (source: string): Node => new Parser(source).script();
+const parseOnce = memoized(3000, parseAnew);
+
+/** A long script carries a ledger or a file, and seldom comes again. */
+export const parse = (source: string): Node => (source.length > 2000 ? parseAnew : parseOnce)(source);
