@@ -1,4 +1,4 @@
-// The explorer's first sequences of a seed, in memory and in the lab. scripts/replay starts it.
+// The explorer's sequences of a seed, in memory and in the lab. scripts/replay starts it.
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { journey } from "../../lab/harness";
@@ -11,10 +11,11 @@ import type { Rehearsal } from "./rehearse";
 import { rehearse } from "./rehearse";
 import { replay } from "./replay";
 
-const { REPLAY_SEED, REPLAY_COUNT, REPLAY_FILE } = process.env;
+const { REPLAY_SEED, REPLAY_FROM, REPLAY_COUNT, REPLAY_FILE } = process.env;
 const given: Sequence[] | undefined = REPLAY_FILE ? [JSON.parse(readFileSync(REPLAY_FILE, "utf8"))].flat() : undefined;
 const count = given?.length ?? Number(REPLAY_COUNT);
-const lanes = Math.min(count, 6);
+const from = Number(REPLAY_FROM);
+const lanes = Math.min(count, 4);
 const print = (text: string) => process.stdout.write(`${text}\n`);
 
 journey("the explorer's sequences", { servers: 0, spare: lanes * LANE_SIZE, k3s: "instant" }, (lab) => {
@@ -22,13 +23,15 @@ journey("the explorer's sequences", { servers: 0, spare: lanes * LANE_SIZE, k3s:
 
   test("have the same outcomes in the lab as in memory", async () => {
     const failures: string[] = [];
-    for (const sequence of given ?? (await sample(Number(REPLAY_SEED), 10 + 2 * count))) {
+    const sequences = given ?? (await sample(Number(REPLAY_SEED), from + 10 + 2 * count));
+    const nameOf = (sequence: Sequence) => `Sequence ${sequences.indexOf(sequence) + 1}`;
+    for (const sequence of sequences.slice(from - 1)) {
       if (rehearsals.length === count) break;
       const rehearsal = await rehearse(sequence).catch(
         (error) => void failures.push(`In memory: ${error.message}\n${JSON.stringify(sequence)}`),
       );
       const limit = rehearsal && limitOn(rehearsal.forLab);
-      if (limit) print(`Left out, because ${limit}`);
+      if (limit) print(`${nameOf(sequence)}: left out, because ${limit}`);
       else if (rehearsal) rehearsals.push(rehearsal);
     }
     failures.forEach(print);
@@ -36,9 +39,7 @@ journey("the explorer's sequences", { servers: 0, spare: lanes * LANE_SIZE, k3s:
     const tally = new Tally();
     const replays = await replay(lab, lanes, rehearsals, ({ sequence, forLab, played, disagreements, seconds }) => {
       tally.add(sequence, played);
-      print(
-        `${tally.played} of ${count}: ${disagreements.length === 0 ? "the same" : "NOT THE SAME"}, in ${seconds} s`,
-      );
+      print(`${nameOf(sequence)}: ${disagreements.length === 0 ? "the same" : "NOT THE SAME"}, in ${seconds} s`);
       if (disagreements.length === 0) return;
       const faults = forLab.steps.flatMap((step) => ("fault" in step && step.fault) || []);
       print([JSON.stringify(sequence), `Faults in the lab: ${JSON.stringify(faults)}`, ...disagreements].join("\n"));

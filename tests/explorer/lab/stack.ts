@@ -19,7 +19,8 @@ const labelOf = ({ urn, type }: Stored): Label => `${type.split(":").at(-1)} ${u
 /** Each error of the diagnostics, as far as the end of its resource's section, and Pulumi's own. */
 export function errorsIn(output: string): string {
   const errors = output.matchAll(/^ {4}error: (.*(?:\n {4}(?!error: ).*)*)|^error: (.*)/gm);
-  return [...errors].map(([, inSection, own]) => own ?? inSection.replace(/^ {4}/gm, "")).join("\n");
+  const texts = [...errors].map(([, inSection, own]) => own ?? inSection.replace(/^ {4}/gm, ""));
+  return texts.filter((text) => !/^(update|preview) failed$/.test(text)).join("\n");
 }
 
 export class LabStack {
@@ -45,13 +46,15 @@ export class LabStack {
     return this.stack.folder;
   }
 
-  /** Adds the lab's login and mirror. */
+  /** Adds the lab's login and mirror. The containers have their host's cgroups, which the instant k3s does not use. */
   configure(config: Config): Promise<void> {
     const {
       ssh,
       artifacts: { mirror },
     } = this.labConfig;
-    this.stack.config = this.encrypt({ ...config, ssh, artifacts: { mirror, ...config.artifacts } }) as StackConfig;
+    const artifacts = { mirror, ...config.artifacts };
+    const preflight = { waive: ["cgroup-version", ...(config.preflight?.waive ?? [])] };
+    this.stack.config = this.encrypt({ ...config, ssh, artifacts, preflight }) as StackConfig;
     return this.stack.configure(() => undefined);
   }
 
