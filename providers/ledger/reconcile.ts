@@ -124,16 +124,20 @@ async function disown(
   const stageOf = (entry: Entry): number => kindOf(kinds, machine, entry).undoStage ?? UNDO_STAGE.usual;
   const affected = ledger.entries.filter((entry) => entry.owners.some((owner) => leaves(owner, entry)));
   const stages = [...Map.groupBy(affected, stageOf)].sort(([a], [b]) => a - b);
+  const hasUsualStage = stages.some(([stage]) => stage === UNDO_STAGE.usual);
+  const recordedAt = (entry: Entry): number =>
+    hasUsualStage && kindOf(kinds, machine, entry).recurs ? UNDO_STAGE.usual : stageOf(entry);
+  const remaining = (entry: Entry): string[] => entry.owners.filter((owner) => !leaves(owner, entry));
 
-  for (const [, entries] of stages) {
-    const remaining = (entry: Entry): string[] =>
-      entries.includes(entry) ? entry.owners.filter((owner) => !leaves(owner, entry)) : entry.owners;
+  for (const [stage, entries] of stages) {
     const orphans = entries.filter((entry) => remaining(entry).length === 0).reverse();
     const steps = await undoSteps(kinds, machine, orphans);
     for (const step of steps) if (!step.script) progress(machine.name, `note: ${step.what}`);
-    const kept = ledger.entries.filter((entry) => !orphans.includes(entry));
+    const done = affected.filter((entry) => recordedAt(entry) === stage);
     const next = ledger.with(
-      kept.map((entry) => (entries.includes(entry) ? { ...entry, owners: remaining(entry) } : entry)),
+      ledger.entries
+        .map((entry) => (done.includes(entry) ? { ...entry, owners: remaining(entry) } : entry))
+        .filter(({ owners }) => owners.length > 0),
     );
     await apply(machine, ledger, next, steps, "last");
     ledger = next;

@@ -95,8 +95,8 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
 
   const isSuperseded = async (machine: Machine, { node, generation }: Inputs & Generated): Promise<boolean> => {
     const owner = generationMemo.read(await ledgerOf(machine));
-    // A copy that was created while the node was paused could not take ownership.
-    return owner !== undefined && owner !== generation && !(node.paused && generation === undefined);
+    // A paused node's copy could neither take ownership nor learn from a refresh that it had lost it.
+    return owner !== undefined && owner !== generation && !node.paused;
   };
 
   const provider = defineProvider<Inputs, Results & Generated, Context>({

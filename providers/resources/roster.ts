@@ -110,9 +110,13 @@ function serversAddedBeside(
 /** The id is new, or unknown in a preview, only when Pulumi replaces the Identity or it looks at live servers again. */
 function identityChanges(before: Partial<RosterInputs>, after: RosterInputs, isAdopting: boolean): Refusal[] {
   if (!before.cluster || before.cluster === after.cluster || isAdopting || restoreRequest()) return [];
+  const servers = Object.entries(before.members ?? {}).flatMap(([name, { role }]) => (role === "server" ? [name] : []));
+  // The id is found again only on a listed server.
+  const isAnyListed = servers.some((name) => name in after.members);
+  const listAgain = isAnyListed ? "" : `put ${servers.join(", ")} back in k3s:nodes for one run, and `;
   const reason =
-    "The Identity holds the cluster's id and token, and cannot be replaced. " +
-    "Leave it out of --replace, or run `pulumi state untaint` on it. If it was replaced already, set k3s:adopt.";
+    "The Identity holds the cluster's id and token, and cannot be replaced. Leave it out of --replace, " +
+    `or run \`pulumi state untaint\` on it. If it was replaced already, ${listAgain}set k3s:adopt.`;
   return [{ property: "cluster", reason }];
 }
 

@@ -31,6 +31,8 @@ function change({ model }: User, key: string, value: unknown): boolean {
 
 const any = (changes: boolean[]) => changes.includes(true);
 
+const latestOf = (minor: string) => VERSIONS.findLast((each) => each.startsWith(minor));
+
 function setVersion(user: User, version: string): boolean {
   const unpinned = user.model.listed.map((name) => change(user, `nodes.${name}.version`, null));
   return any([change(user, "version", version), ...unpinned]);
@@ -39,7 +41,7 @@ function setVersion(user: User, version: string): boolean {
 /** Takes the agents through the minor release between theirs and the servers'. */
 function catchAgentsUp(user: User, minor: string): boolean {
   const { config, listed, sight } = user.model;
-  const version = VERSIONS.findLast((each) => each.startsWith(minor));
+  const version = latestOf(minor);
   const runs = (name: string) => minorOf(sight.machines[name].running?.release ?? version);
   if (!listed.some((name) => roleOf(name) === "server" && runs(name) > minorOf(version))) return false;
   const agents = listed.filter((name) => roleOf(name) === "agent");
@@ -90,6 +92,18 @@ function listAgain(user: User, names: string[]): boolean {
   if (!any(names.map((name) => change(user, `nodes.${name}`, { role: roleOf(name) })))) return false;
   // Any number of servers will do for now.
   change(user, "datastore.allowEvenServers", true);
+  user.postponed ??= config;
+  return true;
+}
+
+function adoptThrough(user: User, names: string): boolean {
+  return any([change(user, "adopt", true), listAgain(user, names.split(", "))]);
+}
+
+/** Pulumi's own advice. An adopted cluster is protected too, until it may be destroyed. */
+function liftProtection(user: User): boolean {
+  const { config } = user.model;
+  if (!any([change(user, "protect", null), config.adopt && change(user, "removal.destroyAdopted", true)])) return false;
   user.postponed ??= config;
   return true;
 }
@@ -175,6 +189,7 @@ const ADVICE: [RegExp, Response][] = [
     (user) => any(user.model.listed.map((name) => change(user, `nodes.${name}.interface`, null))),
   ],
   [/Upgrade to (v1\.\d+) first.*set that agent's own version/, catchAgentsUp],
+  [/Set k3s:version to that release, (v1\.\d+)/, (user, minor) => setVersion(user, latestOf(minor))],
   [/set k3s:version to (v[\w.+]*\d)/, setVersion],
   [/(v\S+) cannot go back to/, setVersion],
   [/(v\S+) to \S+ skips a minor release/, setVersion],
@@ -194,7 +209,9 @@ const ADVICE: [RegExp, Response][] = [
   [/run `pulumi up` once without --refresh/, (user) => setRefresh(user, false)],
   [/run `pulumi up --refresh`/i, (user) => setRefresh(user, true)],
   [/s: ([\w, ]+) is down\n.*list it again/, (user, names) => listAgain(user, names.split(", "))],
+  [/put ([\w, ]+) back in k3s:nodes for one run, and set k3s:adopt/, adoptThrough],
   [/(set|Keep) k3s:adopt/, (user) => change(user, "adopt", true)],
+  [/remove the `protect` flag from the resource/, liftProtection],
   [/Start the servers/, startServers],
   [/(\w+): cannot reach ([\d.]+) over SSH/, giveAddress],
   [/No listed server holds/, toldToStartOver],

@@ -85,6 +85,7 @@ export const processesKind: Kind<null, null, null> = {
   name: "k3s-processes",
   saved: z.null(),
   undoStage: UNDO_STAGE.services,
+  recurs: true,
   observe: () => Promise.resolve(null),
   change: (service, _want, _found, saved) => (saved === undefined ? { what: service, saved: null } : undefined),
   undo: (service, _found, _saved, facts) => ({

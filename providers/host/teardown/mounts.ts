@@ -41,6 +41,7 @@ export const mountsKind: Kind<{ under: string[]; adopted: boolean }, string[], z
   name: "k3s-mounts",
   saved,
   undoStage: UNDO_STAGE.mounts,
+  recurs: true,
   observe: mountPoints,
 
   change(id, { under, adopted }, mounts, earlier) {

@@ -95,6 +95,7 @@ export const networkKind: Kind<Wanted & { adopted: boolean; bundledTools: boolea
   name: "k3s-network",
   saved,
   undoStage: UNDO_STAGE.mounts + 1,
+  recurs: true,
 
   async observe(machine, dataDir, { want, saved }) {
     if (want && saved) return NOTHING;

@@ -17,7 +17,7 @@ import { findApi, readyServer, serverReleases } from "../rollout/servers";
 import { runOf } from "../run";
 import { joinRefusal } from "./decide";
 import type { Installation } from "./installation";
-import { findRotatedToken, restartIfTokenRotated } from "./token";
+import { findRotatedToken, isBetweenTokens, restartIfTokenRotated } from "./token";
 
 /** k3s would retry for ever, so this is the quick way to learn of a firewall. Nodes need no curl: kubectl asks. */
 async function probe({ machine }: Installation, url: string): Promise<void> {
@@ -77,9 +77,10 @@ async function admitRelease(api: Api, { machine, inputs, claim }: Installation, 
 
 /** A server whose own turn after a rotation has yet to come would turn the new token away. */
 async function readyForNewToken({ machine }: Api, peers: Peers): Promise<void> {
-  if (!(await findRotatedToken(machine, peers.dataDir))) return;
+  const inDoubt = await isBetweenTokens(machine);
+  if (!inDoubt && !(await findRotatedToken(machine, peers.dataDir))) return;
   await awaitOtherServers(peers, machine);
-  await restartIfTokenRotated(machine, peers);
+  await restartIfTokenRotated(machine, peers, { inDoubt });
 }
 
 export async function joinCluster(

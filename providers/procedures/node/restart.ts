@@ -1,4 +1,5 @@
 // Restarting k3s on a node that is already in the cluster.
+import { minorOf } from "../../../config/version";
 import { Failure, messageOf, progress } from "../../common/report";
 import { copyStoppedDatastore } from "../../host/k3s/datastore";
 import { k3s } from "../../host/k3s/paths";
@@ -32,6 +33,15 @@ export async function restart(
   await installation.markStarted();
 }
 
+/** If the binary was put back by hand, only etcd's own refusal tells that a newer release has run on the data. */
+function adviceOnNewerData(error: unknown, version: string): string[] {
+  if (!messageOf(error).includes("invalid downgrade")) return [];
+  return [
+    `A later minor release than ${version} has run on its data. Set k3s:version to that release, ` +
+      `v1.${minorOf(version) + 1} or later, or restore a snapshot from before it with \`k3s-pulumi restore\`.`,
+  ];
+}
+
 async function restartOrRollBack(change: NodeChange, expected: Partial<Expectation>, snapshot?: string): Promise<void> {
   const { installation, peers, observed, previous } = change;
   const { machine, inputs, dataDir } = installation;
@@ -53,7 +63,7 @@ async function restartOrRollBack(change: NodeChange, expected: Partial<Expectati
       `Rolling back failed too: ${messageOf(second)}`,
       "After you have fixed the cause, run `pulumi up`.",
     ]);
-    throw new Failure([messageOf(error), ...outcome].join("\n"));
+    throw new Failure([messageOf(error), ...outcome, ...adviceOnNewerData(error, inputs.version)].join("\n"));
   }
 }
 

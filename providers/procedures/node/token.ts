@@ -3,6 +3,7 @@ import { parseDocument } from "yaml";
 import * as z from "zod";
 import { passwordOf } from "../../../config/k3s-conventions";
 import { progress, registerSecret } from "../../common/report";
+import { stagedPath } from "../../host/artifacts/stage";
 import { reconcile, undoChanges } from "../../host/changes";
 import { storedToken } from "../../host/k3s/datastore";
 import { renderConfig } from "../../host/k3s/files";
@@ -79,6 +80,13 @@ export async function awaitsRotation(machine: Machine, peers: Peers, token: stri
   const stored = await Promise.all(servers.map((api) => storedToken(api.machine, peers.dataDir)));
   const overrides = await Promise.all(servers.map((api) => tokenOverride(api.machine)));
   return stored.some(Boolean) && !stored.includes(passwordOf(token)) && !overrides.includes(token);
+}
+
+/** Whether a restart that was to give the server a new token was cut off, so that it may still run with the old one. */
+export async function isBetweenTokens(machine: Machine): Promise<boolean> {
+  const former = startedMemo.read(await ledgerOf(machine))?.before?.files[CONFIG_FILE];
+  if (!former) return false;
+  return (await tokenIn(machine, stagedPath(former.sha256))) !== (await configuredToken(machine));
 }
 
 /** A server accepts only the token that it started with, and its own commands send the one that it last stored. */
