@@ -20,12 +20,13 @@ function hashOf(value: unknown): pulumi.Input<string> {
 
 // These name what to leave out, so that a new key counts until someone shows that it need not.
 function sharedByPreparations(cluster: ClusterConfig): object {
-  const { nodes, addons, upgrade, version, token, serverConfig, agentConfig, rotateCertificates, ...shared } = cluster;
+  const { nodes, groups, addons, upgrade, version, token, serverConfig, agentConfig, rotateCertificates, ...shared } =
+    cluster;
   return shared;
 }
 
 function preparationOf({ cluster, node, needs }: NodePlan): object {
-  const { version, labels, taints, flags, config, ...machine } = node;
+  const { version, labels, taints, flags, config, groups, layers, ...machine } = node;
   const sources = node.prep.files.map(({ source }) => source && sha256(readFileSync(localPath(source))));
   return [machine, { ...needs, flags: undefined }, sysctlsOf(cluster, node), sources];
 }

@@ -88,6 +88,8 @@ function systemInputs({ plan, target, peers, outlook }: NodeWiring, files: Loade
     supportModules: unlessEmpty(modules.filter((name) => !prep.modules.includes(name))),
     files: byPath(({ hash, mode }) => ({ sha256: hash, mode })),
     services: unlessEmpty(prep.services),
+    timezone: prep.timezone,
+    ntp: unlessEmpty(prep.ntp),
     iptables: prep.iptables,
     firewall: firewallOf(plan),
     links: needs.links,

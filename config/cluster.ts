@@ -42,10 +42,10 @@ export function loginOf(destination: Later<string>, ...layers: SshConfig[]): Log
 }
 
 function clusterLayer(settings: ClusterSettings, role: Role): Layer {
-  const { ssh, prep, reserved, hooks, preflight } = settings;
+  const { ssh, prep, env, reserved, hooks, preflight } = settings;
   return {
     path: [],
-    settings: { ssh, prep, reserved, hooks, preflight, config: settings[`${role}Config`] },
+    settings: { ssh, prep, env, reserved, hooks, preflight, config: settings[`${role}Config`] },
     unset: [],
   };
 }

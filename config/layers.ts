@@ -39,6 +39,7 @@ function mergeTwo(below: Settings, over: Partial<Settings>): Settings {
     ssh: mergeSsh(below.ssh, over.ssh),
     prep: mergePrep(below.prep, { ...DEFAULT_SETTINGS.prep, ...over.prep }),
     config: mergeFlags(below.config, over.config ?? {}),
+    env: { ...below.env, ...over.env },
     reserved: {
       system: { ...below.reserved.system, ...over.reserved?.system },
       kube: { ...below.reserved.kube, ...over.reserved?.kube },

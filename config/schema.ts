@@ -4,6 +4,7 @@ import { dataDir, DEFAULT_DATA_DIRECTORY, token } from "./k3s-conventions";
 import { addonSections } from "./sections/addons";
 import { artifacts } from "./sections/artifacts";
 import { backup, datastore } from "./sections/datastore";
+import { environment } from "./sections/environment";
 import { groups, node, nodeName, removal } from "./sections/node";
 import { prep } from "./sections/prep";
 import { proxmoxSections } from "./sections/proxmox-pools";
@@ -63,6 +64,11 @@ const keys = {
     flags.default({}),
     "restarts",
     "k3s flags for agents, with the same names as in k3s's config.yaml.",
+  ),
+  env: option(
+    environment.default({}),
+    "restarts",
+    "Environment variables for k3s, such as `GOGC`. Their values are kept secret.",
   ),
   dataDir: option(dataDir.default(DEFAULT_DATA_DIRECTORY), "refused", "k3s's data directory."),
   datastore: option(datastore, "refused", "The datastore: embedded etcd, SQLite or an external database."),

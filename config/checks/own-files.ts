@@ -9,6 +9,9 @@ import { REMOVAL_HOOK_FILE } from "../needs/runtime";
 import { RESOLV_CONF } from "../resolvers";
 
 const CONFIG_FILE = "/etc/rancher/k3s/config.yaml";
+const TIME_SERVICE_FILES = ["chrony/chrony", "chrony", "ntpsec/ntp", "ntp", "openntpd/ntpd"].map(
+  (name) => `/etc/${name}.conf`,
+);
 const LEDGER = /^\/var\/lib\/k3s-pulumi(\/|$)/;
 
 /** Each path with what to use instead. */
@@ -16,6 +19,7 @@ function ownFiles(cluster: ClusterConfig, node: NodeConfig): Map<string, string>
   const isServer = node.role === "server";
   const unit = `/etc/systemd/system/${isServer ? "k3s" : "k3s-agent"}.service`;
   const filesOf = (needsOf: NeedsOf): string[] => Object.keys(needsOf(cluster, node).files ?? {});
+  const hasEnvironment = Object.keys({ ...proxyNeeds(cluster, node).env, ...node.env }).length > 0;
   const byKey = {
     [`k3s:${node.role}Config`]: [CONFIG_FILE],
     "another file name": [`${CONFIG_FILE}.d/10-join.yaml`],
@@ -23,7 +27,9 @@ function ownFiles(cluster: ClusterConfig, node: NodeConfig): Map<string, string>
     "k3s:token": [`${CONFIG_FILE}.d/30-token.yaml`],
     "k3s:version and k3s:artifacts": ["/usr/local/bin/k3s"],
     [`a drop-in such as ${unit}.d/local.conf`]: [unit],
-    "k3s:proxy, or a drop-in with Environment=,": proxyNeeds(cluster, node).env ? [`${unit}.env`] : [],
+    "k3s:proxy or k3s:env": hasEnvironment ? [`${unit}.env`] : [],
+    "k3s:prep.timezone": node.prep.timezone ? ["/etc/localtime", "/etc/timezone"] : [],
+    "k3s:prep.ntp": node.prep.ntp?.length ? TIME_SERVICE_FILES : [],
     "k3s:registries": filesOf(registryNeeds),
     "k3s:oidc.ca": isServer ? filesOf(oidcNeeds) : [],
     "k3s:audit.policy": isServer ? filesOf(auditNeeds) : [],

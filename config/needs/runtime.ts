@@ -26,7 +26,10 @@ const reservedNeeds: NeedsOf = (_cluster, node) => {
   return args.length > 0 ? { flags: { "kubelet-arg": args } } : {};
 };
 
-const ON_ALL = [containerRuntimeNeeds, registryNeeds, proxyNeeds, reservedNeeds, hookNeeds];
+/** After the proxy's, so that a node can have a proxy of its own. */
+const envNeeds: NeedsOf = (_cluster, { env }) => ({ env });
+
+const ON_ALL = [containerRuntimeNeeds, registryNeeds, proxyNeeds, envNeeds, reservedNeeds, hookNeeds];
 const ON_SERVERS = [...ON_ALL, encryptionNeeds, oidcNeeds, auditNeeds];
 
 export const runtimeNeeds: NeedsOf = (cluster, node) =>

@@ -16,6 +16,7 @@ import {
 } from "../values";
 import { version } from "../version";
 import { nodeAddonFields } from "./addons";
+import { environment } from "./environment";
 import { prep } from "./prep";
 import { nodeProxmoxFields } from "./proxmox";
 import { nodeRuntimeFields } from "./runtime";
@@ -91,6 +92,11 @@ const nodeSettings = {
     flags.default({}),
     "restarts",
     "k3s flags for this node, which override `serverConfig` or `agentConfig`.",
+  ),
+  env: option(
+    environment.default({}),
+    "restarts",
+    "Environment variables for k3s, which override those in the cluster's `env`.",
   ),
   ...nodeRuntimeFields,
   ...nodeAddonFields,

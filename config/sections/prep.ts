@@ -3,6 +3,7 @@ import { cidr } from "../addresses";
 import { fileMode } from "../flags";
 import { absolutePath, bool, choice, later, line, listOf, dottedMapOf } from "../values";
 import { matching, option, optionalSection, section, text } from "../values";
+import { timeServers, timezone } from "./time";
 
 const SEGMENT = "[\\w@:+-]+";
 const dotted = new RegExp(`^${SEGMENT}(?:\\.${SEGMENT}(?:/${SEGMENT})*)+$`);
@@ -79,6 +80,12 @@ export const prep = optionalSection({
   ),
   files: option(listOf(file).default([]), "free", "Files to write before k3s starts."),
   services: option(listOf(service).default([]), "free", "systemd units to enable and start."),
+  timezone: option(
+    timezone.optional(),
+    "free",
+    "The time zone, such as `Europe/Paris`. By default, it is not changed.",
+  ),
+  ntp: option(timeServers.optional(), "free", "Time servers, which replace those of the machine's own time service."),
   iptables: option(
     choice(["legacy", "nft"], { nftables: "nft" }).optional(),
     "restarts",

@@ -4,6 +4,7 @@ import { directoryKind } from "../ledger/directory";
 import { fileKind } from "../ledger/file";
 import type { AnyKind } from "../ledger/kind";
 import { memoKind } from "../ledger/memo";
+import { prerequisiteKind } from "../ledger/prerequisite";
 import { ledgerEngine } from "../ledger/reconcile";
 import type { Subject } from "../ledger/subject";
 import { ownerOf } from "../ledger/subject";
@@ -21,6 +22,7 @@ import { exactSysctlKind, floorSysctlKind } from "./prep/sysctls/live";
 import { backendKind } from "./prep/system/iptables";
 import { moduleKind } from "./prep/system/modules";
 import { cmdlineKind } from "./prep/system/raspberry-pi";
+import { timeServersKind } from "./prep/system/time";
 import { linesKind } from "./proxmox/lines";
 import { containerdConfigKind } from "./runtime/containerd-config";
 import { kubeconfigCopyKind } from "./runtime/kubeconfig-copy";
@@ -36,6 +38,7 @@ export const KINDS: AnyKind[] = [
   directoryKind,
   fileKind,
   memoKind,
+  prerequisiteKind,
   unitKind,
   armbianKind,
   backendKind,
@@ -49,6 +52,7 @@ export const KINDS: AnyKind[] = [
   rcLocalKind,
   sharedRootKind,
   swapOffKind,
+  timeServersKind,
   ufwKind,
   containerdConfigKind,
   kubeconfigCopyKind,

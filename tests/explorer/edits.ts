@@ -118,6 +118,7 @@ export const RESTARTING: Setting[] = [
     in: "/etc/restart.conf",
     has: "again",
   }),
+  set("env", { GOGC: "50" }, { in: "/etc/systemd/system/k3s.service.env", has: 'GOGC="50"', only: "server" }),
   set("nodes.NAME.config", { "kube-proxy-arg": "v=3" }, flag("kube-proxy-arg=v=3")),
   set("nodes.NAME.reserved", { kube: { cpu: "200m" } }, flag("kube-reserved=cpu=200m")),
   set("nodes.NAME.interface", "eth0", flag("flannel-iface=eth0")),
@@ -226,6 +227,7 @@ export const LEFT_OUT: Record<string, string[]> = {
     ...["packages", "services", "iptables", "firewall", "firewallSources"].map((key) => `prep.${key}`),
   ],
   "nor are the pods that a new nameserver restarts": ["dns.mode", "dns.servers"],
+  "nor are time zones or time services": ["prep.timezone", "prep.ntp"],
   "nor is WireGuard": ["network.encryption"],
   "nor is an external datastore": ["datastore.endpoint"],
   "the invariants know a Node by its key": ["nodeNames"],
@@ -241,6 +243,7 @@ export const LEFT_OUT: Record<string, string[]> = {
     ...["mirror", "folder", "fetchOnNodes"].map((key) => `artifacts.${key}`),
   ],
   "they are more lines of a file that is edited": [
+    "nodes.NAME.env",
     ...["auth", "identity_token"].map((key) => `registries.configs.NAME.auth.${key}`),
     ...["cert", "key", "ca_file", "cert_file", "key_file", "insecure_skip_verify"].map(
       (key) => `registries.configs.NAME.tls.${key}`,

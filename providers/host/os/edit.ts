@@ -8,11 +8,11 @@ import type { ServiceManager } from "./service-manager";
 import { servicesOf } from "./services";
 
 /** Texts hold one character for each byte, so that any encoding survives. */
-export interface Edit {
+export interface Edit<Want = null> {
   /** Completes "/etc/fstab …", for a file that needs the edit. */
   complaint: string;
   /** `original` is the text as it was before any edit of ours. */
-  apply(text: string, original: string): string;
+  apply(text: string, original: string, want: Want): string;
   /** Takes our edit out of a text that someone has changed since. */
   revert(text: string, original: string): string;
   /** The file is a script: created when missing, and made executable. */
@@ -26,6 +26,7 @@ const saved = z.object({
   written: z.string(),
   /** Absent when we created the file. */
   mode: z.string().optional(),
+  reload: z.array(z.string()).optional(),
 });
 
 export interface FoundText {
@@ -36,7 +37,10 @@ export interface FoundText {
   text: string;
 }
 
-export type EditKind = Kind<null, FoundText, z.output<typeof saved>>;
+/** `reload` is for a command that differs between machines, and is stored for the undo. */
+type EditWant = { reload: string[] } | null;
+
+export type EditKind<Want = null> = Kind<Want, FoundText, z.output<typeof saved>>;
 
 /** The lines of a text, each with its line break. */
 export const linesOf = (text: string): string[] => text.match(/[^\n]*\n|[^\n]+/g) ?? [];
@@ -55,7 +59,7 @@ function rewrite({ realPath, mode }: FoundText, text: string, newMode = mode): S
   );
 }
 
-export function editKind(name: string, edit: Edit): EditKind {
+export function editKind<Want extends EditWant = null>(name: string, edit: Edit<Want>): EditKind<Want> {
   const unedited = (text: string, { original, written }: z.output<typeof saved>): string =>
     text === written || text === original ? original : edit.revert(text, original);
 
@@ -72,16 +76,17 @@ export function editKind(name: string, edit: Edit): EditKind {
       return { realPath, mode: mode || undefined, text: Buffer.from(encoded.join(""), "base64").toString("latin1") };
     },
 
-    change(path, _want, found, before, facts) {
+    change(path, want, found, before, facts) {
       if (!found.mode && !edit.script) return undefined;
       const original = before ? unedited(found.text, before) : found.text;
-      const written = edit.apply(found.text, original);
+      const written = edit.apply(found.text, original, want);
       const mode = edit.script ? executable(found.mode) : found.mode;
       if (written === found.text && mode === found.mode) return undefined;
+      const reload = want?.reload ?? edit.reload?.(servicesOf(facts));
       return {
         what: `${path} ${written === found.text ? "is not executable" : edit.complaint}`,
-        saved: { original, written, mode: before && found.mode ? before.mode : found.mode },
-        script: lines(rewrite(found, written, mode), edit.reload && sh`${edit.reload(servicesOf(facts))}`),
+        saved: { original, written, mode: before && found.mode ? before.mode : found.mode, ...(want && { reload }) },
+        script: lines(rewrite(found, written, mode), reload && sh`${reload}`),
       };
     },
 
@@ -90,9 +95,10 @@ export function editKind(name: string, edit: Edit): EditKind {
       const text = unedited(found.text, before);
       const mode = edit.script && found.mode === executable(before.mode) ? before.mode : found.mode;
       const putBack = !before.mode && text === "" ? sh`rm -f ${found.realPath}` : rewrite(found, text, mode);
+      const reload = before.reload ?? edit.reload?.(servicesOf(facts));
       return {
         what: `putting back ${path}`,
-        script: lines(putBack, edit.reload && sh`${edit.reload(servicesOf(facts))} || :`),
+        script: lines(putBack, reload && sh`${reload} || :`),
       };
     },
   };

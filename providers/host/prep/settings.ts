@@ -16,6 +16,8 @@ export const systemInputs = z.object({
   supportModules: names,
   files: z.record(z.string(), z.object({ sha256: z.string(), mode: z.string() })).optional(),
   services: names,
+  timezone: z.string().optional(),
+  ntp: names,
   iptables: z.enum(["legacy", "nft"]).optional(),
   /** A port is `6443/tcp` or `2379-2380/tcp`. Those in `internal` are for `sources` only, when there are any. */
   firewall: z.object({ open: names, internal: names, sources: names, trusted: names }).optional(),

@@ -13,6 +13,7 @@ import { iptables } from "./iptables";
 import { modules } from "./modules";
 import { networkManager } from "./network-manager";
 import { raspberryPi } from "./raspberry-pi";
+import { timeServers, timezone } from "./time";
 
 /** SELinux stays as it is. k3s is told of it once its policy is there. */
 export const selinux: Subject<SystemInputs> = {
@@ -33,6 +34,8 @@ export const SYSTEM_SUBJECTS: Subject<WantedSystem>[] = [
   repositoryFiles,
   packages,
   files,
+  timezone,
+  timeServers,
   modules,
   services,
   firewall,
