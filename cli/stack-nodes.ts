@@ -27,6 +27,11 @@ const stackNode = installInputs.pick({ role: true, version: true, datastore: tru
   token: z.string().optional(),
   config: flagValues,
   files: z.record(z.string(), z.unknown()),
+  labels: installInputs.shape.labels.catch({}),
+  taints: installInputs.shape.taints.catch([]),
+  env: z.record(z.string(), z.unknown()).catch({}),
+  /** The inputs of the node's resources, by type, such as `System`. */
+  resources: z.record(z.string(), z.unknown()).default({}),
 });
 
 export type StackNode = z.output<typeof stackNode>;
@@ -44,9 +49,14 @@ function plainValue(key: string, value: unknown): unknown {
 }
 
 export function nodesAmong(resources: z.output<typeof resource>[], chosen: string | undefined): StackNode[] {
+  const nameOf = (urn: string): string => urn.slice(urn.lastIndexOf("::") + 2);
+  const typeOf = (urn: string): string => urn.split(/:+/).at(-2) ?? "";
+  const byName = Map.groupBy(resources, ({ urn }) => nameOf(urn));
+  const beside = (install: string): Record<string, unknown> =>
+    Object.fromEntries((byName.get(nameOf(install)) ?? []).map(({ urn, inputs }) => [typeOf(urn), inputs]));
   const installs = resources
     .filter(({ urn }) => urn.includes("/k3s:Install::"))
-    .map(({ urn, inputs }) => ({ urn, node: stackNode.parse(inputs) }));
+    .map(({ urn, inputs }) => ({ urn, node: { ...stackNode.parse(inputs), resources: beside(urn) } }));
   const clusters = Map.groupBy(installs, ({ urn, node }) =>
     urn.slice(urn.lastIndexOf("::") + 2, -node.node.name.length - 1),
   );

@@ -81,6 +81,7 @@ export function installInputs(prep: NodePrep, token: pulumi.Input<string>): Inpu
     __source: cluster.artifacts,
     __peers: wiring.peers,
     __adopt: cluster.adopt,
+    __prepFiles: wiring.plan.node.prep.files.map(({ path }) => path),
     __waive: cluster.upgrade.waive,
   };
 }

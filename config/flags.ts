@@ -54,7 +54,6 @@ export const OWNED_FLAGS: Record<string, string> = {
   "datastore-endpoint": "use k3s:datastore",
   docker: "use k3s:runtime",
   "container-runtime-endpoint": "use k3s:runtime",
-  "write-kubeconfig": "use the stack's kubeconfig output",
   rootless: "remove it, because k3s is installed as a system service",
   "disable-agent": "use a taint to keep workloads off a server",
   "disable-apiserver": SPLIT_ROLES,

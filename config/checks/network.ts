@@ -40,7 +40,7 @@ export function checkNetwork({ network, serverConfig, nodes }: ClusterConfig): P
       "must be operator for chart, repository and values",
     ),
     ...when(
-      cni !== "flannel" && serverConfig["disable-network-policy"] === false,
+      cni !== "flannel" && cni !== "none" && serverConfig["disable-network-policy"] === false,
       ["serverConfig", "disable-network-policy"],
       "k3s's policy controller works only with flannel; remove this",
     ),

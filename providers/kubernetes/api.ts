@@ -8,7 +8,7 @@ import type { Machine } from "../ssh/machine";
 import type { Script } from "../ssh/shell";
 import { emit, sh } from "../ssh/shell";
 import type { KubeNode, Member } from "./objects";
-import { kubeNode, listOf, memberList } from "./objects";
+import { kubeNode, listOf, memberList, withNodeNames } from "./objects";
 
 /** kubectl keeps a cache in its home, so it gets one that cannot exist. */
 export function kubectl(
@@ -102,21 +102,27 @@ export class Api {
 
   /** k3s gives the list to a certificate only on loopback, where its kubeconfig does not point under `bind-address`. */
   async members(): Promise<Member[]> {
-    const server = await this.machine.run("reading the kubeconfig", sh`grep -m 1 'server:' ${ADMIN_KUBECONFIG}`);
+    const [server, nodes] = await Promise.all([
+      this.machine.run("reading the kubeconfig", sh`grep -m 1 'server:' ${ADMIN_KUBECONFIG}`),
+      this.nodes(),
+    ]);
     const [, host, port] = /https:\/\/(.+):(\d+)/.exec(server) ?? [];
     const loopback = host === "127.0.0.1" || host === "[::1]" ? [] : [`--server=https://localhost:${port}`];
-    return memberList.parse(
-      JSON.parse(await this.kubectl("listing etcd's members", ["get", "--raw", "/db/info", ...loopback])),
-    );
+    const listed = await this.kubectl("listing etcd's members", ["get", "--raw", "/db/info", ...loopback]);
+    return withNodeNames(memberList.parse(JSON.parse(listed)), nodes);
   }
 
-  /** One try and one round trip; nothing while etcd is down or has no quorum. */
+  /** One try; nothing while etcd is down or has no quorum. */
   async membersIfUp(): Promise<Member[] | undefined> {
     const ask = kubectl(this.machine, ["get", "--raw", "/db/info", "--request-timeout=5s"]);
     const script = sh`url=$(grep -m 1 'server:' ${ADMIN_KUBECONFIG})
 case $url in *//127.0.0.1:* | *'//[::1]:'*) ${ask} ;; *) ${ask} "--server=https://localhost:\${url##*:}" ;; esac`;
     const { status, stdout } = await this.machine.attempt("listing etcd's members", script);
-    return status === 0 ? memberList.parse(JSON.parse(stdout)) : undefined;
+    if (status !== 0) return undefined;
+    const members = memberList.parse(JSON.parse(stdout));
+    if (members.some(({ nodeName }) => nodeName === this.claim.nodeName)) return members;
+    const own = await this.attempt("asking for the Node", ["get", "--raw", `/api/v1/nodes/${this.claim.nodeName}`]);
+    return withNodeNames(members, own.status === 0 ? [kubeNode.parse(JSON.parse(own.stdout))] : []);
   }
 
   async patchNode(name: string, patch: object): Promise<void> {

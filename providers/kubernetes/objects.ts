@@ -51,10 +51,21 @@ export function listOf<T>(item: z.ZodType<T>): z.ZodType<T[]> {
 export const memberList = z
   .object({ members: z.array(z.object({ name: z.string().default(""), isLearner: z.boolean().default(false) })) })
   .transform(({ members }) =>
-    members.map(({ name, isLearner }) => ({ nodeName: name.replace(/-[0-9a-f]{8}$/, ""), isLearner })),
+    members.map(({ name, isLearner }) => ({ name, nodeName: name.replace(/-[0-9a-f]{8}$/, ""), isLearner })),
   );
 
 export type Member = z.output<typeof memberList>[number];
+
+/** Under `with-node-id`, or by an old release, a member is named otherwise. Its Node then says which it is. */
+export function withNodeNames(members: Member[], nodes: KubeNode[]): Member[] {
+  const owners = new Map(
+    nodes.map(({ metadata }) => [metadata.annotations["etcd.k3s.cattle.io/node-name"], metadata.name]),
+  );
+  return members.map((member) => ({
+    ...member,
+    nodeName: (member.name && owners.get(member.name)) || member.nodeName,
+  }));
+}
 
 export function releaseOf(node: KubeNode | undefined): string | undefined {
   return version.safeParse(node?.status.nodeInfo?.kubeletVersion).data;

@@ -27,6 +27,7 @@ const context = z.object({
   waive: z.array(z.string()),
   via: z.array(z.string()),
   secretFlags: z.array(z.string()),
+  prepFiles: z.array(z.string()),
 });
 
 type Context = z.output<typeof context>;

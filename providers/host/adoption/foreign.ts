@@ -1,22 +1,23 @@
 // A k3s that something else installed: get.k3s.io, k3sup or a playbook.
-import { basename } from "node:path/posix";
-import { parseEnv } from "node:util";
-import { split } from "shlex";
+import { basename, dirname, isAbsolute } from "node:path/posix";
 import { parseDocument } from "yaml";
 import type { Role } from "../../../config/flags";
 import { DEFAULT_DATA_DIRECTORY } from "../../../config/k3s-conventions";
-import known from "../../../config/k3s-flags.json";
-import { parseYaml } from "../../../config/yaml-file";
-import { Failure } from "../../common/report";
+import { Failure, messageOf } from "../../common/report";
 import { HEADER } from "../../ledger/file";
 import type { Machine } from "../../ssh/machine";
+import type { Part } from "../../ssh/shell";
 import { sh } from "../../ssh/shell";
-import { CONFIG_FILE, DROP_INS } from "../k3s/paths";
+import { CONFIG_FILE, DROP_INS, serviceOf } from "../k3s/paths";
 import { hasJoined } from "../k3s/state";
 import { UNITS } from "../os/systemd";
+import type { FlagLists } from "./flags";
+import { configFileOf, effectiveFlags, standsForFlag } from "./flags";
+import type { Directive } from "./unit";
+import { commandWords, directivesOf, fileVariables, inlineVariables, ownDirectives, valuesOf } from "./unit";
 
-/** Every flag as the list of its values, which is what k3s makes of its files too. */
-export type FlagLists = Record<string, string[]>;
+/** Texts by path. */
+export type Files = Map<string, string>;
 
 export interface Foreign {
   unit: string;
@@ -26,113 +27,147 @@ export interface Foreign {
   /** The service's environment, apart from the variables that stand for flags. */
   env: Record<string, string>;
   dataDir: string;
-  /** The unit, its drop-ins and environment files, and k3s's config files. */
+  /** The files in k3s's own places that it reads now, or would read under our unit. */
   paths: string[];
+  /** The environment and config files that it reads from other places, which may serve others too. */
+  elsewhere: string[];
+  /** What has been added to the unit and its drop-ins, by path. */
+  directives: Record<string, Directive[]>;
 }
 
-const TYPES: Record<string, string> = { ...known.both, ...known.server, ...known.agent };
-const SHORT: Record<string, string> = {
-  t: "token",
-  s: "server",
-  d: "data-dir",
-  i: "node-ip",
-  o: "write-kubeconfig",
-  c: "config",
-};
-
-const flagOfVariable = (name: string): string =>
-  name === "K3S_URL" ? "server" : name.slice(4).toLowerCase().replaceAll("_", "-");
-const standsForFlag = (name: string): boolean => name.startsWith("K3S_") && flagOfVariable(name) in TYPES;
-
-function flagsOfArguments(words: string[]): [string, string][] {
-  const flags: [string, string][] = [];
-  for (let index = 0; index < words.length; index++) {
-    const [, given, value] = /^--?([^=]+)(?:=(.*))?$/s.exec(words[index] ?? "") ?? [];
-    const name = given && (SHORT[given] ?? given);
-    if (name) flags.push([name, value ?? (TYPES[name] === "bool" ? "true" : (words[++index] ?? ""))]);
-  }
-  return flags;
+interface Command {
+  role: Role;
+  binary: string;
+  words: string[];
+  env: Record<string, string>;
+  unitPaths: string[];
+  envPaths: string[];
+  configFile: string;
 }
 
-/** The environment is beaten by the files, and they by the command line, whose lists add to theirs. */
-function effectiveFlags(env: Record<string, string>, configs: string[], words: string[]): FlagLists {
-  const flags: FlagLists = {};
-  for (const [name, value] of Object.entries(env)) if (standsForFlag(name)) flags[flagOfVariable(name)] = [value];
-  for (const [key, value] of configs.flatMap((text) => Object.entries(parseYaml(text, { schema: "failsafe" }) ?? {}))) {
-    const name = key.replace(/\+$/, "");
-    flags[name] = [...(key === name ? [] : (flags[name] ?? [])), ...[value].flat().map(String)];
-  }
-  for (const [name, value] of flagsOfArguments(words))
-    flags[name] = [...(TYPES[name] === "list" ? (flags[name] ?? []) : []), value];
-  return flags;
+const sortedPaths = (files: Files, isWanted: (path: string) => boolean): string[] =>
+  [...files.keys()].filter(isWanted).sort();
+
+const isConfigOf = (main: string, path: string): boolean =>
+  path === main || (dirname(path) === `${main}.d` && /\.ya?ml$/i.test(path));
+
+const isInOwnPlace = (path: string): boolean =>
+  [`${UNITS}/k3s`, "/etc/default/k3s", "/etc/sysconfig/k3s", CONFIG_FILE].some((start) => path.startsWith(start));
+
+function commandOf(unit: string, files: Files, hostname: string): Command | undefined {
+  const unitPaths = sortedPaths(files, (path) => path === `${UNITS}/${unit}` || dirname(path) === `${UNITS}/${unit}.d`);
+  const directives = unitPaths.flatMap((path) => directivesOf(files.get(path) ?? ""));
+  const values = (name: string): string[] => valuesOf(directives, name, unit, hostname);
+  const envPaths = values("EnvironmentFile").map((path) => path.replace(/^-/, ""));
+  const env = inlineVariables(values("Environment"));
+  for (const path of envPaths) Object.assign(env, fileVariables(files.get(path) ?? ""));
+  const [binary = "", ...given] = commandWords(values("ExecStart").at(-1) ?? "", env);
+  // Flags such as --debug may come before the role.
+  const role = given.find((word) => word === "server" || word === "agent");
+  if (!role || !(given[0] === role || given[0]?.startsWith("--"))) return undefined;
+  const words = given.toSpliced(given.indexOf(role), 1);
+  return { role, binary, words, env, unitPaths, envPaths, configFile: configFileOf(env, words) };
 }
 
-function settings(unitText: string, name: string): string[] {
-  const joined = unitText.replace(/\\\r?\n/g, " ").replaceAll("%%", "%");
-  return [...joined.matchAll(new RegExp(`^\\s*${name}=(.*)$`, "gm"))].map(([, value = ""]) => value.trim());
-}
+/** What a unit runs, given the texts of all that it reads. */
+export function readUnit(unit: string, files: Files, hostname = ""): Foreign | undefined {
+  const command = commandOf(unit, files, hostname);
+  if (!command) return undefined;
+  const { role, binary, words, env, unitPaths, envPaths, configFile } = command;
+  if (!isAbsolute(configFile))
+    throw new Error(`its config file ${configFile} is not an absolute path; put the flags in ${CONFIG_FILE}`);
+  const configPaths = sortedPaths(files, (path) => isConfigOf(configFile, path));
+  const configs = configPaths.map((path) => files.get(path) ?? "");
+  const flags = effectiveFlags(role, env, configs, words);
 
-function readUnit(unit: string, files: Map<string, string>): Foreign | undefined {
-  const inOrder = (isWanted: (path: string) => boolean): string[] => [...files.keys()].filter(isWanted).sort();
-  const texts = (paths: string[]): string[] => paths.map((path) => files.get(path) ?? "");
-  const unitPaths = inOrder((path) => path === `${UNITS}/${unit}` || path.startsWith(`${UNITS}/${unit}.d/`));
-  const unitText = texts(unitPaths).join("\n");
-  const [binary = "", role, ...words] = split(settings(unitText, "ExecStart").at(-1) ?? "");
-  if (role !== "server" && role !== "agent") return undefined;
-
-  const named = settings(unitText, "EnvironmentFile").map((path) =>
-    path.replace(/^-/, "").replace("%N", basename(unit, ".service")),
+  const ours = `${UNITS}/${serviceOf(role)}`;
+  const dormant = sortedPaths(
+    files,
+    (path) => isConfigOf(CONFIG_FILE, path) || path === `${ours}.env` || dirname(path) === `${ours}.d`,
   );
-  const envPaths = named.filter((path) => files.has(path));
-  const inline = settings(unitText, "Environment").flatMap((line) => split(line));
-  const env = parseEnv([...inline, ...texts(envPaths)].join("\n")) as Record<string, string>;
-  const configPaths = inOrder((path) => path.startsWith(CONFIG_FILE) && !files.get(path)?.startsWith(HEADER));
-  const flags = effectiveFlags(env, texts(configPaths), words);
+  const read = [...unitPaths, ...envPaths.filter((path) => files.has(path)), ...configPaths];
+  const added = unitPaths.map((path): [string, Directive[]] => [path, ownDirectives(files.get(path) ?? "")]);
   return {
     unit,
     role,
     binary,
     flags,
     env: Object.fromEntries(Object.entries(env).filter(([name]) => !standsForFlag(name))),
-    dataDir: flags["data-dir"]?.[0] ?? DEFAULT_DATA_DIRECTORY,
-    paths: [...unitPaths, ...envPaths, ...configPaths],
+    dataDir: flags["data-dir"]?.[0]?.replace(/(.)\/+$/, "$1") ?? DEFAULT_DATA_DIRECTORY,
+    paths: [...new Set([...read, ...dormant])].filter(isInOwnPlace),
+    elsewhere: read.filter((path) => !isInOwnPlace(path)),
+    directives: Object.fromEntries(added.filter(([, directives]) => directives.length > 0)),
   };
 }
 
 /** Other people's files that beat our own settings, each as a sentence. `flags` are the names of those that we set. */
-export function overridesIn(others: Map<string, string>, service: string, flags: string[]): string[] {
+export function overridesIn(others: Files, service: string, flags: string[]): string[] {
   const guarded = [...flags, "data-dir", "server", "cluster-init"];
   return [...others].flatMap(([path, text]) => {
     if (path === `${UNITS}/${service}.env`) return `${path} sets k3s's environment`;
-    if (path.startsWith(`${UNITS}/${service}.d/`) && settings(text, "ExecStart").length > 0)
+    if (path.startsWith(`${UNITS}/${service}.d/`) && directivesOf(text).some(({ name }) => name === "ExecStart"))
       return `${path} replaces k3s's command line`;
-    if (!path.startsWith(`${DROP_INS}/`)) return [];
+    if (path === CONFIG_FILE || !isConfigOf(CONFIG_FILE, path)) return [];
     const document = parseDocument(text, { schema: "failsafe" });
     const overridden = guarded.filter((flag) => document.has(flag));
     return overridden.length > 0 ? `${path} overrides ${[...new Set(overridden)].join(", ")}` : [];
   });
 }
 
-export function parseForeign(name: string, files: Map<string, string>): Foreign | undefined {
-  const units = [...files].filter(([path, text]) => path.endsWith(".service") && !text.startsWith(HEADER));
-  const found = units.flatMap(([path]) => readUnit(basename(path), files) ?? []);
+/** Ours may be there already, if an adoption was cut off. */
+const withoutOurs = (files: Files): Files => new Map([...files].filter(([, text]) => !text.startsWith(HEADER)));
+
+const unitsIn = (files: Files): string[] =>
+  [...files.keys()].filter((path) => path.endsWith(".service")).map((path) => basename(path));
+
+export function parseForeign(name: string, files: Files, hostname = ""): Foreign | undefined {
+  const theirs = withoutOurs(files);
+  const found = unitsIn(theirs).flatMap((unit) => {
+    try {
+      return readUnit(unit, theirs, hostname) ?? [];
+    } catch (error) {
+      throw new Failure(`${name}: cannot read the settings of ${unit}: ${messageOf(error)}`);
+    }
+  });
   if (found.length <= 1) return found[0];
   throw new Failure(
     `${name}: it has the units ${found.map(({ unit }) => unit).join(" and ")}. Remove the one that is not in use.`,
   );
 }
 
-/** The texts of k3s's units and config files, whoever wrote them, by path. */
-export async function readServiceFiles(machine: Machine): Promise<Map<string, string>> {
-  const print = sh`set -- ${UNITS}/k3s*.service; [ -f "$1" ] || exit 0
-for path in "$@" ${UNITS}/k3s*.service.env ${UNITS}/k3s*.service.d/*.conf /etc/default/k3s* /etc/sysconfig/k3s* ${CONFIG_FILE} ${DROP_INS}/*.yaml ${DROP_INS}/*.yml; do
+/** The texts of those of `paths` that are files. */
+export async function readFiles(machine: Machine, step: string, paths: Part, before = sh`:`): Promise<Files> {
+  const print = sh`${before}
+for path in ${paths}; do
   if [ -f "$path" ]; then printf '%s\0' "$path"; cat "$path"; printf '\0'; fi
 done`;
-  const output = await machine.run("looking for another k3s", print);
+  const output = await machine.run(step, print);
   return new Map([...output.matchAll(/([^\0]*)\0([^\0]*)\0/g)].map(([, path = "", text = ""]) => [path, text]));
+}
+
+/** The texts of k3s's units and config files, whoever wrote them, by path. */
+export function readServiceFiles(machine: Machine): Promise<Files> {
+  const paths = sh`"$@" ${UNITS}/k3s*.service.env ${UNITS}/k3s*.service.d/*.conf /etc/default/k3s* /etc/sysconfig/k3s* ${CONFIG_FILE} ${DROP_INS}/*`;
+  return readFiles(machine, "looking for another k3s", paths, sh`set -- ${UNITS}/k3s*.service; [ -f "$1" ] || exit 0`);
+}
+
+/** Adds the files that units name outside k3s's own places. An environment file may in turn name the config file. */
+async function withNamedFiles(machine: Machine, usual: Files): Promise<Files> {
+  const files = withoutOurs(usual);
+  const add = async (pathsOf: (command: Command) => Part[]): Promise<void> => {
+    const commands = unitsIn(files).flatMap((unit) => commandOf(unit, files, machine.facts.hostname) ?? []);
+    const paths = commands.flatMap(pathsOf);
+    if (paths.length === 0) return;
+    for (const [path, text] of await readFiles(machine, "reading k3s's settings", paths)) files.set(path, text);
+  };
+  await add(({ envPaths }) => envPaths.filter((path) => !isInOwnPlace(path)));
+  await add(({ configFile }) => (configFile === CONFIG_FILE ? [] : [configFile, sh`${configFile}.d/*`]));
+  return files;
 }
 
 /** The ledger says whether a k3s is ours, however its files have been edited since. */
 export async function findForeign(machine: Machine): Promise<Foreign | undefined> {
-  return (await hasJoined(machine)) ? undefined : parseForeign(machine.name, await readServiceFiles(machine));
+  if (await hasJoined(machine)) return undefined;
+  const files = await withNamedFiles(machine, await readServiceFiles(machine));
+  return parseForeign(machine.name, files, machine.facts.hostname);
 }

@@ -1,32 +1,58 @@
 // Moving another installer's files out of the way, and back.
-import { LEDGER_DIRECTORY } from "../../ledger/ledger";
+import { dirname } from "node:path/posix";
+import { LEDGER_DIRECTORY, ledgerOf } from "../../ledger/ledger";
+import type { Machine } from "../../ssh/machine";
 import type { Script } from "../../ssh/shell";
-import { sh } from "../../ssh/shell";
-import { CONFIG_FILE, DROP_INS, serviceOf } from "../k3s/paths";
+import { lines, sh } from "../../ssh/shell";
+import { adoptedMemo } from "../claim/claim";
+import { TOOLS } from "../k3s/files";
+import { CONFIG_FILE, DROP_INS, pathsOf, serviceOf } from "../k3s/paths";
 import { bootLinkOf, UNITS } from "../os/systemd";
 import type { Foreign } from "./foreign";
 
-const KEPT = `${LEDGER_DIRECTORY}/before-adoption`;
+export const KEPT = `${LEDGER_DIRECTORY}/before-adoption`;
 
 /** The installer's own scripts would remove k3s behind Pulumi's back. */
-const SCRIPTS = ["killall", "uninstall", "agent-uninstall", "install"].map((name) => `/usr/local/bin/k3s-${name}.sh`);
-
-export function replacedPaths(foreign: Foreign): string[] {
-  return [...foreign.paths, bootLinkOf(foreign.unit), ...SCRIPTS];
+function scriptsOf({ unit, binary }: Foreign): string[] {
+  const names = ["k3s-killall", "k3s-install", "k3s-uninstall", "k3s-agent-uninstall"];
+  const ofUnit = unit.replace(/\.service$/, "-uninstall");
+  return [...new Set([...names, ofUnit])].map((name) => `${dirname(binary)}/${name}.sh`);
 }
 
-export function moveAside(foreign: Foreign): Script {
-  return sh`set --; mkdir -p ${KEPT}; systemctl stop ${foreign.unit}
-for path in ${replacedPaths(foreign)}; do
-  if [ -e "$path" ] || [ -L "$path" ]; then cp -a --parents "$path" ${KEPT}; set -- "$@" "$path"; fi
-done
-rm -f "$@"; rmdir ${UNITS}/${foreign.unit}.d 2>/dev/null || :`;
+/** What adoption takes away from the machine. `declared` are the paths of `prep.files`, which stay. */
+export async function replacedPaths(machine: Machine, foreign: Foreign, declared: string[]): Promise<string[]> {
+  const paths = [...foreign.paths, bootLinkOf(foreign.unit), ...scriptsOf(foreign)];
+  const look = sh`for path in ${paths.filter((path) => !declared.includes(path))}; do
+  if [ -e "$path" ] || [ -L "$path" ]; then printf '%s\0' "$path"; fi
+done`;
+  return (await machine.run("looking for the installer's files", look)).split("\0").filter(Boolean);
 }
 
-export function moveBack(foreign: Foreign): Script {
-  const ours = serviceOf(foreign.role);
-  return sh`systemctl stop ${ours} || :
-rm -f ${UNITS}/${ours} ${UNITS}/${ours}.env ${bootLinkOf(ours)} ${CONFIG_FILE} ${DROP_INS}/10-join.yaml ${DROP_INS}/20-labels.yaml
-cd ${KEPT}; find . ! -type d -exec cp -a --parents {} / \;
-systemctl daemon-reload; systemctl start --no-block ${foreign.unit}`;
+const copy = (from: string, to: string): Script => sh`mkdir -p ${dirname(to)}; rm -f ${to}; cp -a ${from} ${to}`;
+
+export function moveAside({ unit }: Foreign, paths: string[]): Script {
+  return lines(
+    ...paths.map((path) => copy(path, KEPT + path)),
+    sh`systemctl stop ${unit}; rm -f ${paths}; rmdir ${UNITS}/${unit}.d 2>/dev/null || :`,
+  );
+}
+
+export function moveBack({ unit, role }: Foreign, paths: string[]): Script {
+  const ours = serviceOf(role);
+  return lines(
+    sh`systemctl stop ${ours} || :
+rm -f ${UNITS}/${ours} ${UNITS}/${ours}.env ${bootLinkOf(ours)} ${CONFIG_FILE} ${DROP_INS}/10-join.yaml ${DROP_INS}/20-labels.yaml`,
+    ...paths.map((path) => copy(KEPT + path, path)),
+    sh`systemctl daemon-reload; systemctl start --no-block ${unit}`,
+  );
+}
+
+/** The first installer's links to k3s are in no ledger, and would be left pointing at nothing. */
+export async function removeInstallersLinks(machine: Machine): Promise<void> {
+  if (!adoptedMemo.read(await ledgerOf(machine))) return;
+  const { programs, binary } = pathsOf(machine.facts);
+  const remove = sh`for link in ${TOOLS.map((tool) => `${programs}/${tool}`)}; do
+  if [ -L "$link" ] && [ "$(readlink -m "$link")" = "$(readlink -m ${binary})" ]; then rm -f "$link"; fi
+done`;
+  await machine.run("removing the links to k3s", remove);
 }

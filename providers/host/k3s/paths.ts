@@ -29,6 +29,7 @@ export const CONFIG_DIRECTORY = "/etc/rancher/k3s";
 export const CONFIG_FILE = `${CONFIG_DIRECTORY}/config.yaml`;
 export const DROP_INS = `${CONFIG_FILE}.d`;
 export const ADMIN_KUBECONFIG = `${CONFIG_DIRECTORY}/k3s.yaml`;
+export const REGISTRIES_FILE = `${CONFIG_DIRECTORY}/registries.yaml`;
 export const NODE_DIRECTORY = "/etc/rancher/node";
 
 export function serviceOf(role: Role): string {

@@ -1,12 +1,14 @@
 // A stack file against the k3s that it is to take over.
 import * as z from "zod";
-import { mustBeEqualOnAllServers, SECRET_FLAGS } from "../../../config/flags";
+import { FLAG_TYPES, mustBeEqualOnAllServers, SECRET_FLAGS } from "../../../config/flags";
 import { DEFAULT_DATA_DIRECTORY } from "../../../config/k3s-conventions";
-import type { FlagLists } from "../../host/adoption/foreign";
+import type { FlagLists } from "../../host/adoption/flags";
+import { itemsOf } from "../../host/adoption/flags";
 import type { FlagValues } from "../../host/k3s/host-flags";
 import { flagValues } from "../../host/k3s/host-flags";
 import { role } from "../../host/k3s/state";
 import type { Settings } from "./live";
+import { clusterAddresses } from "./live";
 
 export const wantedNode = z.object({
   role,
@@ -26,11 +28,12 @@ const FIXED: Record<string, { key: string; usual: string }> = {
   docker: { key: "runtime", usual: "" },
   "container-runtime-endpoint": { key: "runtime", usual: "" },
   snapshotter: { key: "serverConfig or agentConfig's snapshotter", usual: "overlayfs" },
+  "egress-selector-mode": { key: "serverConfig.egress-selector-mode", usual: "agent" },
   "flannel-backend": { key: "network.cni or network.flannel.backend", usual: "vxlan" },
 };
 
 /** These say how a node got in, and follow from the stack file's own keys. */
-const PLUMBING = [
+export const PLUMBING = [
   "server",
   "cluster-init",
   "token",
@@ -49,16 +52,20 @@ interface Difference {
   wanted: string;
 }
 
-function differences(live: FlagLists, wanted: FlagValues): Difference[] {
-  const spell = (flag: string, value: FlagValues[string] | undefined): string => {
-    const items = [value ?? FIXED[flag]?.usual ?? []]
-      .flat()
-      .map((item) => String(item).replace(/^unix:\/\//, ""))
-      .filter((item) => item !== "false");
-    return (flag === "disable" || flag === "tls-san" ? items.flatMap((item) => item.split(",")).sort() : items).join(
-      ",",
-    );
-  };
+/** The one switch that is on unless it is set. */
+const isOffUnlessSet = (flag: string): boolean => flag !== "tls-san-security";
+
+/** Equal for values that mean the same to k3s, and for an unset flag and its default. */
+export function spell(flag: string, value: FlagValues[string] | undefined): string {
+  const items = [value ?? FIXED[flag]?.usual ?? []]
+    .flat()
+    .map((item) => String(item).replace(/^unix:\/\//, ""))
+    .filter((item) => item !== String(!isOffUnlessSet(flag)) || FLAG_TYPES[flag] !== "bool");
+  if (flag === "disable" || flag === "tls-san") return [...new Set(itemsOf(items))].sort().join(",");
+  return flag === "data-dir" ? items.join().replace(/(.)\/+$/, "$1") : items.join(",");
+}
+
+export function differences(live: FlagLists, wanted: FlagValues): Difference[] {
   return [...new Set([...Object.keys(live), ...Object.keys(wanted)])]
     .filter((flag) => !PLUMBING.includes(flag))
     .sort()
@@ -82,7 +89,7 @@ export function disagreements(live: Settings, wanted: z.output<typeof wantedNode
     ["the node's role", live.role, wanted.role],
     ["k3s:version", live.version, wanted.version],
     ["k3s:datastore", live.datastore, wanted.datastore],
-    ["the node's address", live.addresses.join(","), wanted.address?.join(",")],
+    ["the node's address", clusterAddresses(live, wanted.address ?? []).join(","), wanted.address?.join(",")],
     ...differences(live.flags, wanted.config)
       .filter(({ flag }) => flag in FIXED || (mustBeEqualOnAllServers(flag) && flag !== "disable"))
       .map(({ flag, ...is }): [string, string, string] => [

@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { Failure, note, progress } from "../../common/report";
+import { removeInstallersLinks } from "../../host/adoption/move-aside";
 import type { Source } from "../../host/artifacts/release";
 import { applySubjects, reconcile, undoChanges } from "../../host/changes";
 import type { Naming } from "../../host/claim/claim";
@@ -33,11 +34,11 @@ import { joinCluster } from "./join";
 import { applyLabels, needsLabels, ourLabels, recordLabels } from "./labels";
 import { isOursWithoutLedger, uninstallWithoutLedger } from "./lost-ledger";
 import { moveServer } from "./move";
-import { driftIn, isMinorUpgrade, noteOverrides, observe } from "./observe";
+import { driftIn, isMinorUpgrade, isUpgrade, noteOverrides, observe } from "./observe";
 import { rebootIfNeeded } from "./reboot";
 import { hasNotLeft } from "./removal-refusals";
 import { recover, rollingRestart } from "./restart";
-import { takeOver } from "./take-over";
+import { takeOver, withoutDrain } from "./take-over";
 import { awaitsRotation } from "./token";
 
 /** 1. Opens the machine's ledger, and records there which node of which cluster it is. */
@@ -69,11 +70,20 @@ export async function prepareSystem(machine: Machine, wanted: WantedSystem, peer
   await rebootIfNeeded(machine, wanted, peers);
 }
 
+interface InstallContext {
+  peers: Peers;
+  source: Source;
+  adopt: boolean;
+  waive: string[];
+  /** The paths of `prep.files`, which an adoption leaves in place. */
+  prepFiles?: string[];
+}
+
 /** 3. Makes k3s what the stack file says, at the first `up` and at every later change: observe, decide, act. */
 export async function installK3s(
   machine: Machine,
   inputs: InstallInputs,
-  { peers, source, adopt, waive }: { peers: Peers; source: Source; adopt: boolean; waive: string[] },
+  { peers, source, adopt, waive, prepFiles = [] }: InstallContext,
   previous?: InstallState,
 ): Promise<InstallResults> {
   const installation = await plannedInstallation(machine, inputs, source, previous);
@@ -102,9 +112,11 @@ export async function installK3s(
   // A drain needs kubectl.
   if (observed.lacksBinary && action.type === "restart") await installation.write({ restarting: true });
 
-  const change = { installation, peers, observed, previous };
+  // A node of ours whose state was lost is adopted like any other.
+  const isTakenBack = adopt && !previous && !isUpgrade(inputs, observed);
+  const change = { installation, peers: isTakenBack ? withoutDrain(peers) : peers, observed, previous };
   const rejoining = Boolean(previous?.release) || observed.joined || restoring;
-  if (action.type === "adopt") await takeOver(installation, peers, action.foreign);
+  if (action.type === "adopt") await takeOver(installation, peers, action.foreign, prepFiles);
   if (action.type === "join") await joinCluster(installation, peers, { rejoining, waive });
   if (action.type === "move") await moveServer(change, action.from);
   if (action.type === "start") await recover(change);
@@ -139,6 +151,7 @@ export async function uninstallK3s(machine: Machine, state: InstallState): Promi
   if (mustHaveLeft && (await serviceStatus(machine, serviceOf(role))).enabled) throw new Failure(hasNotLeft(node.name));
   if (isAlone(state) || !runOf(node).isDeploying) await depart(machine, state);
   progress(node.name, "uninstalling k3s");
+  await removeInstallersLinks(machine);
   // The edit that set it may have failed before it reached the ledger.
   if (teardown.keepData) await reconcile(machine, installOwner(node, "kept"), keptData(state, await ledgerOf(machine)));
   await (isUnrecorded ? uninstallWithoutLedger(machine, state) : undoChanges(machine, installOwner(node)));

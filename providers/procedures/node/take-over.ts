@@ -2,13 +2,17 @@
 import { httpsUrl } from "../../../config/addresses";
 import { Failure, messageOf } from "../../common/report";
 import type { Foreign } from "../../host/adoption/foreign";
-import { moveAside, moveBack } from "../../host/adoption/move-aside";
+import { moveAside, moveBack, replacedPaths } from "../../host/adoption/move-aside";
+import { reconcile } from "../../host/changes";
+import { declineHostFlags } from "../../host/k3s/host-flags";
 import type { Join } from "../../host/k3s/state";
+import { installOwner } from "../../host/k3s/state";
+import { ledgerOf } from "../../ledger/ledger";
 import { writeJoin } from "../join-file";
 import type { Peers } from "../peers";
 import { disrupt } from "../rollout/disruption";
 import { findApi } from "../rollout/servers";
-import type { Installation } from "./installation";
+import { Installation } from "./installation";
 import { restart } from "./restart";
 
 async function joinOf({ inputs }: Installation, peers: Peers): Promise<Join> {
@@ -16,17 +20,28 @@ async function joinOf({ inputs }: Installation, peers: Peers): Promise<Join> {
   return { server: httpsUrl((await findApi(peers)).claim.addresses[0] ?? "", peers.apiPort) };
 }
 
-export function takeOver(installation: Installation, cluster: Peers, foreign: Foreign): Promise<void> {
-  const { machine, inputs } = installation;
-  const peers = { ...cluster, batch: 1, drain: { ...cluster.drain, enabled: false } };
+/** One node at a time, and no pod is moved. */
+export const withoutDrain = (peers: Peers): Peers => ({
+  ...peers,
+  batch: 1,
+  drain: { ...peers.drain, enabled: false },
+});
+
+/** `declared` are the paths of `prep.files`. */
+export function takeOver(planned: Installation, cluster: Peers, foreign: Foreign, declared: string[]): Promise<void> {
+  const { machine, inputs, release } = planned;
+  const peers = withoutDrain(cluster);
   return disrupt({ machine, peers, role: inputs.role, why: `taking over ${foreign.unit}` }, async (expected) => {
-    const join = await joinOf(installation, peers);
-    await machine.run("moving the old files aside", moveAside(foreign), 300);
+    const declined = declineHostFlags(await ledgerOf(machine), foreign.flags);
+    await reconcile(machine, installOwner(inputs.node, "adoption"), declined);
+    const installation = await Installation.of(machine, inputs, release);
+    const [join, paths] = await Promise.all([joinOf(installation, peers), replacedPaths(machine, foreign, declared)]);
+    await machine.run("moving the old files aside", moveAside(foreign, paths), 300);
     try {
       await writeJoin(machine, inputs.node, join);
       await restart(installation, peers, expected);
     } catch (error) {
-      await machine.run("putting the old files back", moveBack(foreign), 300);
+      await machine.run("putting the old files back", moveBack(foreign, paths), 300);
       throw new Failure(`${messageOf(error)}\nThe old unit and its files were put back and started.`);
     }
   });

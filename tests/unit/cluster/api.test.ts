@@ -9,8 +9,10 @@ test.each([
   ["https://[2001:db8::11]:6443", "https://localhost:6443"],
 ])("etcd's members are asked for on loopback when the kubeconfig names %s", async (server, instead) => {
   const members = JSON.stringify({ members: [{ name: "cp1-0123abcd" }] });
-  const machine = recordedMachine({ answers: { "server:": `    server: ${server}\n`, "/db/info": members } });
+  const machine = recordedMachine({
+    answers: { "server:": `    server: ${server}\n`, "/db/info": members, "/api/v1/nodes": "{}" },
+  });
   const run = vi.spyOn(machine.connection, "run");
-  expect(await new Api(machine, {}).members()).toEqual([{ nodeName: "cp1", isLearner: false }]);
+  expect(await new Api(machine, {}).members()).toMatchObject([{ nodeName: "cp1", isLearner: false }]);
   expect(/--server=([^\s']+)/.exec(String(run.mock.lastCall[1]))?.[1]).toBe(instead);
 });
