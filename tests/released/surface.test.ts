@@ -11,7 +11,9 @@ beforeAll(async () => {
   today = await surfaceOf(join(import.meta.dirname, "../.."), Command, () => import("../../cli/main"));
 }, 60_000);
 
-const lacking = (wanted: string[], offered: string[]) => wanted.filter((line) => !offered.includes(line));
+/** A command may come to need less than it did. */
+const lacking = (wanted: string[], offered: string[]) =>
+  wanted.filter((line) => !offered.includes(line) && !offered.includes(line.replace(/ needs .*/, " needs nothing")));
 
 describe.each(releases)("the surface of $name", ({ folder }) => {
   const released = readJson(folder, "surface.json");

@@ -71,6 +71,10 @@ function read(server: K3sProcess, path: string): object | string {
       };
     case `/api/v1/nodes/${name}`:
       return nodeNamed(datastore, name);
+    case "/apis/apps/v1/daemonsets":
+    case "/apis/apps/v1/deployments":
+    case "/apis/apps/v1/statefulsets":
+      return { items: [] };
     case "/api/v1/persistentvolumes":
       return { items: volumes.map(volumeObject) };
     case "/apis/policy/v1/poddisruptionbudgets":
