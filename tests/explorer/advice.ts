@@ -50,6 +50,13 @@ function catchAgentsUp(user: User, minor: string): boolean {
   return true;
 }
 
+function postponeUpgrade(user: User): boolean {
+  const { config, deployed } = user.model;
+  if (!change(user, "version", deployed.version)) return false;
+  user.postponed ??= config;
+  return true;
+}
+
 function putBack(user: User, key: string, value: string): boolean {
   if (key === "datastore") return change(user, "datastore.type", value);
   const [section] = key.split(".");
@@ -149,7 +156,11 @@ function pauseForNow(user: User, names: string): boolean {
 }
 
 const unpause = (user: User, names: string) =>
-  any(names.split(", ").map((name) => change(user, `nodes.${name}.paused`, null)));
+  any(
+    names
+      .split(", ")
+      .flatMap((name) => ["paused", "maintenance"].map((key) => change(user, `nodes.${name}.${key}`, null))),
+  );
 
 async function startServers({ model, ground }: User): Promise<boolean> {
   const stopped = Object.entries(model.sight.machines).filter(([, { data, service }]) => data && service === "stopped");
@@ -197,6 +208,10 @@ const ADVICE: [RegExp, Response][] = [
   [/pin it as k3s:nodes.(\w+).*If you are removing the node/, removeAsLost],
   [/pin it as k3s:nodes.(\w+).ssh.hostKey/, pinHostKey],
   [/(\w+): etcd knows it as .* see that the machine has ([\d.]*\d)/, giveAddress],
+  [/Remove `maintenance` from (\w+)/, unpause],
+  [/(\w+) was not drained, and must stay on/, unpause],
+  [/(\w+) is paused or being removed.*Bring it back/, unpause],
+  [/Bring it back or remove it in one `pulumi up`/, postponeUpgrade],
   [/with ([\w, ]+) paused and down/, unpause],
   [/(\w+) is paused and may hold/, unpause],
   [/a server's API after .*?(\w+) is paused/, unpause],

@@ -157,8 +157,6 @@ export const STEERING: Setting[] = [
   set("upgrade", { gate: "true", maxUnavailable: 2, waive: ["etcd-patch"] }),
   set("upgrade", { drain: { timeout: 30, gracePeriod: 1, deleteEmptyDirData: true, force: true, podSelector: "a=b" } }),
   set("upgrade", { drain: { enabled: false } }),
-  set("upgrade.via", [VERSIONS[2]]),
-  set("nodes.NAME.maintenance", true),
   set("startTimeout", 40),
   set("protect", true),
   set("adopt", true),
@@ -184,6 +182,11 @@ export const FIXED: Setting[] = [
 ];
 
 export const SETTINGS = [...RESTARTING, ...LIVE, FAILING_GATE, ...STEERING, ...FIXED];
+
+export const FAR_UPGRADE: Edit[] = [
+  ["version", VERSIONS[3]],
+  ["upgrade.via", [VERSIONS[2]]],
+];
 
 export const roleOf = (name: NodeName) => (name.startsWith("cp") ? "server" : "agent");
 
@@ -212,7 +215,9 @@ export const MOVES: Edit[][] = [
 export const EDITED_ELSEWHERE = [
   "version",
   "token",
+  "upgrade.via",
   "nodes.NAME.paused",
+  "nodes.NAME.maintenance",
   "nodes.NAME.host",
   "nodes.NAME.ssh",
   "datastore.allowEvenServers",

@@ -62,7 +62,7 @@ export async function end(model: Model, ground: Ground): Promise<Outcome[]> {
       ["protect", null],
       ["removal.destroyAdopted", true],
     ]);
-    model.edit(model.listed.map((name) => [`nodes.${name}.paused`, null]));
+    model.edit(model.listed.flatMap((name) => ["paused", "maintenance"].map((key) => [`nodes.${name}.${key}`, null])));
     outcomes.push(...(await insist(model, ground, "up")));
   }
   outcomes.push(...(await insist(model, ground, "destroy")));

@@ -1,7 +1,18 @@
 // Random sequences. The weights favour what restarts k3s, and the reverts after it.
 import * as fc from "fast-check";
 import type { Setting } from "./edits";
-import { EXAMPLE_FILE, FAILING_GATE, FIXED, LIVE, MOVES, RESTARTING, STEERING, TOKENS, VERSIONS } from "./edits";
+import {
+  EXAMPLE_FILE,
+  FAILING_GATE,
+  FAR_UPGRADE,
+  FIXED,
+  LIVE,
+  MOVES,
+  RESTARTING,
+  STEERING,
+  TOKENS,
+  VERSIONS,
+} from "./edits";
 import { StepCommand } from "./play";
 import type { Deed, Edit, Fault, Flags, NodeName, Sequence, Start, Step } from "./steps";
 
@@ -22,13 +33,20 @@ function editOf(settings: Setting[], node: fc.Arbitrary<NodeName>): fc.Arbitrary
 
 function editsOf(node: fc.Arbitrary<NodeName>): fc.Arbitrary<Edit[]> {
   const [first, patch, minor, distant] = VERSIONS;
+  const pause = fc.constantFrom("paused", "maintenance");
   const one = weighted<Edit[]>(
     [8, editOf(LIVE, node)],
     [10, editOf(RESTARTING, node)],
     [8, fc.constantFrom(patch, patch, minor, minor, minor, first, distant).map((value) => [["version", value]])],
     [4, fc.constantFrom(...TOKENS.slice(1), TOKENS[1], TOKENS[0], null).map((value) => [["token", value]])],
     [8, fc.constantFrom(...MOVES)],
-    [3, fc.tuple(node, fc.constantFrom(true, true, null)).map(([name, value]) => [[`nodes.${name}.paused`, value]])],
+    [1, fc.constant(FAR_UPGRADE)],
+    [
+      5,
+      fc
+        .tuple(node, pause, fc.constantFrom(true, true, null))
+        .map(([name, key, value]) => [[`nodes.${name}.${key}`, value]]),
+    ],
     [3, editOf(STEERING, node)],
     [2, editOf(FIXED, node)],
   );

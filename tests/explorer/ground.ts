@@ -20,6 +20,12 @@ export interface Run {
   struck: boolean;
   /** The most servers that were down together, if the ground can tell. */
   mostServersDown?: number;
+  /** What its preview printed, if it had one and the ground can tell. */
+  preview?: string;
+  /** The releases that k3s was started on, in order, if the ground can tell. */
+  launches?: Record<NodeName, string[]>;
+  /** The nodes that it cordoned, or whose k3s it stopped. */
+  disrupted?: NodeName[];
 }
 
 export interface MachineSight {

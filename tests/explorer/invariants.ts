@@ -5,7 +5,7 @@ import type { Trace } from "./edits";
 import { SECRET, SETTINGS } from "./edits";
 import type { Ground, Run, Sight } from "./ground";
 import type { Model } from "./model";
-import { valueAt } from "./model";
+import { isPaused, valueAt } from "./model";
 import type { Fault, NodeName } from "./steps";
 
 export class Violation extends Error {
@@ -40,13 +40,23 @@ export function dataSurvives(model: Model, now: Sight): void {
   demand(new Set(identities).size === 1, "there is a second cluster", withData(now));
 }
 
-export function noServerGoesBack({ minors, commonMinor }: Model, now: Sight): void {
+export function noServerGoesBack({ minors, commonMinor, config }: Model, now: Sight, { launches }: Run): void {
   for (const name of withData(now)) {
     const release = now.machines[name].running?.release;
     if (!release) continue;
     const had = minors.get(name);
     demand(minorOf(release) >= (had ?? commonMinor), "a server runs an older minor release than its data", name);
-    demand(minorOf(release) <= (had ?? Infinity) + 1, "a server skipped a minor release", name);
+    // Where the ground cannot tell what was started, the steps are taken on trust.
+    const steps = (launches ? (launches[name] ?? []) : (config.upgrade?.via ?? [])).map(minorOf);
+    let reached = had ?? Infinity;
+    for (const minor of [...steps, minorOf(release)]) {
+      demand(
+        minor <= reached + 1 || (!launches && minor !== minorOf(release)),
+        "a server skipped a minor release",
+        name,
+      );
+      if (minor === reached + 1) reached = minor;
+    }
   }
 }
 
@@ -56,6 +66,17 @@ export function oneServerDownAtMost({ sight }: Model, { mostServersDown = 0, str
   const wereDown = sight.members ? [...servers].filter((name) => !sight.machines[name]?.running).length : Infinity;
   const allowed = Math.max(1, wereDown) + (struck && fault.how === "power-cut" ? 1 : 0);
   demand(mostServersDown <= allowed, "too many servers were down together", mostServersDown);
+}
+
+/** Only a node that was changed by hand, or whose state was, may be a surprise. */
+export function previewNamedThem({ needsRefresh }: Model, { preview, disrupted = [] }: Run): void {
+  if (preview === undefined || needsRefresh) return;
+  const lines = preview.split("\n").map((line) => line.replace("; no restart", "").split(/: (.*)/));
+  const named = lines.flatMap(([names, fate = ""]) =>
+    /restart|reboot|drain|install|remove/.test(fate) ? names.split(", ") : [],
+  );
+  const surprised = disrupted.filter((name) => !named.includes(name));
+  demand(surprised.length === 0, "up disrupted a node that the preview did not name", { surprised, preview });
 }
 
 export function noSecretInClear(where: string, text: string): void {
@@ -106,7 +127,9 @@ export async function isRestored({ keepingData, ranUnprepared }: Model, ground: 
 
 export async function greenIsTrue(model: Model, ground: Ground): Promise<void> {
   const { config, sight, listed, forgotten } = model;
-  for (const name of listed) if (!config.nodes[name].paused) await nodeIsAsWritten(model, ground, name);
+  for (const name of listed) if (!isPaused(config, name)) await nodeIsAsWritten(model, ground, name);
+  for (const { name, cordoned } of sight.nodes)
+    demand(cordoned || !config.nodes[name]?.maintenance, "green, but a node in maintenance is not cordoned", name);
   // A Node under a machine's host name comes of a config file that was broken by hand, and is not ours to delete.
   const isStray = (name: NodeName) => name in sight.machines && !listed.includes(name) && !forgotten.has(name);
   const strays = [...sight.nodes.map(({ name }) => name), ...(sight.members ?? [])].filter(isStray);

@@ -39,13 +39,17 @@ class MemoryGround implements Ground {
     const { world, stack } = this;
     world.resetCounts();
     const preview = verb === "up" && !skipPreview ? await stack.preview(options) : undefined;
+    const launches: Record<NodeName, string[]> = {};
+    const stopWatching = world.crashK3s(({ nodeName, version }) => ((launches[nodeName] ??= []).push(version), false));
     const disarm = fault && this.#arm(fault);
     const { ok, error, log } = preview?.ok === false ? preview : await stack[verb](options);
     const struck = disarm?.() ?? false;
+    stopWatching();
     const { mostServersDown } = world;
+    const disrupted = world.events.flatMap((event) => /^(\w+) (?:stopped|cordoned)$/.exec(event)?.[1] ?? []);
     for (const machine of world.machines) machine.powerOn();
     await world.wait(SETTLE_SECONDS);
-    return { ok, error, log, struck, mostServersDown };
+    return { ok, error, log, struck, mostServersDown, preview: preview?.log, launches, disrupted };
   }
 
   /** Gives the function that ends the fault, and tells whether it struck. */

@@ -82,3 +82,7 @@ export class Model {
     this.config = edited(this.config, edits);
   }
 }
+
+export function isPaused({ nodes }: Config, name: NodeName): boolean {
+  return Boolean(nodes[name].paused || nodes[name].maintenance);
+}

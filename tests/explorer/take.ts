@@ -2,8 +2,16 @@
 import { isDeepStrictEqual } from "node:util";
 import { minorOf } from "../../config/version";
 import type { Ground, Run, RunOptions, Sight } from "./ground";
-import { dataSurvives, greenIsTrue, noSecretInClear, noServerGoesBack, oneServerDownAtMost } from "./invariants";
+import {
+  dataSurvives,
+  greenIsTrue,
+  noSecretInClear,
+  noServerGoesBack,
+  oneServerDownAtMost,
+  previewNamedThem,
+} from "./invariants";
 import type { Model } from "./model";
+import { isPaused } from "./model";
 import type { Label, NodeName, Outcome, Step, Verb } from "./steps";
 
 const MISTAKES = /The configuration has/;
@@ -53,9 +61,10 @@ export async function runVerb(model: Model, ground: Ground, verb: Verb, options:
   if (verb === "destroy" && Object.values(now.machines).every(({ data }) => !data) && model.isBeyondRepair)
     model.identity = undefined;
   dataSurvives(model, now);
-  noServerGoesBack(model, now);
+  noServerGoesBack(model, now, run);
   if (verb !== "destroy") oneServerDownAtMost(model, run, options.fault);
-  noSecretInClear("the output", run.log + run.error);
+  if (!run.struck) previewNamedThem(model, run);
+  noSecretInClear("the output", run.log + run.error + (run.preview ?? ""));
   const state = await ground.exportState();
   model.states.push(state);
   noSecretInClear("the state", state);
@@ -71,7 +80,7 @@ export async function runVerb(model: Model, ground: Ground, verb: Verb, options:
     await greenIsTrue(model, ground);
     model.isBeyondRepair = false;
     for (const name of model.listed) {
-      if (model.config.nodes[name].paused) continue;
+      if (isPaused(model.config, name)) continue;
       model.givenUp.delete(name);
       model.withoutUnit.delete(name);
       model.forgotten.delete(name);

@@ -16,13 +16,16 @@ export interface Versions {
   olderPatch: string;
   /** Not expected of a folder in `K3S_LAB_RELEASES`. */
   olderMinor?: string;
+  /** Two minor releases behind. Only the lab's own kinds have one. */
+  distant?: string;
   /** Exits when it is started. Only the lab's own kinds have one. */
   broken?: string;
 }
 
 function versionsOf(kind: Kind): Versions {
   const [current, olderMinor] = ["v1.34.3+k3s1", "v1.33.4+k3s1"];
-  if (kind !== "release") return { current, olderPatch: "v1.34.0+k3s1", olderMinor, broken: "v1.34.3+k3s2" };
+  if (kind !== "release")
+    return { current, olderPatch: "v1.34.0+k3s1", olderMinor, distant: "v1.32.3+k3s1", broken: "v1.34.3+k3s2" };
   // k3s never published v1.34.0+k3s1.
   return { current, olderPatch: "v1.34.1+k3s1", olderMinor: process.env.K3S_LAB_RELEASES ? undefined : olderMinor };
 }
