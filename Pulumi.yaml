@@ -3,7 +3,7 @@ description: A k3s cluster on your own machines, over SSH
 runtime:
   name: nodejs
   options:
-    # `npm ci` compiles the program, which saves seconds on every run.
+    # `npm ci` compiles the library, which saves seconds on every run. start.ts loads index.ts.
     typescript: false
 template:
   description: A k3s cluster on your own machines, over SSH

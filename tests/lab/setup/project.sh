@@ -20,7 +20,7 @@ ensure_node_modules() {
 compile_program() (
   cd "$checkout" || exit
   local stamp=node_modules/.cache/compiled
-  if [[ -f $stamp && -f dist/index.js && $(<"$stamp") == "$(source_sums && build_sum)" ]]; then exit; fi
+  if [[ -f $stamp && -f dist/start.js && $(<"$stamp") == "$(source_sums && build_sum)" ]]; then exit; fi
   local sources
   sources=$(source_sums)
   node_modules/.bin/tsc >&2
