@@ -8,6 +8,7 @@ import { play } from "./play";
 const { EXPLORE_SEED, EXPLORE_COUNT, EXPLORE_KEEP_GOING, EXPLORE_REPLAY } = process.env;
 const print = (text: string) => process.stdout.write(`${text}\n`);
 
+const megabytes = () => Math.round(process.memoryUsage().rss / 1e6);
 const coreSeconds = () => Math.round((process.cpuUsage().user + process.cpuUsage().system) / 1e6);
 
 test.skipIf(EXPLORE_REPLAY)("no sequence costs a cluster", async () => {
@@ -15,7 +16,8 @@ test.skipIf(EXPLORE_REPLAY)("no sequence costs a cluster", async () => {
     seed: Number(EXPLORE_SEED),
     count: Number(EXPLORE_COUNT),
     keepGoing: Boolean(EXPLORE_KEEP_GOING),
-    onPlayed: ({ played }) => played % 250 === 0 && print(`${played} sequences in ${coreSeconds()} core-seconds`),
+    onPlayed: ({ played }) =>
+      played % 250 === 0 && print(`${played} sequences in ${coreSeconds()} core-seconds and ${megabytes()} MB`),
     onFinding: (finding) => print(`\n${describeFinding(finding)}\n`),
   });
   print(`\n${tally}\n\nSeed ${EXPLORE_SEED}: ${tally.played} sequences in ${coreSeconds()} core-seconds`);

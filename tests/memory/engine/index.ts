@@ -5,10 +5,11 @@ import type { World } from "../world";
 import type { Flags } from "./deployment";
 import { Deployment } from "./deployment";
 import { asOwnProcess } from "./process";
+import type { Program } from "./program";
 import { inClear, unwrapped } from "./secrets";
 import type { Properties, Resource, Selector } from "./state";
 import type { DeleteFlags } from "./state-commands";
-import { readable, tainted, without } from "./state-commands";
+import { readable, renamed, tainted, without } from "./state-commands";
 
 export type { Flags } from "./deployment";
 export type { Properties, Resource, Selector } from "./state";
@@ -52,6 +53,7 @@ function oneCluster(config) {
 /** Runs share the process with the providers, so only one may be under way at a time. */
 export class Stack {
   state: Resource[] = [];
+  #name = "dev";
   /** With their secrets wrapped. */
   #outputs: Properties = {};
 
@@ -84,13 +86,13 @@ export class Stack {
   /** As with `--skip-preview`. To kill a run, inject a fault into the world first. */
   up(options: Options = {}) {
     return this.#run(options, false, async (deployment) => {
-      await deployment.up(() => this.#runProgram());
+      await deployment.up(this.#program());
       if (deployment.errors.length === 0) this.#outputs = deployment.outputs;
     });
   }
 
   preview(options: Options = {}) {
-    return this.#run(options, true, (deployment) => deployment.up(() => this.#runProgram()));
+    return this.#run(options, true, (deployment) => deployment.up(this.#program()));
   }
 
   refresh(options: Options = {}) {
@@ -99,7 +101,7 @@ export class Stack {
 
   destroy(options: Options = {}) {
     return this.#run(options, false, async (deployment) => {
-      await deployment.destroy(() => this.#runProgram());
+      await deployment.destroy(this.#program());
       if (this.state.length === 0) this.#outputs = {};
     });
   }
@@ -117,6 +119,12 @@ export class Stack {
   /** `pulumi state delete`. */
   deleteFromState(selector: Selector, flags: DeleteFlags = {}) {
     return this.#edit(() => without(this.state, selector, flags));
+  }
+
+  /** `pulumi stack rename`. */
+  rename(name: string) {
+    this.#name = name;
+    return this.#edit(() => renamed(this.state, name));
   }
 
   exportState(): ExportedState {
@@ -143,8 +151,8 @@ export class Stack {
     }
   }
 
-  #runProgram() {
-    return this.program(structuredClone(this.config));
+  #program(): Program {
+    return { stack: this.#name, run: () => this.program(structuredClone(this.config)) };
   }
 
   async #run({ env = {}, ...flags }: Options, preview: boolean, work: (deployment: Deployment) => Promise<void>) {

@@ -6,7 +6,11 @@ import { unwrapped } from "./secrets";
 import type { Goal, Properties } from "./state";
 import { unpackedStruct } from "./structs";
 
-export type Program = () => object | void;
+export interface Program {
+  /** The name of the stack that it runs in. */
+  stack: string;
+  run(): object | void;
+}
 
 export interface Answer {
   failed?: boolean;
@@ -58,7 +62,7 @@ export function runProgram(program: Program, preview: boolean, monitor: Monitor)
     const refuse = () => {
       throw new Error("The engine model has no invokes, and reads no existing resource");
     };
-    await pulumi.runtime.setMocks({ newResource: refuse, call: refuse }, "project", "dev", preview);
+    await pulumi.runtime.setMocks({ newResource: refuse, call: refuse }, "project", program.stack, preview);
     // `newResource` is told neither a resource's options nor its dependencies.
     Object.assign(pulumi.runtime.getMonitor(), {
       registerResource(request, respond) {
@@ -70,7 +74,7 @@ export function runProgram(program: Program, preview: boolean, monitor: Monitor)
         respond(null, {});
       },
     });
-    const outputs = await pulumi.runtime.serializeProperties("outputs", program() ?? {});
+    const outputs = await pulumi.runtime.serializeProperties("outputs", program.run() ?? {});
     await pulumi.runtime.waitForRPCs();
     return outputs;
   });

@@ -30,6 +30,16 @@ export function without(state: Resource[], selector: Selector, { targetDependent
   return state.filter((resource) => !gone.includes(resource));
 }
 
+export function renamed(state: Resource[], stack: string): Resource[] {
+  const inStack = (urn: string) => urn.replace(/^urn:pulumi:[^:]*/, `urn:pulumi:${stack}`);
+  return state.map((resource) => ({
+    ...resource,
+    urn: inStack(resource.urn),
+    dependencies: resource.dependencies.map(inStack),
+    deletedWith: resource.deletedWith && inStack(resource.deletedWith),
+  }));
+}
+
 /** As the checkpoint file has it, with "[secret]" for each ciphertext. */
 export function readable({ urn, id, inputs, outputs, secrets, initErrors }: Resource) {
   return { urn, id, inputs: inClear(inputs, secrets.inputs), outputs: inClear(outputs, secrets.outputs), initErrors };
