@@ -3,6 +3,7 @@
 // One that is behind at the start of a run is updated. The numbers are inputs that `diff` ignores: the engine saves
 // those with no update.
 import * as z from "zod";
+import { restoreRequest } from "../procedures/restore-request";
 import { runOf } from "../procedures/run";
 import { UNKNOWN } from "./sdk-internals";
 
@@ -33,8 +34,10 @@ const record = z.record(z.string(), z.object({ hash: z.string(), revision: z.num
 /** A revision is never used twice, even for a node that is removed and comes back. */
 function numbered(before: z.output<typeof record>, hashes: Record<string, string>): z.output<typeof record> {
   const next = Math.max(0, ...Object.values(before).map(({ revision }) => revision)) + 1;
+  // A restore changes every node with no edit, and can be cut off like one.
+  const isRestore = restoreRequest() !== undefined;
   const entries = Object.entries(hashes).map(([topic, hash]) => {
-    const revision = before[topic]?.hash === hash ? before[topic].revision : next;
+    const revision = before[topic]?.hash === hash && !isRestore ? before[topic].revision : next;
     return [topic, { hash, revision }] as const;
   });
   return Object.fromEntries(entries);
