@@ -1,11 +1,14 @@
 import * as z from "zod";
 import type { Kind } from "../../ledger/kind";
 import { UNDO_STAGE } from "../../ledger/kind";
+import type { Machine } from "../../ssh/machine";
 import type { Script } from "../../ssh/shell";
 import { lines, sh } from "../../ssh/shell";
 import { mountPoints } from "../os/mounts";
 
 const UNMOUNT_SECONDS = 10;
+const KUBELET_VOLUMES = ["/var/lib/kubelet/pods", "/var/lib/kubelet/plugins"];
+const IS_OF_VOLUMES = /\/(pods|plugins)$/;
 
 const saved = z.object({ under: z.array(z.string()), before: z.array(z.string()) });
 
@@ -37,14 +40,30 @@ function unmount(path: string): Script {
   return sh`${umount} ${path} || ${umount} -l ${path} || :${namespaceFile}`;
 }
 
-export const mountsKind: Kind<{ under: string[]; adopted: boolean }, string[], z.output<typeof saved>> = {
+interface Found {
+  mounts: string[];
+  /** Where the folders with pods' volumes are when links are resolved, as they are in the kernel's table. */
+  realFolders: string[];
+}
+
+async function realPaths(machine: Machine, folders: string[]): Promise<string[]> {
+  const resolve = sh`for path in ${folders}; do if cd -P "$path" 2>/dev/null; then printf '%s\0' "$PWD"; fi; done`;
+  return (await machine.run("looking for the pods' volumes", resolve)).split("\0").filter(Boolean);
+}
+
+export const mountsKind: Kind<{ under: string[]; adopted: boolean }, Found, z.output<typeof saved>> = {
   name: "k3s-mounts",
   saved,
   undoStage: UNDO_STAGE.mounts,
   recurs: true,
-  observe: mountPoints,
 
-  change(id, { under, adopted }, mounts, earlier) {
+  async observe(machine, _id, { want, saved }) {
+    const volumes = [...KUBELET_VOLUMES, ...(saved?.under ?? [])].filter((path) => IS_OF_VOLUMES.test(path));
+    const [mounts, realFolders] = await Promise.all([mountPoints(machine), want ? [] : realPaths(machine, volumes)]);
+    return { mounts, realFolders };
+  },
+
+  change(id, { under, adopted }, { mounts }, earlier) {
     if (earlier && under.every((path) => earlier.under.includes(path))) return undefined;
     const before =
       earlier?.before ??
@@ -52,8 +71,10 @@ export const mountsKind: Kind<{ under: string[]; adopted: boolean }, string[], z
     return { what: id, saved: { under: [...new Set([...(earlier?.under ?? []), ...under])], before } };
   },
 
-  undo(_id, mounts, earlier) {
-    const paths = mountsToRemove(mounts, earlier);
+  undo(_id, { mounts, realFolders }, { under, before }) {
+    // A link on the last part would lead to a folder that is not the kubelet's alone.
+    const moved = realFolders.filter((path) => IS_OF_VOLUMES.test(path));
+    const paths = mountsToRemove(mounts, { under: [...under, ...moved], before });
     if (paths.length === 0) return undefined;
     return {
       what: "unmounting the pods' volumes",

@@ -32,7 +32,7 @@ describe("mounts", () => {
 
   test("of a dead server are detached without being looked at, and hold up no other", () => {
     const [dead, live] = ["/var/lib/kubelet/pods/a/dead", "/var/lib/kubelet/pods/a/live"];
-    const { script } = mountsKind.undo("mounts", [live, dead], { under: [], before: [] });
+    const { script } = mountsKind.undo("mounts", { mounts: [live, dead], realFolders: [] }, { under: [], before: [] });
     // Shows each command that has a deadline, and lets those on the dead mount run out.
     const stubs = `timeout() { shift 3; echo "$*"; [ "$4" != ${dead} ] || return 137; }; PATH=/nowhere`;
     expect(execFileSync("sh", ["-ec", `${stubs}\n${script}`], { encoding: "utf8" }).split("\n")).toEqual([
