@@ -1,5 +1,6 @@
 // The explorer's sequences of a seed, in memory and in the lab. scripts/replay starts it.
 import { readFileSync } from "node:fs";
+import { availableParallelism } from "node:os";
 import { expect, test } from "vitest";
 import { journey } from "../../lab/harness";
 import { sample } from "../generate";
@@ -15,7 +16,7 @@ const { REPLAY_SEED, REPLAY_FROM, REPLAY_COUNT, REPLAY_FILE } = process.env;
 const given: Sequence[] | undefined = REPLAY_FILE ? [JSON.parse(readFileSync(REPLAY_FILE, "utf8"))].flat() : undefined;
 const count = given?.length ?? Number(REPLAY_COUNT);
 const from = Number(REPLAY_FROM);
-const lanes = Math.min(count, 4);
+const lanes = Math.min(count, availableParallelism());
 const print = (text: string) => process.stdout.write(`${text}\n`);
 
 journey("the explorer's sequences", { servers: 0, spare: lanes * LANE_SIZE, k3s: "instant" }, (lab) => {
