@@ -21,7 +21,7 @@ export const cidr = text
   });
 
 /** One item, or an IPv4 and an IPv6 one, as a list or with a comma as k3s takes them. */
-export function onePerFamily(item: z.ZodType<string, string>): z.ZodType<string[], string | string[]> {
+export function onePerFamily(item: z.ZodType<string, string>): z.ZodType<string[], string | readonly string[]> {
   return listOf(text)
     .transform((items) => items.flatMap((value) => value.split(",")).map((value) => value.trim()))
     .pipe(z.array(item).min(1, "must not be empty"))

@@ -8,6 +8,7 @@ import { bool, didYouMean, integer, later, listOf, mapOf, matching, parseInto, t
 export type Role = "server" | "agent";
 export type FlagValue = Later<string> | number | boolean | Later<string>[];
 export type Flags = Record<string, FlagValue>;
+export type FlagArgs = Record<string, FlagValue | readonly Later<string>[]>;
 
 export const isRole = (name: string): name is Role => name === "server" || name === "agent";
 
@@ -87,7 +88,7 @@ export const flags = mapOf(z.string(), z.unknown()).transform((given, context) =
     if (flag !== undefined) parsed[name] = flag;
   }
   return parsed;
-}) as z.ZodType<Flags, Flags>;
+}) as z.ZodType<Flags, FlagArgs>;
 
 export function flagsOfOtherRole(given: Flags, role: Role, path: Problem["path"]): Problem[] {
   const other = role === "agent" ? "server" : "agent";

@@ -8,7 +8,7 @@ import { checkRanges } from "./checks/ranges";
 import { checkRuntime } from "./checks/runtime";
 import type { ClusterConfig } from "./cluster";
 import { resolveCluster } from "./cluster";
-import type { Flags, Role } from "./flags";
+import type { FlagArgs, Role } from "./flags";
 import { localPath } from "./local-path";
 import type { Path, Problem } from "./problems";
 import { ConfigError, parseMost, startsWith } from "./problems";
@@ -87,7 +87,7 @@ type NotForOneNode = "nodes" | "groups" | "nodesFile" | "serverConfig" | "agentC
 export interface StandaloneNodeArgs
   extends Pick<NodeArgs, (typeof OF_THE_NODE)[number]>, Omit<ClusterArgs, NotForOneNode> {
   /** k3s flags by their own names. */
-  config?: Flags;
+  config?: FlagArgs;
 }
 
 /** The component's name is the node's key. */

@@ -93,7 +93,7 @@ function asList(value: unknown): unknown[] {
 }
 
 /** A list, or a single item standing for a list of one. */
-export function listOf<S extends z.ZodType>(item: S): z.ZodType<z.output<S>[], z.input<S> | z.input<S>[]> {
+export function listOf<S extends z.ZodType>(item: S): z.ZodType<z.output<S>[], z.input<S> | readonly z.input<S>[]> {
   return loosely(z.array(item), asList);
 }
 
@@ -116,7 +116,7 @@ export function parseInto<T>(
   return data;
 }
 
-type MapSchema<S extends z.ZodType> = z.ZodType<Record<string, z.output<S>>, Record<string, z.input<S>>>;
+type MapSchema<S extends z.ZodType, In = z.input<S>> = z.ZodType<Record<string, z.output<S>>, Record<string, In>>;
 
 /** A map with keys of the user's choosing. A mistaken key does not hide the mistakes in its value. */
 export function mapOf<S extends z.ZodType>(key: z.ZodType<string, string>, value: S): MapSchema<S> {
@@ -135,7 +135,10 @@ export function mapOf<S extends z.ZodType>(key: z.ZodType<string, string>, value
 }
 
 /** A map of plain values whose keys have dots, at which `pulumi config set --path` nests it. */
-export function dottedMapOf<S extends z.ZodType>(key: z.ZodType<string, string>, value: S): MapSchema<S> {
+export function dottedMapOf<S extends z.ZodType>(
+  key: z.ZodType<string, string>,
+  value: S,
+): MapSchema<S, z.input<S> | number> {
   const flatten = (map: object, prefix = ""): [string, unknown][] =>
     Object.entries(map).flatMap(([name, item]) =>
       isMap(item) ? flatten(item, `${prefix}${name}.`) : [[prefix + name, item]],

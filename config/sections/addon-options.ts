@@ -32,7 +32,7 @@ export const lifecycle = {
 
 const values = option(anyMap.default({}), "free", "Chart values, merged over the ones that k3s-pulumi sets.");
 
-export function pinned(version: string): z.ZodType<string, string | undefined> {
+export function pinned(version: string): z.ZodDefault<z.ZodType<string, string>> {
   const spelled = matching(/^v?\d+\.\d+\.\d+(-[\w.]+)?$/, `a version such as ${version}`);
   const prefix = version.startsWith("v") ? "v" : "";
   return option(
@@ -76,7 +76,7 @@ export function switchable<S extends z.ZodType>(
 export function abbreviated<S extends z.ZodType>(
   key: string,
   settings: S,
-): z.ZodType<z.output<S>, z.input<S> | string | string[]> {
+): z.ZodType<z.output<S>, z.input<S> | string | readonly string[]> {
   const expand = (value: unknown): unknown =>
     typeof value === "string" || Array.isArray(value) ? { [key]: value } : value;
   return z.preprocess(expand, settings) as never;

@@ -7,9 +7,18 @@ import { parseYaml } from "../yaml-file";
 
 const rule = z.looseObject({ level: z.enum(["None", "Metadata", "Request", "RequestResponse"]) });
 
+export interface PolicyArgs {
+  apiVersion?: string;
+  kind?: string;
+  metadata?: object;
+  omitStages?: readonly string[];
+  omitManagedFields?: boolean;
+  rules: readonly object[];
+}
+
 /** A Policy, or a file that holds one. The API server would not start with a broken one. */
 const policy = z.preprocess(
-  (given: string | { rules: object[] }, context): unknown => {
+  (given: string | PolicyArgs, context): unknown => {
     try {
       return typeof given === "string" ? parseYaml(readFileSync(localPath(given), "utf8"), { merge: false }) : given;
     } catch (error) {

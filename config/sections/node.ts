@@ -33,7 +33,10 @@ export const nodeName = matching(
   "a node name: up to 63 lower-case letters, digits, dashes and dots, with a letter or digit at each end",
 );
 
-const labelValue = matching(new RegExp(`^(?:${WORD})?$`), "a label value: up to 63 letters, digits, -, _ and .");
+const labelValue: z.ZodType<string, string | boolean> = matching(
+  new RegExp(`^(?:${WORD})?$`),
+  "a label value: up to 63 letters, digits, -, _ and .",
+);
 
 const labels = dottedMapOf(
   matching(new RegExp(`^${KEY}$`), "a label name such as tier or example.com/tier"),

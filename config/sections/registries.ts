@@ -29,7 +29,7 @@ const mirrorSettings = section({
 
 /** The settings, or just the endpoints. */
 const mirror = z.preprocess(
-  (value: z.input<typeof mirrorSettings> | string | string[]) =>
+  (value: z.input<typeof mirrorSettings> | string | readonly string[]) =>
     (typeof value === "string" && value) || Array.isArray(value) ? { endpoint: value } : value,
   mirrorSettings,
 );
