@@ -1,6 +1,7 @@
 // Turns each host's settings into one stack file's: a value that all nodes share is written once.
 import { isIP } from "node:net";
 import { isDeepStrictEqual } from "node:util";
+import { isRole } from "../../config/flags";
 import type { Path } from "../../config/problems";
 import { formatPath } from "../../config/problems";
 import type { Note } from "./ansible/inventory";
@@ -8,6 +9,8 @@ import type { Setting, Source } from "./translate/source";
 
 /** Keys that an inventory can give to some hosts, and a stack file only to all. */
 const FOR_EVERY_NODE = ["registries", "proxy", "dataDir"];
+
+const FOR_GROUPS = ["ssh", "prep", "env", "config", "labels", "taints", "interface", "runtime"];
 
 const idOf = ({ path }: { path: Path }): string => JSON.stringify(path);
 
@@ -42,13 +45,45 @@ function nodeKeys(sources: Source[], byNodeName: boolean): string[] {
   });
 }
 
-/** Moves the settings under `key` that are equal on all these nodes to the cluster's key `to`. */
-function hoist(nodes: Map<string, Setting>[], key: string, to: string): Setting[] {
+/** Moves the settings under `key` that are equal on all these nodes to the path `to`. */
+function hoist(nodes: Map<string, Setting>[], key: string, ...to: string[]): Setting[] {
   const common = [...(nodes[0] ?? [])].filter(
     ([id, { path, value }]) => path[2] === key && nodes.every((node) => isDeepStrictEqual(node.get(id)?.value, value)),
   );
   for (const [id] of common) nodes.forEach((node) => node.delete(id));
-  return common.map(([, setting]) => ({ ...setting, path: [to, ...setting.path.slice(3)] }));
+  return common.map(([, setting]) => ({ ...setting, path: [...to, ...setting.path.slice(3)] }));
+}
+
+/** The name of each inventory group in the stack file, where roles and nodes have names too. */
+function groupKeys(sources: Source[], taken: string[]): Map<string, string> {
+  const keys = new Map<string, string>();
+  const used = new Set(taken);
+  for (const group of new Set(sources.flatMap((source) => source.groups))) {
+    let key = group.replace(/[^\w.-]+/g, "-").replace(/^[_.-]+/, "") || "group";
+    while (used.has(key) || isRole(key)) key += "-group";
+    used.add(key);
+    keys.set(group, key);
+  }
+  return keys;
+}
+
+/** Lists each node's groups, and gives a group the settings that all its nodes share. The largest chooses first. */
+function assembleGroups(sources: Source[], keys: string[], nodes: Map<string, Setting>[]): [Setting[], Setting[]] {
+  const names = groupKeys(sources, keys);
+  const from = { file: sources[0]?.host.file ?? "", name: "the groups" };
+  const groups = [...names]
+    .map(([group, key]) => ({ key, members: nodes.filter((_, index) => sources[index]?.groups.includes(group)) }))
+    .sort((a, b) => b.members.length - a.members.length);
+  const memberships = sources.flatMap(({ groups }, index) =>
+    groups.length > 0
+      ? { path: ["nodes", keys[index] ?? "", "groups"], value: groups.map((group) => names.get(group)), from }
+      : [],
+  );
+  const settings = groups.flatMap(({ key, members }) => {
+    const hoisted = FOR_GROUPS.flatMap((name) => hoist(members, name, "groups", key, name));
+    return hoisted.length > 0 ? hoisted : [{ path: ["groups", key], value: {}, from }];
+  });
+  return [settings, memberships];
 }
 
 function noteWidened(sources: Source[], shared: Setting[]): Note[] {
@@ -89,9 +124,12 @@ export function assemble(sources: Source[]): { settings: Setting[]; notes: Note[
   const hoisted = [
     ...hoist(nodes, "ssh", "ssh"),
     ...hoist(nodes, "prep", "prep"),
+    ...hoist(nodes, "env", "env"),
     ...hoist(withRole("server"), "config", "serverConfig"),
     ...hoist(withRole("agent"), "config", "agentConfig"),
   ];
+
+  const [groups, memberships] = assembleGroups(sources, keys, nodes);
 
   const isExternal = shared.some(({ path }) => path.join() === "datastore,endpoint");
   if (isExternal && !shared.some(({ path }) => path.join() === "datastore,type")) {
@@ -102,7 +140,11 @@ export function assemble(sources: Source[]): { settings: Setting[]; notes: Note[
     notes.push({
       ...from,
       why: "an even number of servers tolerates no more failures than one server fewer; add or remove a server",
+      harmless: true,
     });
   }
-  return { settings: [...shared, ...hoisted, ...nodes.flatMap((node) => [...node.values()])], notes };
+  return {
+    settings: [...shared, ...hoisted, ...groups, ...nodes.flatMap((node) => [...node.values()]), ...memberships],
+    notes,
+  };
 }

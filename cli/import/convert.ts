@@ -2,9 +2,11 @@ import { parseCluster } from "../../config/parse";
 import type { Path, Problem } from "../../config/problems";
 import { ConfigError, formatPath, startsWith } from "../../config/problems";
 import type { Note } from "./ansible/inventory";
+import type { LoadOptions } from "./ansible/load";
 import { loadInventory } from "./ansible/load";
 import { assemble } from "./assemble";
 import { translate } from "./translate";
+import type { GroupOptions } from "./translate/roles";
 import type { Setting } from "./translate/source";
 
 type Tree = Record<string | number, unknown>;
@@ -43,12 +45,23 @@ function keepValid(all: Setting[]): { settings: Setting[]; notes: Note[]; proble
     const inOptionalKeys = problems.filter(({ path }) => !isEssential(path));
     const kept = settings.filter(({ path, from }) => {
       const problem = inOptionalKeys.find((other) => startsWith(other.path, path) || startsWith(path, other.path));
-      if (problem)
-        notes.push({ ...from, why: `is not imported, because ${formatPath(problem.path)} ${problem.message}` });
-      return !problem;
+      if (!problem) return true;
+      const why = `is not imported, because ${formatPath(problem.path)} ${problem.message}`;
+      const isRelease = path[0] === "network" && problem.path.at(-1) === "version";
+      notes.push(
+        isRelease ? { ...from, why: `${why}. The default release is used`, harmless: true } : { ...from, why },
+      );
+      return false;
     });
     if (kept.length === settings.length) return { settings, notes, problems };
-    settings = kept;
+    // A group stays when its last setting goes, because nodes list it.
+    const emptied = settings.filter(
+      ({ path }) => path[0] === "groups" && !kept.some((other) => startsWith(other.path, path.slice(0, 2))),
+    );
+    const groups = emptied
+      .filter(({ path }) => path.length > 2)
+      .map(({ path, from }) => ({ path: path.slice(0, 2), value: {}, from }));
+    settings = [...kept, ...groups];
   }
 }
 
@@ -58,15 +71,22 @@ export interface Converted {
   notes: Note[];
   /** What the user has to fix before the stack file is valid. */
   problems: readonly Problem[];
+  /** Whether a value came from ciphertext, and so must not be written in clear. */
+  wasEncrypted: (text: string) => boolean;
 }
 
+const VERSION_VARIABLES = ["k3s_version", "k3s_release_version"];
+
 /** `version` takes the place of the inventory's. */
-export function convertInventory(path: string, version?: string): Converted {
-  const loaded = loadInventory(path);
-  const translated = translate(loaded.inventory);
+export function convertInventory(path: string, version?: string, options: LoadOptions & GroupOptions = {}): Converted {
+  const loaded = loadInventory(path, options);
+  const translated = translate(loaded, options);
   const assembled = assemble(translated.sources);
   const chosen = version ? [{ path: ["version"], value: version, from: { file: "", name: "--k3s-version" } }] : [];
   const valid = keepValid([...assembled.settings, ...chosen]);
-  const notes = [loaded, translated, assembled, valid].flatMap((step) => step.notes);
-  return { config: toConfig(valid.settings), notes, problems: valid.problems };
+  const notes = [loaded, translated, assembled, valid]
+    .flatMap((step) => step.notes)
+    .filter(({ name }) => !(version && VERSION_VARIABLES.includes(name)));
+  const wasEncrypted = (text: string): boolean => loaded.ciphertexts.reveals(text);
+  return { config: toConfig(valid.settings), notes, problems: valid.problems, wasEncrypted };
 }

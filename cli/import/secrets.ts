@@ -19,10 +19,19 @@ function leaves(value: unknown, path: Path): [Path, string][] {
   return value === null ? [] : [[path, typeof value === "string" ? value : JSON.stringify(value)]];
 }
 
-function isSecret(value: unknown, path: Path): boolean {
+/** Any other variable of the environment may be a credential. */
+const PLAIN_VARIABLE = /^(GO[A-Z]+|PATH|TZ|LANG|\w+_(LEVEL|DAYS|DIR|FILE|PATH|REGION|TIMEOUT))$/;
+/** Our own words and the inventory's structure, which a decrypted text can hold by chance. */
+const NEVER_SECRET = /^(version|nodeNames|datastore,type|nodes,[^,]+,(role|groups))$/;
+
+function isSecret(value: unknown, path: Path, wasEncrypted: (text: string) => boolean): boolean {
   const key = String(path.at(-1));
+  const isText = typeof value === "string" || Array.isArray(value);
+  if (isText && !NEVER_SECRET.test(path.join()) && leaves(value, path).some(([, text]) => wasEncrypted(text)))
+    return true;
+  if (path.at(-2) === "env" && typeof value === "string" && !PLAIN_VARIABLE.test(key)) return true;
   const isUsersName =
-    (path[0] === "nodes" && path.length === 2) ||
+    ((path[0] === "nodes" || path[0] === "groups") && path.length === 2) ||
     path.includes("labels") ||
     path.includes("taints") ||
     path[0] === "addons";
@@ -32,12 +41,15 @@ function isSecret(value: unknown, path: Path): boolean {
 }
 
 /** Takes the secrets out of a configuration. A list that holds one goes whole, so that its order stays. */
-export function splitSecrets(config: Record<string, unknown>): { plain: Record<string, unknown>; secrets: Secret[] } {
+export function splitSecrets(
+  config: Record<string, unknown>,
+  wasEncrypted: (text: string) => boolean = () => false,
+): { plain: Record<string, unknown>; secrets: Secret[] } {
   const secrets: Secret[] = [];
   function strip(map: Record<string, unknown>, parent: Path): Record<string, unknown> {
     const entries = Object.entries(map).flatMap(([name, value]): [string, unknown][] => {
       const path = [...parent, name];
-      if (!isSecret(value, path)) return [[name, isMap(value) ? strip(value, path) : value]];
+      if (!isSecret(value, path, wasEncrypted)) return [[name, isMap(value) ? strip(value, path) : value]];
       secrets.push(...leaves(value, path).map(([leaf, text]) => ({ key: formatPath(leaf), value: text })));
       return [];
     });

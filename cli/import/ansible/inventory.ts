@@ -1,11 +1,14 @@
 // Ansible's model of an inventory: hosts in nested groups, and variables on both.
 import { MAX_NODES } from "../../../config/parse";
+import { isMap } from "../../../config/values";
 import { expandHosts } from "./host-patterns";
 
 export interface Variable {
   name: string;
   value: unknown;
   file: string;
+  /** From a role's own files, which the user need not have looked at. */
+  ofRole?: boolean;
 }
 
 export type Variables = Map<string, Variable>;
@@ -13,13 +16,21 @@ export type Variables = Map<string, Variable>;
 interface Holder {
   /** From the inventory file itself. */
   inline: Variables;
-  /** From `group_vars` or `host_vars`. */
-  fromVarsFiles: Variables;
+  /** From `group_vars` or `host_vars` beside the inventory. */
+  besideInventory: Variables;
+  /** From those beside the playbook. */
+  besidePlaybook: Variables;
 }
+
+const noVariables = (): Holder => ({ inline: new Map(), besideInventory: new Map(), besidePlaybook: new Map() });
 
 export interface Host extends Holder {
   name: string;
   file: string;
+  /** From ansible.cfg and the roles' defaults, which lose to everything else. */
+  defaults: Variables;
+  /** From the plays that run on it, which beat everything else. */
+  ofPlays: Variables;
 }
 
 export interface Group extends Holder {
@@ -38,14 +49,16 @@ export class Inventory {
   readonly groups = new Map<string, Group>();
   readonly all = this.group("all");
 
+  /** `mergesMaps` is ansible.cfg's `hash_behaviour = merge`. */
+  constructor(private readonly mergesMaps = false) {}
+
   group(name: string): Group {
     const group = this.groups.get(name) ?? {
       name,
       hosts: new Set(),
       parents: new Set(),
       children: new Set(),
-      inline: new Map(),
-      fromVarsFiles: new Map(),
+      ...noVariables(),
     };
     this.groups.set(name, group);
     return group;
@@ -60,7 +73,13 @@ export class Inventory {
   addHosts(group: Group, pattern: string, values: Record<string, unknown>, file: string): void {
     const { names, port } = expandHosts(pattern);
     for (const name of names) {
-      const host: Host = this.hosts.get(name) ?? { name, file, inline: new Map(), fromVarsFiles: new Map() };
+      const host: Host = this.hosts.get(name) ?? {
+        name,
+        file,
+        ...noVariables(),
+        defaults: new Map(),
+        ofPlays: new Map(),
+      };
       define(host.inline, { ...(port && !this.hosts.has(name) && { ansible_port: port }), ...values }, file);
       this.hosts.set(name, host);
       group.hosts.add(name);
@@ -76,6 +95,24 @@ export class Inventory {
     return [...new Set([...family].flatMap((group) => [...(group?.hosts ?? [])]))];
   }
 
+  /** The hosts of a play's pattern, such as `a:b:!c` or `a[0]`. A pattern with wildcards or Jinja has no answer. */
+  matching(pattern: string): string[] | undefined {
+    const terms = pattern.split(/\s*[,:]\s*/).map((term) => /^([!&]?)([\w.-]+|\*)(?:\[(\d+)\])?$/.exec(term.trim()));
+    if (terms.includes(null)) return undefined;
+    const marked = (wanted: string): Set<string>[] =>
+      terms.flatMap((term) => {
+        const [, mark, name = "", index] = term ?? [];
+        const hosts =
+          this.hosts.has(name) && !this.groups.has(name) ? [name] : this.members(name === "*" ? "all" : name);
+        return mark === wanted ? new Set(index ? hosts.slice(Number(index), Number(index) + 1) : hosts) : [];
+      });
+    const [added, required, excluded] = [marked(""), marked("&"), marked("!")];
+    const hosts = added.length > 0 ? added.flatMap((set) => [...set]) : this.members("all");
+    return [...new Set(hosts)].filter(
+      (host) => required.every((set) => set.has(host)) && !excluded.some((set) => set.has(host)),
+    );
+  }
+
   /** The groups of a host but `all`, weakest first: by depth, then priority, then name. */
   groupsOf(host: Host): Group[] {
     const direct = [...this.groups.values()].filter((group) => group.hosts.has(host.name));
@@ -87,12 +124,34 @@ export class Inventory {
 
   /** The variables that win on a host, by Ansible's precedence. */
   variablesOf(host: Host): Variables {
-    const groups = [this.all, ...this.groupsOf(host)];
-    const layers = [...groups.map((group) => group.inline), ...groups.map((group) => group.fromVarsFiles)];
-    const variables = new Map([...layers, host.inline, host.fromVarsFiles].flatMap((layer) => [...layer]));
+    const groups = this.groupsOf(host);
+    const ofFiles = (holders: Holder[]): Variables[] => [
+      ...holders.map((holder) => holder.besideInventory),
+      ...holders.map((holder) => holder.besidePlaybook),
+    ];
+    const layers = [
+      host.defaults,
+      ...[this.all, ...groups].map((group) => group.inline),
+      ...ofFiles([this.all]),
+      ...ofFiles(groups),
+      host.inline,
+      ...ofFiles([host]),
+      host.ofPlays,
+    ];
+    const variables: Variables = new Map();
+    for (const [name, variable] of layers.flatMap((layer) => [...layer])) {
+      const earlier = this.mergesMaps && variables.get(name);
+      variables.set(name, earlier ? { ...variable, value: mergeMaps(earlier.value, variable.value) } : variable);
+    }
     variables.delete("ansible_group_priority");
     return variables;
   }
+}
+
+function mergeMaps(earlier: unknown, later: unknown): unknown {
+  if (!isMap(earlier) || !isMap(later)) return later;
+  const merged = Object.entries(later).map(([key, value]) => [key, mergeMaps(earlier[key], value)] as const);
+  return { ...earlier, ...Object.fromEntries(merged) };
 }
 
 function withAncestors(groups: Group[]): Set<Group> {
@@ -110,4 +169,6 @@ export interface Note {
   file: string;
   name: string;
   why: string;
+  /** The cluster, its nodes and their logins do not depend on it. Any other note makes the import fail. */
+  harmless?: boolean;
 }

@@ -1,6 +1,7 @@
 // Evaluates the Jinja that inventories commonly hold. A template engine would render an undefined name, a vaulted
 // value or a fact of the machine as something; here each of them, like any other construct, becomes `unknown`.
 import * as library from "@huggingface/jinja";
+import { isIPv6 } from "node:net";
 import { isDeepStrictEqual } from "node:util";
 import { bool, isMap } from "../../../config/values";
 import { unknown, whyUnknown } from "./values";
@@ -58,6 +59,13 @@ const FILTERS = new Map<string, (value: unknown, ...args: unknown[]) => unknown>
   ["trim", (value) => textOf(value).trim()],
   ["lower", (value) => textOf(known(value)).toLowerCase()],
   ["length", (value) => (typeof value === "string" ? known(value) : listIn(value)).length],
+  ["upper", (value) => textOf(known(value)).toUpperCase()],
+  ["replace", (value, old, fresh) => textOf(known(value)).replaceAll(textOf(known(old)), () => textOf(fresh))],
+  ["split", (value, glue) => textOf(known(value)).split(textOf(known(glue)))],
+  ["ternary", (value, yes, no) => (isTrue(value) ? yes : no)],
+  ["ipwrap", (value) => (isIPv6(textOf(value)) ? `[${textOf(value)}]` : value)],
+  ["list", listIn],
+  ["last", (value) => listIn(value).at(-1)],
   ["first", (value) => listIn(value)[0]],
   ["join", (value, glue = "") => listIn(value).map(textOf).join(textOf(glue))],
 ]);
@@ -154,11 +162,14 @@ function render(nodes: Node[], scope: Scope): string {
   return nodes.map((node) => orUnknown(() => textOf(required(node, scope)))).join("");
 }
 
+/** The collection before a filter's name, which the parser does not take. */
+const COLLECTION = /\|\s*ansible\.(builtin|utils|netcommon)\./g;
+
 /** As in Ansible, a template that is one expression keeps that expression's type. */
 export function renderTemplate(template: string, scope: Scope): unknown {
   if (!/\{[{%#]/.test(template)) return template;
   return orUnknown(() => {
-    const nodes = parse(tokenize(template, { trim_blocks: true })).body;
+    const nodes = parse(tokenize(template.replace(COLLECTION, "| "), { trim_blocks: true })).body;
     return nodes.length === 1 && nodes[0] ? required(nodes[0], scope) : render(nodes, scope);
   });
 }

@@ -1,6 +1,7 @@
 // Values as Ansible reads them from YAML and from shell words, and placeholders for those that cannot be known here.
 import { split } from "shlex";
 import type { ScalarTag } from "yaml";
+import { AS_LIBYAML, indentContinuations } from "../../../config/loose-yaml";
 import { parseYaml } from "../../../config/yaml-file";
 
 /**
@@ -21,6 +22,7 @@ export function whyUnknown(value: unknown): string | undefined {
 
 // Facts of the machine that the stack file has its own way to ask for.
 export const DEFAULT_INTERFACE = unknown("depends on the machine's default interface");
+export const HOSTNAME = unknown("depends on the machine's hostname");
 const ADDRESS_OF = "depends on the address of ";
 
 export function addressOf(link: string): string {
@@ -39,6 +41,8 @@ export class Verbatim {
   constructor(readonly text: string) {}
 }
 
+export const isVaulted = (text: string): boolean => text.trimStart().startsWith("$ANSIBLE_VAULT");
+
 function plain(type: string, test: RegExp, resolve: (text: string) => unknown): ScalarTag {
   return { tag: `tag:yaml.org,2002:${type}`, default: true, test, resolve };
 }
@@ -49,18 +53,19 @@ const TAGS: ScalarTag[] = [
   plain("bool", /^(?:[Yy]es|YES|[Tt]rue|TRUE|[Oo]n|ON)$/, () => true),
   plain("bool", /^(?:[Nn]o|NO|[Ff]alse|FALSE|[Oo]ff|OFF)$/, () => false),
   plain("int", /^(?:0|-?[1-9]\d{0,14})$/, Number),
-  { tag: "!vault", resolve: () => unknown("is encrypted with Ansible Vault") },
+  { tag: "!vault", resolve: (text) => (isVaulted(text) ? text : unknown("is marked !vault, but is not ciphertext")) },
   { tag: "!unsafe", resolve: (text) => new Verbatim(text) },
 ];
 
-export function parseAnsibleYaml(source: string): unknown {
-  return parseYaml(source, { schema: "failsafe", customTags: TAGS, stringKeys: true });
+export function parseAnsibleYaml(source: string, onRepeatedKey: (key: string) => void = () => undefined): unknown {
+  const options = { ...AS_LIBYAML, schema: "failsafe", customTags: TAGS, stringKeys: true, logLevel: "error" } as const;
+  return parseYaml(indentContinuations(source), options, onRepeatedKey);
 }
 
-/** The words of a line, as a shell splits them. */
+/** The words of a line, as a shell splits them. YAML may have folded the line break after a backslash into a space. */
 export function splitWords(line: string): string[] {
   try {
-    return split(line.replaceAll("\\\n", " "));
+    return split(line.replace(/(^|\s)\\(\s|$)|\\\n/g, " "));
   } catch (error) {
     throw new Error("a quote is not closed", { cause: error });
   }

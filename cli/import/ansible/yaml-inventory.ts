@@ -1,7 +1,6 @@
 import { isMap } from "../../../config/values";
 import type { Group, Inventory } from "./inventory";
 import { define } from "./inventory";
-import { parseAnsibleYaml } from "./values";
 
 function mapAt(where: string, value: unknown): Record<string, unknown> {
   if (isMap(value)) return value;
@@ -9,7 +8,7 @@ function mapAt(where: string, value: unknown): Record<string, unknown> {
   throw new Error(`${where} must be a map, with a colon after each name`);
 }
 
-export function readYamlInventory(inventory: Inventory, source: string, file: string): void {
+export function readYamlInventory(inventory: Inventory, document: unknown, file: string): void {
   function readGroup(name: string, body: unknown): Group {
     const group = inventory.group(name);
     const { hosts, vars, children, ...others } = mapAt(`the group ${name}`, body);
@@ -26,7 +25,7 @@ export function readYamlInventory(inventory: Inventory, source: string, file: st
     return group;
   }
 
-  const groups = mapAt("an inventory", parseAnsibleYaml(source));
+  const groups = mapAt("an inventory", document);
   if (typeof groups.plugin === "string")
     throw new Error("it is a dynamic inventory; save it first with `ansible-inventory --list --yaml`");
   for (const group of Object.entries(groups)) readGroup(...group);

@@ -1,85 +1,84 @@
 // Runs the translators over every host of an inventory.
-import type { Inventory, Note, Variable } from "../ansible/inventory";
+import type { Note, Variable } from "../ansible/inventory";
+import type { Scope } from "../ansible/jinja";
+import type { Project } from "../ansible/load";
 import { scopesOf } from "../ansible/scopes";
+import { translateTimezone } from "./common";
 import { translateConnection } from "./connection";
+import type { Flag } from "./flags";
 import { translateFlags } from "./flags";
 import { translateK3sAnsible } from "./k3s-ansible";
 import { translateKubespray } from "./kubespray";
-import { Source } from "./source";
-import { translateTechnoTim } from "./techno-tim";
+import { noteAdditions, noteUnread, playbookTexts, playsOn } from "./leftovers";
+import type { GroupOptions } from "./roles";
+import { assignRoles, roleGroups } from "./roles";
+import { asText, Source } from "./source";
+import { translateCniRange, translateTechnoTim } from "./techno-tim";
+import { translateXanmanning } from "./xanmanning";
 
-const GROUPS = [
-  { servers: "server", agents: "agent" },
-  { servers: "master", agents: "node" },
-  { servers: "kube_control_plane", agents: "kube_node", isKubespray: true },
-  { servers: "kube-master", agents: "kube-node", isKubespray: true },
-];
-
-function roleGroups(inventory: Inventory, setting: (name: string) => string | undefined): (typeof GROUPS)[number] {
-  const [servers, agents] = [setting("server_group") ?? setting("group_name_master"), setting("agent_group")];
-  const found = GROUPS.find((groups) => inventory.members(groups.servers).length > 0);
-  if (servers && inventory.members(servers).length > 0) {
-    return { servers, agents: agents ?? (inventory.groups.has("node") ? "node" : "agent") };
-  }
-  if (found) return { ...found, agents: agents ?? found.agents };
-  const names = GROUPS.map((groups) => groups.servers).join(", ");
-  throw new Error(`the inventory has no server: no host is in any of the groups ${names}`);
+/** kubespray reaches its nodes through the host named bastion. */
+function translateBastion(source: Source, bastion: Scope): void {
+  const [user, host, port] = ["user", "host", "port"].map(
+    (part) => bastion(`ansible_ssh_${part}`) ?? bastion(`ansible_${part}`),
+  );
+  const jump = [user && `${asText(user)}@`, host ?? "bastion", port && `:${asText(port)}`].filter(Boolean).join("");
+  source.setOwn("ssh.proxyJump", "bastion", jump);
 }
 
-function unread(sources: Source[], read: Set<Variable>): Note[] {
-  const unusedReasons = new Map(
-    sources.flatMap((source) => source.unusedReasons).map((entry) => [entry[0].source, entry]),
-  );
-  const variables = new Set(sources.flatMap((source) => [...source.variables.values()]));
-  return [...variables]
-    .filter((variable) => !read.has(variable))
-    .map(({ file, name }) => {
-      const why = [...unusedReasons.values()].find(([names]) => names.test(name))?.[1] ?? "is not imported";
-      return { file, name, why };
-    });
+function translateEitherK3sAnsible(source: Source, servers: Source[], playbookWords: Set<string>): void {
+  const flags: Flag[] = translateK3sAnsible(source, servers);
+  const isTechnoTim = servers.some((server) => server.has("apiserver_endpoint"));
+  if (isTechnoTim) flags.push(...translateTechnoTim(source, servers, playbookWords));
+  else source.set("token", source.firstOf("token", "k3s_token"));
+  translateFlags(source, flags);
+  if (isTechnoTim) translateCniRange(source);
 }
 
 /** The hosts that are nodes, servers first, each with its settings. */
-export function translate(inventory: Inventory): { sources: Source[]; notes: Note[] } {
+export function translate(project: Project, options: GroupOptions): { sources: Source[]; notes: Note[] } {
+  const { inventory, folders } = project;
   const read = new Set<Variable>();
-  const scopeOf = scopesOf(inventory, (variable) => read.add(variable));
-  const hosts = [...inventory.hosts.values()];
-  const groups = roleGroups(inventory, (name) =>
-    hosts.map((host) => scopeOf(host)(name)).find((value) => typeof value === "string"),
-  );
-  const [serverNames, agentNames] = [
-    new Set(inventory.members(groups.servers)),
-    new Set(inventory.members(groups.agents)),
-  ];
+  const scopeOf = scopesOf(project, (variable) => read.add(variable));
+  const roles = assignRoles(project, scopeOf, options);
+  const [serverNames, agentNames] = [new Set(roles.servers), new Set(roles.agents)];
   const sources = [...new Set([...serverNames, ...agentNames])]
     .flatMap((name) => inventory.hosts.get(name) ?? [])
-    .map(
-      (host) =>
-        new Source(host, serverNames.has(host.name) ? "server" : "agent", inventory.variablesOf(host), scopeOf(host)),
-    );
+    .map((host) => {
+      const role = serverNames.has(host.name) ? "server" : "agent";
+      return new Source(host, role, inventory.variablesOf(host), scopeOf(host), folders);
+    });
   const servers = sources.filter((source) => source.role === "server");
+  const plays = playsOn(project, sources);
+  const texts = playbookTexts(plays);
+  const playbookWords = new Set([...texts.values()].flatMap((text) => text.match(/\w+/g) ?? []));
+  const bastion = inventory.hosts.get("bastion");
+  const ofRoles = roleGroups(inventory, roles);
 
   sources.forEach(translateConnection);
   for (const source of sources) {
-    if (groups.isKubespray) {
+    source.groups = inventory
+      .groupsOf(source.host)
+      .map(({ name }) => name)
+      .filter((name) => !ofRoles.has(name));
+    translateTimezone(source);
+    if (roles.dialect === "kubespray") {
       translateKubespray(source, agentNames.has(source.host.name));
+      if (bastion) translateBastion(source, scopeOf(bastion));
       continue;
     }
-    translateK3sAnsible(source, servers);
-    if (servers.some((server) => server.has("apiserver_endpoint"))) translateTechnoTim(source, servers);
-    translateFlags(source);
+    if (roles.dialect === "xanmanning") translateFlags(source, translateXanmanning(source, servers, sources.length));
+    else translateEitherK3sAnsible(source, servers, playbookWords);
     const choseDatastore = source.shared.some(({ path }) => path[0] === "datastore");
-    // Both playbooks leave a single server on SQLite.
+    // All three leave a single server on SQLite.
     if (servers.length === 1 && source.role === "server" && !choseDatastore)
       source.set("datastore.type", source.host.name, "sqlite");
   }
 
-  const others = hosts
-    .filter(({ name }) => !serverNames.has(name) && !agentNames.has(name))
-    .map(({ file, name }) => ({
-      file,
-      name,
-      why: `is in neither ${groups.servers} nor ${groups.agents}, so it is not a node`,
-    }));
-  return { sources, notes: [...others, ...sources.flatMap((source) => source.notes), ...unread(sources, read)] };
+  const notes = [
+    ...roles.notes,
+    ...noteAdditions(plays, texts),
+    ...sources.flatMap((source) => source.notes),
+    ...noteUnread(sources, read, playbookWords, roles.dialect === "kubespray"),
+  ];
+  return { sources, notes };
 }
