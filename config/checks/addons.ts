@@ -1,5 +1,7 @@
+import semverLt from "semver/functions/lt";
 import type { ClusterConfig } from "../cluster";
 import type { Path, Problem } from "../problems";
+import type { Mode } from "../sections/addon-options";
 import type { AddonList } from "../sections/addons";
 import { checkDns } from "./dns";
 import { checkLoadBalancing } from "./load-balancing";
@@ -11,6 +13,11 @@ interface Entry {
   path: Path;
   dependsOn: string[];
   providesCni: boolean;
+}
+
+interface Pinned {
+  version: string;
+  mode?: Mode;
 }
 
 function entriesOf(addons: AddonList, root: Path): Entry[] {
@@ -84,6 +91,29 @@ export function checkAddonList(addons: AddonList, root: Path): Problem[] {
   ];
 }
 
+/** The oldest release of each built-in addon that understands what it is given. One from elsewhere is not judged. */
+function checkReleases({ network, addons, adopt }: ClusterConfig): Problem[] {
+  const { cni, vip, calico, cilium, metallb } = network;
+  const { olm } = addons;
+  const check = (path: Path, addon: Pinned, oldest: string, why: string): Problem[] =>
+    when(
+      (addon.mode ?? (adopt ? "external" : "managed")) !== "external" && semverLt(addon.version, oldest, true),
+      [...path, "version"],
+      `must be ${oldest} or later; an older one ${why}`,
+    );
+  const ofCalico = (): Problem[] =>
+    calico.install === "operator"
+      ? check(["network", "calico"], calico, "v3.32.0", "has its CRDs in another file, which files must name")
+      : check(["network", "calico"], calico, "v3.24.0", "has its manifest elsewhere, which files must name");
+  return [
+    vip && !vip.image && check(["network", "vip"], vip, "v0.9.0", "cannot read the address's prefix length"),
+    cni === "calico" && !calico.files && ofCalico(),
+    cni === "cilium" && check(["network", "cilium"], cilium, "1.14.0", "names kubeProxyReplacement's values otherwise"),
+    metallb && check(["network", "metallb"], metallb, "0.13.2", "has no IPAddressPool"),
+    olm && !olm.files && check(["addons", "olm"], olm, "v0.17.0", "is published under another name"),
+  ].flatMap((problems) => problems || []);
+}
+
 export function checkAddons(cluster: ClusterConfig): Problem[] {
   const { addons, network, serverConfig } = cluster;
   const takesCni = network.cni === "none" || (network.cni !== "flannel" && network[network.cni].mode === "external");
@@ -92,6 +122,7 @@ export function checkAddons(cluster: ClusterConfig): Problem[] {
     ...checkNetwork(cluster),
     ...checkLoadBalancing(cluster),
     ...checkDns(cluster),
+    ...checkReleases(cluster),
     ...checkAddonList(addons, ["addons"]),
     ...entriesOf(addons, ["addons"]).flatMap(({ path, providesCni }) =>
       when(

@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
@@ -147,6 +147,42 @@ test("without kube-proxy, Cilium reaches the API locally and kube-vip waits for 
   });
   expectOrder(graph, graph.one("Release"), graph.one("DaemonSet"), graph.one("Membership"));
   expect(graph.one("kubernetes").inputs.kubeconfig).not.toContain("192.0.2.10");
+});
+
+describe("Cilium", () => {
+  const withCilium = (cilium, more = {}) =>
+    deploy({ nodes, network: { cni: "cilium", cilium, ...dualStack }, ...more });
+
+  test.each([
+    [{}, 64],
+    [{ ipam: { operator: { clusterPoolIPv6PodCIDRList: ["fd00:42::/104"] } } }, 120],
+  ])("with the values %j gives a node an IPv6 /%i, within 16 bits of its pool", async (values, size) => {
+    const { ipam } = (await withCilium({ values })).one("Release").inputs.values;
+    expect(ipam.operator.clusterPoolIPv6MaskSize).toBe(size);
+  });
+
+  test.each([
+    [{}, {}, 6444, undefined],
+    [{ "https-listen-port": 7443 }, {}, 7444, 7444],
+    [{ "https-listen-port": 7443 }, { k8sServiceHost: "api.example.com", k8sServicePort: 443 }, 443, undefined],
+  ])("finds the API on servers and agents with %j and %j", async (serverConfig, values, port, ofAgents) => {
+    const graph = await withCilium({ kubeProxyReplacement: true, values }, { serverConfig });
+    expect(graph.one("Release").inputs.values.k8sServicePort).toBe(port);
+    expect(graph.one("Install", "w1").inputs.config["lb-server-port"]).toBe(ofAgents);
+  });
+});
+
+test("an edit of a local chart's file changes its release, and nothing else does", async () => {
+  const chart = join(folder, "chart");
+  mkdirSync(join(chart, "templates"), { recursive: true });
+  const inputsAfter = async (name, content) => {
+    writeFileSync(join(chart, name), content);
+    return (await deploy({ addons: { charts: { shop: { chart } } } })).one("Release").inputs;
+  };
+  const first = await inputsAfter("templates/web.yaml", "replicas: 1");
+  expect(await inputsAfter("templates/.web.yaml.swp", "an editor's")).toEqual(first);
+  expect(await inputsAfter("templates/web.yaml", "replicas: 2")).not.toEqual(first);
+  expect(await inputsAfter("templates/web.yaml", "replicas: 1")).toEqual(first);
 });
 
 test("Calico's manifest is fitted to the cluster, and none of it is ever deleted", async () => {

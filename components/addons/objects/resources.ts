@@ -4,6 +4,7 @@ import { stringify } from "yaml";
 import { isMap } from "../../../config/values";
 import { asSecret } from "../../wiring";
 import type { Release } from "../addon";
+import { chartDigest } from "./chart-digest";
 import type { KubeObject } from "./object";
 import { groupOf, holdsData, isSecret, namespaceOf, readyOnlyWithOthers } from "./object";
 
@@ -85,6 +86,7 @@ export function createRelease(
     namespace,
     chart,
     version,
+    description: !repository && chart.startsWith("./") ? `Local chart ${chartDigest(chart)}` : undefined,
     repositoryOpts: repository || username ? login : undefined,
     values: secretIfFrom(values),
     postrender: postRenderer,

@@ -26,6 +26,20 @@ test.each([
   [{ network: { cni: "none", encryption: true } }, "turn encryption on in your own CNI"],
   [{ network: { encryption: true, flannel: { backend: "host-gw" } } }, "does not encrypt"],
   [{ network: { cni: "cilium" }, serverConfig: { "disable-kube-proxy": true } }, "kubeProxyReplacement"],
+  [
+    { network: { cni: "cilium", cilium: { kubeProxyReplacement: true } }, serverConfig: { "lb-server-port": 7000 } },
+    "needs the API at 6444 on every node",
+  ],
+  [{ network: { podCidr: "fd00:42::/47", serviceCidr: "fd00:43::/112" } }, "use at most a /48"],
+  [
+    { network: { vip: { address: "192.0.2.10", version: "0.8.10" } } },
+    "k3s:network.vip.version: must be v0.9.0 or later",
+  ],
+  [{ network: { cni: "cilium", cilium: { version: "1.13.9" } } }, "must be 1.14.0 or later"],
+  [{ network: { cni: "calico", calico: { version: "3.31.2" } } }, "must be v3.32.0 or later"],
+  [{ network: { cni: "calico", calico: { install: "manifest", version: "3.23.0" } } }, "must be v3.24.0 or later"],
+  [{ network: { metallb: { version: "0.12.1" } } }, "must be 0.13.2 or later"],
+  [{ addons: { olm: { version: "0.16.1" } } }, "must be v0.17.0 or later"],
   [{ dns: { mode: "none", nodeLocal: true } }, "has nothing to forward"],
   [{ dns: { mode: "manual" } }, "k3s:dns.servers: is required"],
   [
