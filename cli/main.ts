@@ -5,10 +5,11 @@ import { restoreCommand } from "./backup/restore";
 import { snapshotCommand } from "./backup/snapshot";
 import { importCommand } from "./import";
 import { initCommand } from "./init";
+import { relocateCommand } from "./relocate";
 import { statusCommand } from "./status";
 
 const program = new Command("k3s-pulumi").description("Jobs around a k3s cluster that Pulumi manages");
-for (const command of [initCommand, statusCommand, snapshotCommand, restoreCommand, importCommand])
+for (const command of [initCommand, statusCommand, snapshotCommand, restoreCommand, importCommand, relocateCommand])
   program.addCommand(command);
 
 program.parseAsync().catch((error: unknown) => {

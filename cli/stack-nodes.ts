@@ -42,7 +42,7 @@ const resource = z.object({ urn: z.string(), inputs: z.unknown().optional() });
 export const HIDDEN = "[secret]";
 
 /** Unwraps secrets, and leaves out what a preview does not know or show. */
-function plainValue(key: string, value: unknown): unknown {
+export function plainValue(key: string, value: unknown): unknown {
   if (value === UNKNOWN || (value === HIDDEN && ["token", "privateKey", "sudoPassword"].includes(key)))
     return undefined;
   return isMap(value) && typeof value.plaintext === "string" ? JSON.parse(value.plaintext, plainValue) : value;

@@ -3,6 +3,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { familyOf } from "../../config/addresses";
 import { loginOf } from "../../config/cluster";
 import type { NodePlan } from "../../config/needs/needs";
+import type { ProxmoxConfig } from "../../config/sections/proxmox-pools";
 import { isHostWide, KUBELET_SYSCTLS, onlyKeys, sysctlsOf } from "../../config/sysctls";
 import type { Share } from "../../providers/host/proxmox/share";
 import type { Inputs } from "../../providers/pulumi/resource";
@@ -10,7 +11,13 @@ import { K3sResource } from "../../providers/pulumi/resource";
 import type { HypervisorInputs, HypervisorResults } from "../../providers/resources/proxmox/hypervisor";
 import type { Login } from "../../providers/ssh/target";
 import { storedLogin } from "../wiring";
-import type { Scope } from "./machines";
+
+export interface Scope {
+  name: string;
+  config: ProxmoxConfig;
+  cluster: pulumi.Output<string>;
+  parent: pulumi.Resource;
+}
 
 export interface Hypervisors {
   resources: pulumi.Resource[];

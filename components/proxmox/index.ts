@@ -4,9 +4,11 @@ import type { NodePlan } from "../../config/needs/needs";
 import { K3sResource } from "../../providers/pulumi/resource";
 import type { ContainerArgs } from "../../providers/resources/proxmox/container";
 import type { RetirementArgs, RetirementResults } from "../../providers/resources/proxmox/retirement";
+import { valuesOnly } from "../ordering";
 import type { NodeWiring } from "../wiring";
 import type { Hypervisors } from "./containers";
 import { shareOf, trustHypervisors, warnOfWithheld } from "./containers";
+import { drainedSettings } from "./machine-args";
 import type { CreatedMachine } from "./machines";
 import { createMachines } from "./machines";
 
@@ -56,6 +58,8 @@ function prepareNode(
       hypervisor: placement.hypervisor,
       hypervisors: hypervisors.logins,
       share: shareOf(plan).share,
+      __settings: created && !plan.cluster.proxmox?.replace ? drainedSettings(placement).settings : undefined,
+      __isEdited: created && (valuesOnly(created.boot.result("isEdited").apply(Boolean)) as pulumi.Output<true>),
       __outlook: outlook,
     };
     resources.push(new K3sResource<ContainerArgs>("ProxmoxContainer", name, inputs, opts));
@@ -75,7 +79,7 @@ export function provideMachines(
   const scope = { name, config, cluster: pulumi.output(clusterId), parent };
   const containers = plans.filter(sharesManagedKernel);
   const hypervisors = containers.length > 0 ? trustHypervisors(scope) : { resources: [], logins: {} };
-  const machines = createMachines(scope, plans, hypervisors.resources);
+  const machines = createMachines(scope, plans, hypervisors);
   warnOfWithheld(containers, parent);
   return {
     of(node) {

@@ -4,9 +4,10 @@ import * as pulumi from "@pulumi/pulumi";
 import { familyOf } from "../../config/addresses";
 import type { NodeConfig } from "../../config/cluster";
 import type { Placement } from "../../config/sections/proxmox";
-import { DHCP, distributionOf, isPciId } from "../../config/sections/proxmox";
+import { DHCP, distributionOf, fileNameOf, isPciId } from "../../config/sections/proxmox";
 import { mergeDeep } from "../../config/sections/proxmox-pools";
 import { isMap } from "../../config/values";
+import type { ContainerSettings } from "../../providers/host/proxmox/settings";
 
 const DEFAULTS = { cores: 2, memory: 4096, disk: 20, storage: "local-lvm", bridge: "vmbr0" };
 
@@ -52,6 +53,12 @@ export function vmDisks(placement: Placement): { storage: string; size: number }
   return [{ storage, size: disk }, ...disks.map((more) => ({ storage: more.storage ?? storage, size: more.size }))];
 }
 
+/** RHEL 10 and its rebuilds do not boot on less than x86-64-v3, but for a build that says v2 in its name. */
+function needsV3({ image = "" }: Placement): boolean {
+  const name = fileNameOf(image);
+  return /^(rhel|rocky|alma|centos|ol)\D*10(?!\d)/i.test(name.replace(/-x86_64-/, "-")) && !/x86_64_v2/.test(name);
+}
+
 function vmArgs(node: NodeConfig, placement: Placement, image: Image): object {
   const { cores, memory, storage, bridge, vlan, devices, keys } = { ...DEFAULTS, ...placement };
   return {
@@ -59,7 +66,7 @@ function vmArgs(node: NodeConfig, placement: Placement, image: Image): object {
     vmId: placement.id,
     name: node.name,
     operatingSystem: { type: "l26" },
-    cpu: { cores, type: "x86-64-v2-AES" },
+    cpu: { cores, type: needsV3(placement) ? "x86-64-v3" : "x86-64-v2-AES" },
     memory: { dedicated: memory },
     disks: vmDisks(placement).map((each, index) => ({
       interface: `scsi${index}`,
@@ -96,6 +103,45 @@ export function machineArgs(node: NodeConfig, placement: Placement, image: Image
   return mergeDeep(ours, withSecrets(placement.raw ?? {}));
 }
 
+/** What `ProxmoxContainer` changes itself, drained and in turn, and the provider's arguments for it. `raw` stays the provider's. */
+export function drainedSettings(placement: Placement): { settings: ContainerSettings; paths: string[] } {
+  const {
+    memory,
+    bridge,
+    vlan,
+    address,
+    gateway = "",
+    dns = [],
+    devices = [],
+    raw = {},
+  } = { ...DEFAULTS, ...placement };
+  const initialization = isMap(raw.initialization) ? raw.initialization : {};
+  const family = typeof address === "string" && address !== DHCP && familyOf(address);
+  const parts: [isRaw: unknown, settings: ContainerSettings, paths: string[]][] = [
+    [raw.memory, { memory }, ["memory.dedicated"]],
+    [initialization.dns, { dns }, ["initialization.dns"]],
+    [
+      raw.networkInterfaces,
+      { link: { bridge, ...(vlan && { vlan }) } },
+      ["networkInterfaces[0].bridge", "networkInterfaces[0].vlanId"],
+    ],
+    [initialization.ipConfigs ?? !family, { gateway }, [`initialization.ipConfigs[0].ipv${family}.gateway`]],
+    [raw.devicePassthroughs, { devices }, ["devicePassthroughs"]],
+  ];
+  const ours = parts.filter(([isRaw]) => !isRaw);
+  return {
+    settings: ours.reduce<ContainerSettings>((all, [, settings]) => ({ ...all, ...settings }), {}),
+    paths: ours.flatMap(([, , paths]) => paths),
+  };
+}
+
+/** The provider applies these to a new machine only. */
+function laterChanges(placement: Placement, type: "container" | "vm"): string[] {
+  if (type === "container") return drainedSettings(placement).paths;
+  // It follows from the image, and a new image is for new machines.
+  return needsV3(placement) && !(isMap(placement.raw?.cpu) && placement.raw.cpu.type) ? ["cpu.type"] : [];
+}
+
 /** What counts only when a machine is created, so that changing it must not replace one. */
 const AT_CREATION = {
   container: ["operatingSystem", "initialization.userAccount"],
@@ -104,7 +150,7 @@ const AT_CREATION = {
 
 /** While one machine may be replaced, the others keep still: the same edit may be waiting to replace them too. */
 export function changeOptions(
-  { name, paused }: NodeConfig,
+  { name, paused, proxmox }: NodeConfig,
   type: "container" | "vm",
   replace: string | undefined,
 ): pulumi.CustomResourceOptions {
@@ -114,8 +160,6 @@ export function changeOptions(
   const options = { deleteBeforeReplace: true };
   const replaceOnChanges = [...AT_CREATION[type], ...(type === "vm" ? ["disks"] : [])];
   if (replace === name) return { ...options, ignoreChanges: always, replaceOnChanges };
-  return {
-    ...options,
-    ignoreChanges: ["nodeName", ...AT_CREATION[type], ...always, ...(replace || paused ? ["*"] : [])],
-  };
+  const held = replace || paused ? ["*"] : laterChanges(proxmox as Placement, type);
+  return { ...options, ignoreChanges: ["nodeName", ...AT_CREATION[type], ...always, ...held] };
 }

@@ -6,29 +6,23 @@ import { DHCP } from "../../config/sections/proxmox";
 import type { ProxmoxConfig } from "../../config/sections/proxmox-pools";
 import { fingerprint } from "../../providers/common/fingerprint";
 import { K3sResource } from "../../providers/pulumi/resource";
-import type { BootInputs } from "../../providers/resources/proxmox/boot";
+import type { BootArgs, BootResults } from "../../providers/resources/proxmox/boot";
 import type { ConsentArgs } from "../../providers/resources/proxmox/consent";
 import type { InstanceArgs, InstanceResults } from "../../providers/resources/proxmox/instance";
 import { onceDone, valuesOnly } from "../ordering";
 import { outlookOf } from "../outlook";
 import { storedLogin } from "../wiring";
+import type { Hypervisors, Scope } from "./containers";
 import { imageSource } from "./images";
 import { changeOptions, machineArgs, vmDisks, withSecrets } from "./machine-args";
 import type { Guest } from "./sdk";
 import { proxmoxApi } from "./sdk";
 
-export interface Scope {
-  name: string;
-  config: ProxmoxConfig;
-  cluster: pulumi.Output<string>;
-  parent: pulumi.Resource;
-}
-
 export interface CreatedMachine {
   guest: Guest;
   instance: pulumi.Output<string>;
   /** Done once the machine answers. It is deleted with the machine, but not replaced with it. */
-  boot: pulumi.Resource;
+  boot: K3sResource<BootArgs, BootResults>;
 }
 
 /** Changes whenever the provider may restart the machine, as it may when changes are no longer held back. */
@@ -39,7 +33,13 @@ function settingsHash(placement: Placement, { replace }: ProxmoxConfig): pulumi.
     .apply((settings) => fingerprint(settings).slice(0, 16));
 }
 
-function awaitGuest({ name, config, cluster, parent }: Scope, { node }: NodePlan, guest: Guest): CreatedMachine {
+function awaitGuest(
+  { name, config, cluster, parent }: Scope,
+  { node }: NodePlan,
+  guest: Guest,
+  { logins }: Hypervisors,
+): CreatedMachine {
+  const placement = node.proxmox as Placement;
   const id = `${name}-${node.name}`;
   const identity = new K3sResource<InstanceArgs, InstanceResults>(
     "ProxmoxInstance",
@@ -49,15 +49,23 @@ function awaitGuest({ name, config, cluster, parent }: Scope, { node }: NodePlan
     ["instance"],
   );
   const instance = identity.result("instance");
+  const login = placement.create === "container" ? logins[placement.hypervisor] : undefined;
   const inputs = {
     node: { cluster, name: node.name, ssh: storedLogin(node.ssh), instance, paused: node.paused || undefined },
-    settings: settingsHash(node.proxmox as Placement, config),
+    settings: settingsHash(placement, config),
+    __container: login && { vmId: placement.id, hypervisor: { cluster, name: placement.hypervisor, ssh: login } },
   };
-  const boot = new K3sResource<BootInputs>("ProxmoxBoot", id, inputs, { parent, dependsOn: [guest.resource] });
+  const boot = new K3sResource<BootArgs, BootResults>(
+    "ProxmoxBoot",
+    id,
+    inputs,
+    { parent, dependsOn: [guest.resource] },
+    ["isEdited"],
+  );
   return { guest, instance, boot };
 }
 
-export function createMachines(scope: Scope, plans: NodePlan[], after: pulumi.Resource[]): Map<string, CreatedMachine> {
+export function createMachines(scope: Scope, plans: NodePlan[], hypervisors: Hypervisors): Map<string, CreatedMachine> {
   const { name, config, cluster, parent } = scope;
   const machines = new Map<string, CreatedMachine>();
   const wanted = plans.flatMap((plan) => {
@@ -92,13 +100,19 @@ export function createMachines(scope: Scope, plans: NodePlan[], after: pulumi.Re
     const guest = api[type](`${name}-${node.name}`, machineArgs(node, placement, valuesOnly(imageOf(placement))), {
       ...changeOptions(node, type, config.replace),
       parent,
-      dependsOn: onceDone([consent, ...(type === "container" ? after : []), ...(takesTurns ? lastServer : [])]),
+      dependsOn: onceDone([
+        consent,
+        ...(type === "container" ? hypervisors.resources : []),
+        ...(takesTurns ? lastServer : []),
+      ]),
     });
     // The config could only put the node's name here. Everything that connects is wired after this.
     if (placement.address === DHCP && node.ssh.host === node.name) {
-      node.ssh.host = guest.address.apply((address) => address ?? node.name);
+      node.ssh.host = guest.addresses.apply(
+        (found) => found.find((address) => address !== plan.cluster.network.vip?.address) ?? node.name,
+      );
     }
-    const machine = awaitGuest(scope, plan, guest);
+    const machine = awaitGuest(scope, plan, guest, hypervisors);
     machines.set(node.name, machine);
     if (takesTurns) lastServer = [machine.boot];
   }

@@ -9,8 +9,8 @@ export interface Guest {
   resource: pulumi.CustomResource;
   vmId: pulumi.Output<number>;
   mac: pulumi.Output<string | undefined>;
-  /** The first IPv4 address that Proxmox reports. */
-  address: pulumi.Output<string | undefined>;
+  /** The IPv4 addresses that Proxmox reports on the machine's first network device. */
+  addresses: pulumi.Output<string[]>;
 }
 
 type Create<T> = (name: string, args: object, opts: pulumi.CustomResourceOptions) => T;
@@ -34,6 +34,13 @@ function load(): typeof proxmoxve {
   }
 }
 
+/** The guest agent lists every link: also the loopback, which has a VIP that BGP announces, and those of pods. */
+function addressesOf(mac: string | undefined, macs: string[] = [], byLink: string[][] = []): string[] {
+  const own = mac ? byLink[macs.findIndex((other) => other.toLowerCase() === mac.toLowerCase())] : undefined;
+  const links = own ? [own] : byLink.filter((addresses) => !addresses.includes("127.0.0.1"));
+  return links.flat().filter((address) => !address.startsWith("169.254."));
+}
+
 export function proxmoxApi(name: string, config: ProxmoxConfig, parent: pulumi.Resource): ProxmoxApi {
   const sdk = load();
   const { endpoint, insecure, apiToken, username, password } = config;
@@ -49,20 +56,15 @@ export function proxmoxApi(name: string, config: ProxmoxConfig, parent: pulumi.R
         resource,
         vmId: resource.vmId,
         mac: resource.networkInterfaces.apply((links) => links?.[0]?.macAddress),
-        address: resource.ipv4.apply((byLink: Record<string, string> | undefined) => byLink?.eth0),
+        addresses: resource.ipv4.apply((byLink?: Record<string, string>) => (byLink?.eth0 ? [byLink.eth0] : [])),
       };
     },
 
     vm(id, args, opts) {
       const resource = new sdk.VmLegacy(id, args as proxmoxve.VmLegacyArgs, { ...opts, provider });
-      return {
-        resource,
-        vmId: resource.vmId,
-        mac: resource.networkDevices.apply((links?: { macAddress?: string }[]) => links?.[0]?.macAddress),
-        address: resource.ipv4Addresses.apply((byLink?: string[][]) =>
-          byLink?.flat().find((address) => !/^(127|169\.254)\./.test(address)),
-        ),
-      };
+      const mac = resource.networkDevices.apply((links?: { macAddress?: string }[]) => links?.[0]?.macAddress);
+      const reported = pulumi.all([mac, resource.macAddresses, resource.ipv4Addresses]);
+      return { resource, vmId: resource.vmId, mac, addresses: reported.apply((known) => addressesOf(...known)) };
     },
   };
 }

@@ -1,7 +1,6 @@
 import { familyOf, overlap } from "../addresses";
 import type { ClusterConfig, NodeConfig } from "../cluster";
 import { serversOf } from "../cluster";
-import { argumentOf } from "../flags";
 import type { Path, Problem } from "../problems";
 import { nodeName } from "../sections/node";
 import type { Placement } from "../sections/proxmox";
@@ -80,7 +79,6 @@ function reservedForRoot({ create, unprivileged, devices = [], raw = {} }: Place
     hookScriptFileId: raw.hookScriptFileId,
     hostpcis: anyOf(raw.hostpcis, ({ id }) => id),
     usbs: anyOf(raw.usbs, ({ host }) => host && host !== "spice"),
-    "initialization.upgrade": isMap(raw.initialization) && "upgrade" in raw.initialization,
   };
   const asked = Object.entries(ofRaw).flatMap(([key, isAsked]) => (isAsked ? key : []));
   return {
@@ -99,15 +97,6 @@ function checkRights(node: Placed, { apiToken, password, username }: ProxmoxConf
   }));
 }
 
-function featureGateProblem({ proxmox, flags }: Placed): string | false {
-  const gates = argumentOf(flags["kubelet-arg"], "feature-gates");
-  const hidden =
-    proxmox.create === "container" && gates !== undefined && !gates.includes("KubeletInUserNamespace=true");
-  return (
-    hidden && proxmox.unprivileged === true && "needs KubeletInUserNamespace=true in your kubelet-arg feature-gates"
-  );
-}
-
 function checkNode(node: Placed, proxmox: ProxmoxConfig | undefined): Problem[] {
   const { create, hypervisor, pool } = node.proxmox;
   const listed = Object.keys(proxmox?.hypervisors ?? {});
@@ -119,7 +108,6 @@ function checkNode(node: Placed, proxmox: ProxmoxConfig | undefined): Problem[] 
     ...problemsAt(pathOf(node), {
       [pool ? "hypervisors" : "hypervisor"]: unlisted,
       ...(create ? ofNew(node.proxmox, create) : ofExisting(node.proxmox)),
-      ...(create && { unprivileged: featureGateProblem(node) }),
     }),
     ...(create && proxmox ? checkRights(node, proxmox) : []),
   ];

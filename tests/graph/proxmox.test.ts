@@ -187,13 +187,54 @@ describe("containers, a VM and bare metal in one cluster", () => {
   test("an image, a key or a migration replaces nothing", async () => {
     const graph = await deploy(mixed(), { outputs });
     const ignored = (kind, name) => graph.one(kind, name).options.ignorechangesList;
-    expect(ignored("ContainerLegacy", "cp-1")).toEqual(["nodeName", "operatingSystem", "initialization.userAccount"]);
+    expect(ignored("ContainerLegacy", "cp-1").slice(0, 3)).toEqual([
+      "nodeName",
+      "operatingSystem",
+      "initialization.userAccount",
+    ]);
     expect(ignored("VmLegacy")).toEqual([
       "nodeName",
       "disks[0].importFrom",
       "initialization.userAccount",
       "disks[*].speed",
     ]);
+  });
+
+  test("what restarts a container is changed by ProxmoxContainer and not by the provider, unless it is raw", async () => {
+    const defaults = { ...mixed().proxmox.defaults, memory: 8192, dns: "192.0.2.53" };
+    const args = mixed({ defaults });
+    args.proxmox.pools.cp.proxmox.raw.devicePassthroughs = [];
+    Object.assign(args.proxmox, { apiToken: undefined, password: "hidden" });
+    const graph = await deploy(args, { outputs });
+    expect(graph.one("ContainerLegacy", "cp-1").options.ignorechangesList.slice(3)).toEqual([
+      "memory.dedicated",
+      "initialization.dns",
+      "networkInterfaces[0].bridge",
+      "networkInterfaces[0].vlanId",
+      "initialization.ipConfigs[0].ipv4.gateway",
+    ]);
+    expect(graph.one("ProxmoxContainer", "cp-1").inputs.__settings).toEqual({
+      memory: 8192,
+      dns: ["192.0.2.53"],
+      link: { bridge: "vmbr0", vlan: 30 },
+      gateway: "192.0.2.1",
+    });
+    expect(graph.one("ProxmoxContainer", "old").inputs.__settings).toBeUndefined();
+    const held = await deploy(mixed({ defaults, replace: "cp-2" }), { outputs });
+    expect(held.one("ProxmoxContainer", "cp-1").inputs.__settings).toBeUndefined();
+  });
+
+  test.each([
+    ["Rocky-10-GenericCloud-Base.latest.x86_64.qcow2", "x86-64-v3"],
+    ["CentOS-Stream-GenericCloud-x86_64-10-latest.x86_64.qcow2", "x86-64-v3"],
+    ["rhel-10.0-x86_64-kvm.qcow2", "x86-64-v3"],
+    ["AlmaLinux-10-GenericCloud-latest.x86_64_v2.qcow2", "x86-64-v2-AES"],
+    ["AlmaLinux-8-GenericCloud-8.10-20240819.x86_64.qcow2", "x86-64-v2-AES"],
+    ["ubuntu-25.10-server-cloudimg-amd64.img", "x86-64-v2-AES"],
+  ])("a new VM from %s has the CPU %s", async (name, type) => {
+    const vm = (await deploy(mixed({}, { image: `https://example.com/${name}` }), { outputs })).one("VmLegacy");
+    expect(vm.inputs.cpu.type).toBe(type);
+    expect(vm.options.ignorechangesList.includes("cpu.type")).toBe(type === "x86-64-v3");
   });
 
   test("consent frees one machine, and holds the others", async () => {
@@ -222,6 +263,25 @@ describe("an address that is known only later", () => {
     expect(graph.one("VmLegacy").inputs.agent.enabled).toBe(true);
     expect(graph.one("VmLegacy").inputs.initialization.ipConfigs).toEqual([{ ipv4: { address: "dhcp" } }]);
     expect(graph.one("Roster").inputs.members.vm.ssh.host).toBe("192.0.2.77");
+    expect(graph.one("Install", "vm").inputs.node.ssh.host).toBe("192.0.2.77");
+  });
+
+  test.each([
+    [{ ipv4Addresses: [["127.0.0.1", "198.51.100.1"], ["192.0.2.77"]] }, "198.51.100.1"],
+    [{ ipv4Addresses: [["127.0.0.1"], ["192.0.2.10", "192.0.2.77"]] }, "192.0.2.10"],
+    [
+      {
+        networkDevices: [{ macAddress: "BC:24:11:00:00:01" }],
+        macAddresses: ["00:00:00:00:00:00", "02:00:00:00:00:02", "bc:24:11:00:00:01"],
+        ipv4Addresses: [["127.0.0.1"], ["10.42.0.1"], ["192.0.2.77"]],
+      },
+      undefined,
+    ],
+  ])("from DHCP is neither a VIP nor a pod link's, among %j", async (reported, vip) => {
+    const graph = await deploy(
+      { ...mixed({}, { address: "dhcp" }), network: { vip } },
+      { outputs: (kind) => (kind === "VmLegacy" ? reported : outputs(kind)) },
+    );
     expect(graph.one("Install", "vm").inputs.node.ssh.host).toBe("192.0.2.77");
   });
 

@@ -78,7 +78,10 @@ describe.each(releases)("the state of $name", ({ stacks, types, programs }) => {
         expect(secretKeys(inputs).map(storedKey), urn).toEqual(expect.arrayContaining(secretKeys(stored.inputs)));
         expect(request, urn).toMatchObject({
           additionalsecretoutputsList: expect.arrayContaining(stored.additionalSecretOutputs ?? []),
-          ignorechangesList: stored.ignoreChanges ?? [],
+          // More of a container's settings are now changed through its hypervisor.
+          ignorechangesList: stored.type.endsWith(":ContainerLegacy")
+            ? expect.arrayContaining(stored.ignoreChanges)
+            : (stored.ignoreChanges ?? []),
         });
         for (const [option, isSet] of Object.entries(guards)) {
           expect(isSet, `${option} of ${urn}`).toBe(Boolean(stored[option]));

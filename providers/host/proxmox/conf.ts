@@ -90,3 +90,9 @@ export function withoutLines(conf: string, own: OwnLines): string {
 export function lockIn(conf: string): string | undefined {
   return /^lock:[ \t]*(\S+)/m.exec(split(conf).main.join(""))?.[1];
 }
+
+/** The ordinary options of the main section, such as `memory`. */
+export function optionsIn(conf: string): Map<string, string> {
+  const found = split(conf).main.flatMap((line) => [...line.matchAll(/^([a-z][a-z_]*\d*):\s*(.*?)\s*$/g)]);
+  return new Map(found.map(([, name = "", value = ""]) => [name, value]));
+}

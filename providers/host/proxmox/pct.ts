@@ -6,6 +6,7 @@ import type { Machine } from "../../ssh/machine";
 import type { Script } from "../../ssh/shell";
 import { emit, sh } from "../../ssh/shell";
 import { lockIn } from "./conf";
+import type { Changes } from "./settings";
 
 export const RESTART_SECONDS = 300;
 const LOCK_SECONDS = 1800;
@@ -62,3 +63,10 @@ export function rewriteConf(id: number, from: string, to: string): Script {
 }
 
 export const restart = (id: number): Script => sh`pct reboot ${id} --timeout ${RESTART_SECONDS - 60}`;
+
+export function setOptions(id: number, changes: Changes): Script {
+  const entries = Object.entries(changes);
+  const given = entries.flatMap(([name, value]) => (value ? [`--${name}`, value] : []));
+  const deleted = entries.flatMap(([name, value]) => (value ? [] : name));
+  return sh`pct set ${id} ${given} ${deleted.length > 0 ? ["--delete", deleted.join(",")] : []}`;
+}

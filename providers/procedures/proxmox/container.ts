@@ -1,4 +1,5 @@
-// Makes a node's container fit for k3s, from its hypervisor: the raw lines, and the hypervisor's share.
+// Makes a node's container fit for k3s, from its hypervisor: the raw lines, the hypervisor's share, and any settings that
+// take a restart.
 import type { LimitFunction } from "p-limit";
 import pLimit from "p-limit";
 import * as z from "zod";
@@ -9,13 +10,16 @@ import { withoutLines } from "../../host/proxmox/conf";
 import type { Located } from "../../host/proxmox/hypervisor";
 import { guestOwner, locate, NotLocated, reachHypervisor, unlessDown } from "../../host/proxmox/hypervisor";
 import { containerLines, linesKind, ownLines } from "../../host/proxmox/lines";
-import { awaitUnlocked, restart, RESTART_SECONDS } from "../../host/proxmox/pct";
+import { awaitUnlocked, restart, RESTART_SECONDS, setOptions } from "../../host/proxmox/pct";
+import type { Changes } from "../../host/proxmox/settings";
+import { changesFor, containerSettings } from "../../host/proxmox/settings";
 import type { Share } from "../../host/proxmox/share";
 import { share, SHARE_SUBJECTS } from "../../host/proxmox/share";
 import { ledgerOf } from "../../ledger/ledger";
 import type { Subject } from "../../ledger/subject";
 import type { Machine } from "../../ssh/machine";
 import { awaitMachine, connect, connectIfThere } from "../../ssh/pool";
+import { lines } from "../../ssh/shell";
 import type { Target } from "../../ssh/target";
 import { expectedHostKey, login, target, withHostKey } from "../../ssh/target";
 import { peers } from "../peers";
@@ -30,11 +34,19 @@ export const containerInputs = z.object({
   share,
 });
 
-export const containerContext = z.object({ peers, firstSeenKey: z.string().optional() });
+export const containerContext = z.object({
+  peers,
+  firstSeenKey: z.string().optional(),
+  /** Of a container that the stack created, unless its changes are held back. */
+  settings: containerSettings.optional(),
+  /** Whether the machine's settings have been edited since a release that stored no `settings` here. */
+  isEdited: z.boolean().optional(),
+});
 
 /** Empty while the node has been paused from the start. `own` is a copy for the hypervisor that it migrates to. */
 export const containerResults = z.object({
   seen: z.object({ on: z.string(), machineId: z.string(), hostKey: z.string(), own: ownLines.optional() }).optional(),
+  settings: containerSettings.optional(),
 });
 
 export type ContainerInputs = z.output<typeof containerInputs>;
@@ -58,6 +70,11 @@ function hypervisorsOf({ node, hypervisors }: ContainerInputs): Target[] {
 
 function find(given: ContainerInputs, machineId: string, lastSeenOn: string): Promise<Located> {
   return locate({ name: given.node.name, id: given.vmId, machineId, lastSeenOn }, hypervisorsOf(given));
+}
+
+/** The name of the hypervisor that has the container now. */
+export async function whereIs(given: ContainerInputs, { machineId, on }: Seen): Promise<string> {
+  return (await find(given, machineId, on)).hypervisor.name;
 }
 
 function linesSubject({ vmId, node }: ContainerInputs, machineId: string, own?: Seen["own"]): Subject<Share> {
@@ -91,12 +108,14 @@ async function restartContainer(
   vmId: number,
   node: Target,
   old: Machine,
+  changes: Changes,
 ): Promise<void> {
   await awaitUnlocked(hypervisor, vmId);
   const step = `restarting container ${vmId}`;
   progress(node.name, step);
   old.connection.close();
-  await withHeartbeat(node.name, () => step, hypervisor.run(step, restart(vmId), RESTART_SECONDS));
+  const script = lines(Object.keys(changes).length > 0 && setOptions(vmId, changes), restart(vmId));
+  await withHeartbeat(node.name, () => step, hypervisor.run(step, script, RESTART_SECONDS));
   await awaitMachine(node, RESTART_SECONDS, old.facts.bootId);
 }
 
@@ -110,12 +129,12 @@ async function leaveHypervisor(state: State, name: string): Promise<void> {
 
 export async function prepareContainer(
   given: ContainerInputs,
-  { peers, firstSeenKey }: ContainerContext,
+  { peers, firstSeenKey, settings }: ContainerContext,
   previous?: State,
 ): Promise<ContainerResults> {
   const { vmId } = given;
   const before = previous?.seen;
-  if (given.node.paused) return { seen: before };
+  if (given.node.paused) return { seen: before, settings: previous?.settings };
   const expected = expectedHostKey(given.node, previous?.node, before?.hostKey) ?? firstSeenKey;
   const guest = await connect(withHostKey(given.node, expected));
   const { machineId, bootId } = guest.facts;
@@ -123,17 +142,18 @@ export async function prepareContainer(
   const at = await find(given, machineId, before?.on ?? given.hypervisor);
 
   for (const subject of SHARE_SUBJECTS) await settle(at, given, subject);
-  const lines = linesSubject(given, machineId, before?.machineId === machineId ? before.own : undefined);
-  if ((await wrongWith(at, given, lines)).length > 0) await awaitUnlocked(at.machine, vmId);
-  await settle(at, given, lines);
+  const rawLines = linesSubject(given, machineId, before?.machineId === machineId ? before.own : undefined);
+  if ((await wrongWith(at, given, rawLines)).length > 0) await awaitUnlocked(at.machine, vmId);
+  await settle(at, given, rawLines);
 
   const { own, staleBoot } = await recordOf(at, vmId);
-  if (staleBoot === bootId) {
-    const work = (): Promise<void> => restartContainer(at, vmId, withHostKey(given.node, hostKey), guest);
+  const changes = changesFor(at.guest.conf, settings ?? {});
+  if (staleBoot === bootId || Object.keys(changes).length > 0) {
+    const work = (): Promise<void> => restartContainer(at, vmId, withHostKey(given.node, hostKey), guest, changes);
     await whileDrained(guest, peers, "its container's settings changed", work);
   } else await finishEarlierReboot(guest, peers);
   if (previous && before && before.on !== at.hypervisor.name) await leaveHypervisor(previous, before.on);
-  return { seen: { on: at.hypervisor.name, machineId, hostKey, own } };
+  return { seen: { on: at.hypervisor.name, machineId, hostKey, own }, settings: settings ?? previous?.settings };
 }
 
 export async function inspectContainer(state: State): Promise<string[]> {
@@ -145,7 +165,12 @@ export async function inspectContainer(state: State): Promise<string[]> {
   const wrong = await Promise.all(subjects.map((subject) => wrongWith(at, state, subject)));
   const { staleBoot } = await recordOf(at, vmId);
   const isStale = staleBoot !== undefined && staleBoot === at.guest.running?.bootId;
-  return [...wrong.flat(), ...(isStale ? [`container ${vmId} has not restarted since its lines were set`] : [])];
+  const edited = Object.keys(changesFor(at.guest.conf, state.settings ?? {}));
+  return [
+    ...wrong.flat(),
+    ...edited.map((option) => `container ${vmId} has another ${option}`),
+    ...(isStale ? [`container ${vmId} has not restarted since its lines were set`] : []),
+  ];
 }
 
 /** Takes our lines out, which restarts the container. Its k3s is gone by now, so there is nothing to drain. */

@@ -16,6 +16,7 @@ import { leaveCluster } from "../rollout/leave";
 import { findApi, reachServer } from "../rollout/servers";
 
 const START_SECONDS = 900;
+const CLOUD_INIT = "/etc/cloud/cloud.cfg.d";
 
 /** sshd answers while cloud-init is still upgrading packages. */
 export function awaitCloudInit(machine: Machine): Promise<void> {
@@ -24,6 +25,15 @@ export function awaitCloudInit(machine: Machine): Promise<void> {
     const { stdout } = await machine.attempt("asking cloud-init", sh`cloud-init status`);
     return stdout.includes("status: running") ? "it is still running" : undefined;
   });
+}
+
+/**
+ * Proxmox derives cloud-init's instance id from a VM's settings, such as its gateway. After any change, cloud-init would
+ * take the next boot for that of a new machine, and make new host keys.
+ */
+export async function keepHostKeys(machine: Machine): Promise<void> {
+  const write = sh`echo 'ssh_deletekeys: false' >${CLOUD_INIT}/99-k3s-pulumi.cfg`;
+  await machine.run("keeping the host keys", sh`[ ! -d ${CLOUD_INIT} ] || ${write}`);
 }
 
 /** The next server's machine is changed only after this one is back. */

@@ -1,4 +1,5 @@
 // A node's container, made fit for k3s from its hypervisor.
+import { isDeepStrictEqual } from "node:util";
 import type { Refusal } from "../../common/report";
 import type { Effect } from "../../common/impact";
 import type { ContainerContext, ContainerInputs, ContainerResults } from "../../procedures/proxmox/container";
@@ -28,11 +29,16 @@ function check(olds: Bag, news: Bag): { refusals: Refusal[] } {
   return { refusals: unlisted.length > 0 ? [{ property: "hypervisors", reason }] : [] };
 }
 
-/** Its lines are always the same, so it restarts only if they are missing. */
-function effects(state: Bag, news: Bag): Effect[] {
+function hasNewSettings(state: Bag, { settings, isEdited }: Partial<ContainerContext>): boolean {
+  if (!settings) return false;
+  return state.settings ? !isDeepStrictEqual(state.settings, settings) : isEdited !== false;
+}
+
+/** Its lines are always the same, so it restarts only if they are missing, or for new settings. */
+function effects(state: Bag, news: Bag, context: Partial<ContainerContext>): Effect[] {
   const { node, vmId } = news as ContainerInputs;
-  const why =
-    state.seen && state.vmId === vmId ? doubtsIn(state).join(", ") : "it may lack the settings that k3s needs";
+  const reasons = [...doubtsIn(state), ...(hasNewSettings(state, context) ? ["its settings have changed"] : [])];
+  const why = state.seen && state.vmId === vmId ? reasons.join(", ") : "it may lack the settings that k3s needs";
   return why && !node.paused
     ? [{ node: node.name, type: "outage", text: "restart the container", why, isCertain: false }]
     : [];
@@ -44,6 +50,7 @@ const provider = defineProvider<ContainerInputs, ContainerResults, ContainerCont
   results: containerResults,
   check,
   effects,
+  outdated: hasNewSettings,
   apply: prepareContainer,
   inspect: inspectContainer,
   remove: restoreContainer,

@@ -1,7 +1,7 @@
 import { afterAll, beforeEach, expect, test } from "vitest";
 import { eventually, journey } from "../../lab/harness";
 import { Hypervisors } from "../../lab/hypervisor";
-import { expectRestored, snapshots } from "../support/cluster";
+import { cli, expectRestored, snapshots, succeeds } from "../support/cluster";
 
 const LINES = [
   "lxc.apparmor.profile: unconfined",
@@ -114,13 +114,31 @@ journey("containers on Proxmox", { servers: 1, agents: 2, spare: 2, k3s: "instan
     expect(await Promise.all(["spare1", "spare2"].map(sysctls))).toEqual(Array(2).fill("1048576\n4194304\n"));
   });
 
+  test("new settings restart the pool's containers drained and in turn, also one that has migrated", async () => {
+    await pve.migrate(202, "spare1", "spare2");
+    expect(await succeeds(cli(lab, "relocate"))).toContain("w-2: container 202 has moved from spare1 to spare2");
+    pve.before = async (verb, node) =>
+      void events.push(`${verb} ${node}: ${(await nodes()).filter((n) => /cordoned/.test(n))}`);
+    await pool((w) => Object.assign(w.proxmox, { memory: 8192, dns: "192.0.2.53" }));
+    await lab.up("--refresh", withPlugin());
+
+    expect(events.sort()).toEqual(["reboot agent1: w-1 (cordoned)", "reboot agent2: w-2 (cordoned)"]);
+    expect(await pve.conf("spare1", 201)).toContain("memory: 8192\nnameserver: 192.0.2.53\n");
+    expect(await pve.conf("spare2", 202)).toContain("memory: 8192\nnameserver: 192.0.2.53\n");
+    expect((await nodes()).sort()).toEqual(["server1", "w-1", "w-2"]);
+  });
+
   test("a machine is replaced only with consent, out of the cluster and alone, and joins again", async () => {
     await pool((w) => (w.proxmox.storage = "fast"));
     const refused = await lab.pulumi("preview", withPlugin());
     expect(refused.code).not.toBe(0);
     expect(refused.output).toMatch(/agree with k3s:proxmox.replace: w-\d/);
 
-    pve.before = async (verb, node) => void events.push(`${verb} ${node}: ${(await nodes()).sort()}`);
+    pve.before = async (verb, node) => {
+      events.push(`${verb} ${node}: ${(await nodes()).sort()}`);
+      // It gets its lines before anyone logs in, since many templates have no network without them.
+      if (verb === "reboot") expect(await lab.sshLogins(node)).toBe(0);
+    };
     await pool((_, proxmox) => (proxmox.replace = "w-1"));
     await lab.up(withPlugin());
     expect(events).toEqual(["destroy", "create", "reboot"].map((verb) => `${verb} agent1: server1,w-2`));

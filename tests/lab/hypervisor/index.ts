@@ -91,8 +91,12 @@ export class Hypervisors {
     if (verb === "status") return this.stopped.has(node) ? "stopped" : "running";
     if (verb === "exec") return this.lab.exec(node, shellWords(words));
 
+    const [hypervisor, id, ...options] = words;
+    const isThere = async () => (await this.lab.exec(hypervisor, `ls /etc/pve/lxc/`)).includes(`${id}.conf`);
+    if (verb === "find") return (await isThere()) ? "there" : "";
+    if (verb === "destroy" && !(await isThere())) throw new Error(`Configuration file '${id}.conf' does not exist`);
+
     await this.before(verb, node);
-    const [hypervisor, id] = words;
     if (verb === "stop" || verb === "destroy") this.stopped.add(node);
     else this.stopped.delete(node);
     switch (verb) {
@@ -106,7 +110,7 @@ export class Hypervisors {
           `! test -e /etc/pve/lxc/${id}.conf || { echo CT ${id} already exists; false; }`,
         );
         await this.lab.wipe(node);
-        return this.writeConf(hypervisor, Number(id), `arch: amd64\nnet0: name=eth0,ip=${address}/16\n`);
+        return this.writeConf(hypervisor, Number(id), `arch: amd64\n${options.join("\n")}\n`);
       case "destroy":
         await this.lab.stop(node);
         return this.lab.exec(hypervisor, `rm /etc/pve/lxc/${id}.conf`);

@@ -76,7 +76,6 @@ describe("what only root@pam may set", () => {
     [{ ...container, raw: { features: { nesting: true } } }, "raw"],
     [{ ...container, raw: { mountPoints: [{ volume: "/tank", path: "/data" }] } }, "raw"],
     [{ ...vm, devices: "0000:01:00.0" }, "devices"],
-    [{ ...vm, raw: { initialization: { upgrade: false } } }, "raw"],
   ];
   const withPassword = { apiToken: undefined, password: "hidden" };
 
@@ -119,9 +118,15 @@ describe("mistakes", () => {
     expect(() => parseCluster({ version: "1.34.3", nodes, proxmox })).toThrow("which k3s:nodes also lists");
   });
 
-  test("the user's feature gates may not hide the one for a user namespace", () => {
+  test("the user's feature gates add to the one for a user namespace", () => {
     const config = { "kubelet-arg": "feature-gates=Other=true" };
-    expect(() => parse({ ...container, unprivileged: true }, {}, { config })).toThrow("KubeletInUserNamespace");
+    expect(() =>
+      parse({ ...container, unprivileged: true }, { apiToken: undefined, password: "hidden" }, { config }),
+    ).not.toThrow();
+  });
+
+  test("a token may switch off cloud-init's package upgrade", () => {
+    expect(() => parse({ ...vm, raw: { initialization: { upgrade: false } } })).not.toThrow();
   });
 
   test("a malformed token is not repeated", () => {
