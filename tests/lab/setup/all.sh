@@ -8,6 +8,7 @@
 . "$checkout/tests/lab/setup/image.sh"
 . "$checkout/tests/lab/setup/k3s.sh"
 . "$checkout/tests/lab/setup/addon-tools.sh"
+. "$checkout/tests/lab/setup/servers.sh"
 
 # set_up_lab KIND...: everything that labs of these kinds of k3s need, the longest builds first and side by side.
 set_up_lab() {

@@ -19,6 +19,7 @@ func log(level, format string, args []any) {
 	fmt.Fprintf(os.Stderr, "time=%q level=%s msg=%q\n", time.Now().Format(time.RFC3339), level, fmt.Sprintf(format, args...))
 }
 
+func Debug(format string, args ...any) { log("debug", format, args) }
 func Info(format string, args ...any)  { log("info", format, args) }
 func Warn(format string, args ...any)  { log("warning", format, args) }
 func Error(format string, args ...any) { log("error", format, args) }

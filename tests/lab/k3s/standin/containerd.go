@@ -43,11 +43,13 @@ func startContainerd(n *supervisor.Node) {
 	}
 	root, config := n.Path("agent/containerd"), n.Path("agent/etc/containerd/config.toml")
 	host.MakeDirs(root)
-	host.Write(config, fmt.Appendf(nil, containerdConfig, root, containerdSocket, n.String("pause-image"), n.String("snapshotter"), plugins, networks), 0o600)
+	settings := fmt.Appendf(nil, containerdConfig, root, containerdSocket, n.String("pause-image"), n.String("snapshotter"), plugins, networks)
+	host.Write(config, append(settings, registryConfig(n)...), 0o600)
 	log := cli.Must(os.OpenFile(root+"/containerd.log", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600))
 	cli.Info("Logging containerd to %s", log.Name())
 	process := newChild("containerd", "-c", config)
 	process.Env = append(process.Env, "PATH="+cli.Must(filepath.EvalSymlinks(n.Path("data/current/bin")))+":"+os.Getenv("PATH"))
+	process.Env = append(process.Env, containerdVariables()...)
 	process.onLine = func(line string) { fmt.Fprintln(log, line) }
 	process.start()
 	waitForSocket(containerdSocket)

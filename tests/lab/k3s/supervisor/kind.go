@@ -79,7 +79,11 @@ func Main(kind Kind) {
 		serve(kind, cli.Parse(command, args, cli.NodeFlags, cli.AgentOnlyFlags), runAgent)
 	case "kubectl", "crictl", "ctr":
 		if os.Geteuid() == 0 {
-			host.Unpack(cli.Parse(command, nil, cli.Flags{String: "data-dir"}), kind.Unpack)
+			o := cli.Parse(command, nil, cli.Flags{String: "data-dir", Bool: "debug"})
+			host.Unpack(o, kind.Unpack)
+			if o.Bool("debug") {
+				cli.Debug("Running %s %v", command, append([]string{command}, args...))
+			}
 		}
 		kind.Tool(command, args)
 	default:
@@ -94,6 +98,7 @@ func serve(kind Kind, o *cli.Options, run func(Kind, *cli.Options)) {
 		cli.Fatal("Error: %s must run as root", o.Args[0])
 	}
 	host.Unpack(o, kind.Unpack)
+	forkIfLogging(o)
 	cli.Info("Starting k3s %s", release())
 	if cli.Broken != "" {
 		cli.Fatal("Error: this release is broken on purpose and cannot start")

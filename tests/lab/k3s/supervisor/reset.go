@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -19,13 +20,14 @@ func (s *Server) resetFlag() string { return s.Path("server/db/reset-flag") }
 func (s *Server) reset() {
 	snapshot := s.String("cluster-reset-restore-path")
 	s.refuseBadReset(snapshot)
+	cli.Check(os.Chdir(s.Path("server")))
 	// A running server holds the port, and that is what stops a reset beside it.
 	defer cli.Must(net.Listen("tcp", ":"+s.String("https-listen-port"))).Close()
 	s.Embedded = true
 	old := fmt.Sprintf("%s-old-%d", s.EtcdDir(), time.Now().Unix())
 	before, after := s.store.DataFile(s.EtcdDir()), s.store.DataFile(old)
 	if snapshot != "" {
-		before = decompress(snapshot)
+		before = decompress(s.fetch(snapshot))
 		after = before
 	}
 	files := s.unseal(cli.Must(s.store.BootstrapIn(before)))
@@ -50,11 +52,27 @@ func (s *Server) refuseBadReset(snapshot string) {
 	case snapshot == "" && host.Exists(s.resetFlag()):
 		cli.Fatal("Error: Managed etcd cluster membership was previously reset, please remove the cluster-reset flag and start k3s normally. "+
 			"If you need to perform another cluster reset, you must first manually delete the file at %s", s.resetFlag())
-	case snapshot != "" && s.Bool("etcd-s3"):
-		cli.Fatal("Error: failed to download snapshot %s from S3: the lab has no S3", snapshot)
-	case snapshot != "" && !host.Exists(snapshot):
+	}
+}
+
+// fetch gives the snapshot's path. With S3 switched on, what was given is an object's name.
+func (s *Server) fetch(snapshot string) string {
+	if s.Bool("etcd-s3") {
+		b, err := openBucket(s.Options)
+		if err != nil {
+			cli.Fatal("Error: failed to initialize S3 client: %v", err)
+		}
+		host.MakeDirs(s.Path("server/db/snapshots"))
+		name := snapshot
+		snapshot = filepath.Join(s.snapshotDir(), name)
+		if err := b.download(name, snapshot); err != nil {
+			cli.Fatal("Error: failed to download snapshot from S3: %v", err)
+		}
+	}
+	if !host.Exists(snapshot) {
 		cli.Fatal("Error: etcd: snapshot path does not exist: %s", snapshot)
 	}
+	return snapshot
 }
 
 func decompress(snapshot string) string {

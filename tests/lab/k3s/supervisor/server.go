@@ -70,6 +70,7 @@ func runServer(kind Kind, o *cli.Options) {
 	kind.StartControllers(s)
 	s.ready.Store(true)
 	go s.control()
+	go s.scheduleSnapshots()
 	cli.Info("k3s is up and running")
 	host.NotifySystemd()
 	if !o.Bool("disable-agent") {

@@ -1,0 +1,16 @@
+# shellcheck shell=bash
+# Servers that a cluster talks to, for journeys to run inside the lab. They are unpacked, so none becomes a service here.
+
+ensure_servers() {
+  build_once minio 2025.01.20 from_conda_forge minio minio-server=2025.01.20.14.49.07
+  build_once servers 1 unpack_servers docker-registry tinyproxy-bin
+}
+
+unpack_servers() {
+  local package
+  rm -rf "$cache/servers"
+  mkdir -p "$cache/servers"
+  cd "$cache/servers" || return
+  apt-get download -o APT::Sandbox::User=root "$@"
+  for package in ./*.deb; do dpkg-deb --extract "$package" . && rm "$package"; done
+}
