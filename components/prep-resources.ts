@@ -5,6 +5,7 @@ import { DEFAULT_DATA_DIRECTORY } from "../config/k3s-conventions";
 import { originOfItem } from "../config/layers";
 import { localPath } from "../config/local-path";
 import type { NodePlan } from "../config/needs/needs";
+import type { Mount } from "../config/sections/mounts";
 import type { PrepFile } from "../config/sections/prep";
 import { isHostWide, onlyKeys, sysctlsOf } from "../config/sysctls";
 import { sha256 } from "../providers/common/fingerprint";
@@ -61,6 +62,13 @@ function load(file: PrepFile, { plan, secretIfFrom }: NodeWiring): LoadedFile {
 
 const unlessEmpty = <T>(list: T[] = []): T[] | undefined => (list.length > 0 ? list : undefined);
 
+/** Sorted, so that moving an entry to a group changes no input. */
+function mountInputs(mounts: Mount[]): Mount[] {
+  return mounts
+    .map(({ options, format, ...mount }) => ({ ...mount, options: unlessEmpty(options), format: format || undefined }))
+    .sort((a, b) => (a.path < b.path ? -1 : 1));
+}
+
 function firewallOf({ cluster, node, needs }: NodePlan): SystemArgs["firewall"] {
   if (node.prep.firewall === "keep") return undefined;
   const ports = needs.ports.map(({ port, protocol }) => `${port}/${protocol}`);
@@ -87,6 +95,7 @@ function systemInputs({ plan, target, peers, outlook }: NodeWiring, files: Loade
     supportPackages: unlessEmpty(needs.packages),
     supportModules: unlessEmpty(modules.filter((name) => !prep.modules.includes(name))),
     files: byPath(({ hash, mode }) => ({ sha256: hash, mode })),
+    mounts: unlessEmpty(mountInputs(prep.mounts)),
     services: unlessEmpty(prep.services),
     timezone: prep.timezone,
     ntp: unlessEmpty(prep.ntp),

@@ -55,7 +55,7 @@ export function mergeSettings(...layers: Partial<Settings>[]): Settings {
   return layers.reduce<Settings>(mergeTwo, DEFAULT_SETTINGS);
 }
 
-/** What `unset` may call an item of a list: a file by its path, a taint or an argument also by its key. */
+/** What `unset` may call an item of a list: a file or a mount by its path, a taint or an argument also by its key. */
 function namesOfItem(item: unknown): unknown[] {
   if (typeof item !== "string") return isMap(item) ? [item.path] : [];
   return [item, item.replace(/^--/, "").replace(/[=:].*/s, ""), item.replace(/\.service$/, "")];
@@ -101,7 +101,7 @@ export function originOf({ layers }: { layers: Layer[] }, has: (settings: Partia
 }
 
 /** Where the user wrote an item of one of a node's `prep` lists. */
-export function originOfItem({ layers }: { layers: Layer[] }, list: "files", item: object): Path {
+export function originOfItem({ layers }: { layers: Layer[] }, list: "files" | "mounts", item: object): Path {
   return layers.flatMap(({ path, settings }) => {
     const index = settings.prep?.[list].findIndex((written) => written === item) ?? -1;
     return index < 0 ? [] : [...path, "prep", list, index];

@@ -1,6 +1,7 @@
 // From the arguments of a component to a validated configuration.
 import { checkAddons } from "./checks/addons";
 import { checkGroups, missingRoles } from "./checks/groups";
+import { checkMounts } from "./checks/mounts";
 import { checkFlags, checkNodes, checkServerCount } from "./checks/nodes";
 import { checkPrep } from "./checks/prep";
 import { checkProxmox } from "./checks/proxmox";
@@ -20,7 +21,17 @@ import { parseYaml, readText } from "./yaml-file";
 
 export const MAX_NODES = 5000;
 
-const CHECKS = [checkGroups, checkNodes, checkFlags, checkRanges, checkPrep, checkRuntime, checkAddons, checkProxmox];
+const CHECKS = [
+  checkGroups,
+  checkNodes,
+  checkFlags,
+  checkRanges,
+  checkPrep,
+  checkMounts,
+  checkRuntime,
+  checkAddons,
+  checkProxmox,
+];
 
 /** Fills in required keys, so that a missing one does not hide other errors. */
 function withPlaceholders(input: unknown): unknown {

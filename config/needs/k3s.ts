@@ -1,6 +1,8 @@
 import type { ClusterConfig } from "../cluster";
 import { apiPortOf } from "../cluster";
 import type { Flags, FlagValue } from "../flags";
+import type { Mount } from "../sections/mounts";
+import { FORMATTERS, sortOf } from "../sections/mounts";
 import { parseDestination } from "../sections/ssh";
 import { CONNTRACK_MAX, sysctlsOf } from "../sysctls";
 import type { Later } from "../values";
@@ -67,10 +69,20 @@ const LEAVE_ALONE = {
   "net.netfilter.nf_conntrack_tcp_timeout_close_wait": "conntrack-tcp-timeout-close-wait=0s",
 };
 
+function packagesFor(mount: Mount): string[] {
+  if (sortOf(mount) === "nfs") return ["nfs-common"];
+  const formatter = mount.format && FORMATTERS[mount.type ?? ""];
+  return formatter ? [formatter] : [];
+}
+
 export const prepNeeds: NeedsOf = (cluster, node) => {
   const { floors, exact } = sysctlsOf(cluster, node);
   const settings = Object.entries(LEAVE_ALONE).flatMap(([key, setting]) =>
     key in floors || key in exact ? setting : [],
   );
-  return { flags: settings.length > 0 ? { "kube-proxy-arg": settings } : undefined, modules: node.prep.modules };
+  return {
+    flags: settings.length > 0 ? { "kube-proxy-arg": settings } : undefined,
+    modules: node.prep.modules,
+    packages: node.prep.mounts.flatMap(packagesFor),
+  };
 };

@@ -3,6 +3,7 @@ import { cidr } from "../addresses";
 import { fileMode } from "../flags";
 import { absolutePath, bool, choice, later, line, listOf, dottedMapOf } from "../values";
 import { matching, option, optionalSection, section, text } from "../values";
+import { mount } from "./mounts";
 import { timeServers, timezone } from "./time";
 
 const SEGMENT = "[\\w@:+-]+";
@@ -79,6 +80,11 @@ export const prep = optionalSection({
     "Kernel modules to load, now and at every boot.",
   ),
   files: option(listOf(file).default([]), "free", "Files to write before k3s starts."),
+  mounts: option(
+    listOf(mount).default([]),
+    "free",
+    "Disks, NFS exports and directories to [mount](mounts.md) before k3s starts. Changing one that is mounted drains the node.",
+  ),
   services: option(listOf(service).default([]), "free", "systemd units to enable and start."),
   timezone: option(
     timezone.optional(),
@@ -118,7 +124,11 @@ function mergeSysctls(...layers: Record<string, string>[]): Record<string, strin
   );
 }
 
-/** A node's preparation: maps and lists add to the cluster's, and the node's own values and files win. */
+function mergeByPath<Entry extends { path: string }>(below: Entry[], over: Entry[]): Entry[] {
+  return [...below.filter(({ path }) => !over.some((own) => own.path === path)), ...over];
+}
+
+/** A node's preparation: maps and lists add to what it inherits, and its own values, files and mounts win. */
 export function mergePrep(cluster: PrepConfig, node: PrepConfig): PrepConfig {
   const both = (list: "packages" | "modules" | "services"): string[] => [...new Set([...cluster[list], ...node[list]])];
   return {
@@ -129,6 +139,7 @@ export function mergePrep(cluster: PrepConfig, node: PrepConfig): PrepConfig {
     packages: both("packages"),
     modules: both("modules"),
     services: both("services"),
-    files: [...cluster.files.filter(({ path }) => !node.files.some((own) => own.path === path)), ...node.files],
+    files: mergeByPath(cluster.files, node.files),
+    mounts: mergeByPath(cluster.mounts, node.mounts),
   };
 }

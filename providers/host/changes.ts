@@ -15,6 +15,7 @@ import { firewalldKind } from "./prep/firewall/firewalld";
 import { ufwKind } from "./prep/firewall/ufw";
 import { sharedRootKind } from "./prep/guest";
 import { rcLocalKind } from "./prep/guest/rc-local";
+import { mountKind } from "./prep/mounts/mounted";
 import { packagesKind } from "./prep/packages/installed";
 import { swapOffKind } from "./prep/swap/active";
 import { armbianKind, fstabKind } from "./prep/swap/edits";
@@ -48,6 +49,7 @@ export const KINDS: AnyKind[] = [
   floorSysctlKind,
   fstabKind,
   moduleKind,
+  mountKind,
   packagesKind,
   rcLocalKind,
   sharedRootKind,

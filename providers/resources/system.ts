@@ -1,5 +1,7 @@
-// The operating system, readied for k3s: packages, modules, the firewall, and the user's files and services.
+// The operating system, readied for k3s: packages, modules, the firewall, and the user's mounts, files and services.
 import * as z from "zod";
+import { inspectSubjects } from "../host/changes";
+import { MOUNTS, mountSubjects } from "../host/prep/mounts";
 import type { SystemInputs } from "../host/prep/settings";
 import { systemInputs } from "../host/prep/settings";
 import { SYSTEM_SUBJECTS } from "../host/prep/system";
@@ -7,7 +9,7 @@ import { prepareSystem } from "../procedures/node/life";
 import { peers } from "../procedures/peers";
 import { systemEffects } from "../procedures/preview/system-changes";
 import type { WithContext } from "../pulumi/context";
-import { fromSubjects, nodeProvider } from "../pulumi/node-provider";
+import { nodeProvider } from "../pulumi/node-provider";
 import type { WithOutlook } from "../pulumi/preview";
 
 const context = z.object({
@@ -20,8 +22,11 @@ type Context = z.output<typeof context>;
 export type SystemArgs = WithContext<SystemInputs, Context> & WithOutlook;
 
 export const systemProvider = nodeProvider<SystemInputs, object, Context>({
-  ...fromSubjects(systemInputs, SYSTEM_SUBJECTS),
+  inputs: systemInputs,
   context,
+  owns: [...SYSTEM_SUBJECTS.map(({ name }) => name), MOUNTS],
+  inspect: async (machine, state) =>
+    inspectSubjects(machine, state, [...SYSTEM_SUBJECTS, ...(await mountSubjects(machine, state))]),
   effects: (state, news) => systemEffects(state, news as SystemInputs),
   apply: (machine, inputs, { peers, contents }) =>
     prepareSystem(machine, { ...inputs, contents }, peers).then(() => ({})),

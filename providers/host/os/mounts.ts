@@ -7,15 +7,27 @@ export function unescapeOctal(path: string): string {
   return path.replace(/\\([0-7]{3})/g, (_escape, octal: string) => String.fromCharCode(Number.parseInt(octal, 8)));
 }
 
-/** Mount points in the order of their mounting, one entry for each mount. */
-export function parseMountInfo(text: string): string[] {
-  return text
-    .split("\n")
-    .flatMap((line) => line.split(" ").slice(4, 5))
-    .map(unescapeOctal);
+export interface MountEntry {
+  path: string;
+  source: string;
+  /** The options of the mount itself, without those of its filesystem. */
+  flags: string[];
 }
 
-/** Read from the kernel's table, because touching a dead NFS mount would hang. */
-export async function mountPoints(machine: Machine): Promise<string[]> {
-  return parseMountInfo(await machine.run("listing mounts", sh`cat /proc/self/mountinfo`));
+/** In the order of their mounting. */
+export function parseMountTable(text: string): MountEntry[] {
+  return text.split("\n").flatMap((line) => {
+    const fields = line.split(" ").map(unescapeOctal);
+    const [path, flags = ""] = fields.slice(4);
+    return path ? { path, source: fields[fields.indexOf("-", 6) + 2] ?? "", flags: flags.split(",") } : [];
+  });
 }
+
+/** Mount points in the order of their mounting, one entry for each mount. */
+export const parseMountInfo = (text: string): string[] => parseMountTable(text).map(({ path }) => path);
+
+/** Read from the kernel's table, because touching a dead NFS mount would hang. */
+const mountInfo = (machine: Machine): Promise<string> => machine.run("listing mounts", sh`cat /proc/self/mountinfo`);
+
+export const mountTable = (machine: Machine): Promise<MountEntry[]> => mountInfo(machine).then(parseMountTable);
+export const mountPoints = (machine: Machine): Promise<string[]> => mountInfo(machine).then(parseMountInfo);

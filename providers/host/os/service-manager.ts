@@ -27,6 +27,13 @@ export interface K3sService {
   env: Record<string, string | string[]>;
 }
 
+export interface MountDefinition {
+  what: string;
+  where: string;
+  type?: string;
+  options: string[];
+}
+
 export interface ServiceManager {
   status(machine: Machine, name: string): Promise<ServiceStatus>;
   /** Succeeds when any of them is active. */
@@ -69,6 +76,19 @@ export interface ServiceManager {
     rcLocalPath(machine: Machine): Promise<string | undefined>;
     rcLocalBeforeK3s(): Item[];
     commandsBeforeK3s(description: string, commands: string[]): Item[];
+  };
+
+  mounts: {
+    /** The files that mount it at every boot, without holding up the boot or sshd if it fails. */
+    files(mount: MountDefinition): Item[];
+    /** The one of those files that the machine's owner may have written already. */
+    definitionOf(path: string): string;
+    /** Keeps k3s from starting until these are mounted. */
+    beforeK3s(paths: string[]): Item[];
+    /** Mounts what the files define, and waits for that. */
+    mount(path: string): Script;
+    /** Clears a failure of a mount that is no longer wanted. */
+    forget(path: string): Script;
   };
 
   swap: {

@@ -3,6 +3,7 @@ import { file, HEADER, symlink } from "../../ledger/file";
 import type { Script } from "../../ssh/shell";
 import { lines, sh } from "../../ssh/shell";
 import type { K3sService, ServiceManager, ServiceState, ServiceStatus } from "./service-manager";
+import { systemdMounts } from "./systemd-mounts";
 
 export const UNITS = "/etc/systemd/system";
 const RELOAD = ["systemctl", "daemon-reload"];
@@ -191,6 +192,8 @@ ${commands.map((command) => `ExecStart=/bin/sh -c '${command}'\n`).join("")}`;
       ];
     },
   },
+
+  mounts: systemdMounts,
 
   swap: {
     listSources: sh`systemctl show --all -p Id,LoadState,FragmentPath,SourcePath '*.swap' ${SWAP_SERVICES}`,

@@ -87,7 +87,9 @@ export function managerOf(distributions: string[], commands: Set<string>): Manag
 /** By their Debian names. A machine that has the `command` does not need the package. */
 export const PACKAGES: Record<string, Partial<Record<Family | "command", string>>> = {
   apparmor: { command: "apparmor_parser", suse: "apparmor-parser" },
+  "btrfs-progs": { command: "mkfs.btrfs", suse: "btrfsprogs" },
   conntrack: { command: "conntrack", rhel: "conntrack-tools", suse: "conntrack-tools", arch: "conntrack-tools" },
+  e2fsprogs: { command: "mkfs.ext4" },
   ethtool: { command: "ethtool" },
   iproute2: { command: "ip", rhel: "iproute" },
   ipset: { command: "ipset" },
@@ -96,6 +98,7 @@ export const PACKAGES: Record<string, Partial<Record<Family | "command", string>
   "open-iscsi": { command: "iscsiadm", rhel: "iscsi-initiator-utils" },
   socat: { command: "socat" },
   "wireguard-tools": { command: "wg" },
+  xfsprogs: { command: "mkfs.xfs" },
 };
 
 export const KUBELET_PACKAGES = ["conntrack", "ethtool", "iproute2", "ipset", "iptables", "socat"];

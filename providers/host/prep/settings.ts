@@ -4,6 +4,14 @@ import { target } from "../../ssh/target";
 
 const names = z.array(z.string()).optional();
 
+export const mountInputs = z.object({
+  path: z.string(),
+  source: z.string(),
+  type: z.string().optional(),
+  options: names,
+  format: z.boolean().optional(),
+});
+
 /** What is empty or has its default is left out. */
 export const systemInputs = z.object({
   node: target,
@@ -15,6 +23,7 @@ export const systemInputs = z.object({
   supportPackages: names,
   supportModules: names,
   files: z.record(z.string(), z.object({ sha256: z.string(), mode: z.string() })).optional(),
+  mounts: z.array(mountInputs).optional(),
   services: names,
   timezone: z.string().optional(),
   ntp: names,

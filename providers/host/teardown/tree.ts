@@ -1,8 +1,10 @@
 import * as z from "zod";
 import type { Kind } from "../../ledger/kind";
+import { ledgerOf } from "../../ledger/ledger";
 import type { Script } from "../../ssh/shell";
 import { lines, sh } from "../../ssh/shell";
 import { mountPoints } from "../os/mounts";
+import { mountKind } from "../prep/mounts/mounted";
 
 const saved = z.object({
   /** The names in it before k3s first started; absent when it did not exist. */
@@ -16,19 +18,25 @@ export interface FoundTree {
   realPath?: string;
   names: string[];
   mounts: string[];
+  /** Those of `prep.mounts`, which are unmounted after k3s is gone. */
+  ours?: string[];
 }
 
 /** What to delete, and the mount points that stand in the way. */
 export function planRemoval(
-  { realPath, names, mounts }: FoundTree,
+  { realPath, names, mounts, ours = [] }: FoundTree,
   before: string[] | undefined,
 ): { doomed: string[]; mounted: string[] } {
   if (!realPath) return { doomed: [], mounted: [] };
   const added = names.filter((name) => !before?.includes(name)).map((name) => `${realPath}/${name}`);
   const inside = (path: string): string[] => mounts.filter((mount) => `${mount}/`.startsWith(`${path}/`));
+  const isForeign = (mount: string): boolean => !ours.includes(mount);
   // A disk that was mounted over it since holds nothing that we know to be ours.
-  if (!before && mounts.includes(realPath)) return { doomed: [], mounted: [realPath] };
-  return { doomed: added.filter((path) => inside(path).length === 0), mounted: [...new Set(added.flatMap(inside))] };
+  if (!before && mounts.includes(realPath)) return { doomed: [], mounted: [realPath].filter(isForeign) };
+  return {
+    doomed: added.filter((path) => inside(path).length === 0),
+    mounted: [...new Set(added.flatMap(inside))].filter(isForeign),
+  };
 }
 
 function refuse(mounted: string[]): Script {
@@ -48,7 +56,7 @@ export const treeKind: Kind<{ keep: boolean; adopted?: boolean }, FoundTree, z.o
       want ? [] : mountPoints(machine),
     ]);
     const [realPath, ...names] = listing.split("\0").filter((name) => !["", ".[!.]*", "..?*", "*"].includes(name));
-    return { realPath, names, mounts };
+    return { realPath, names, mounts, ours: [...(await ledgerOf(machine)).saved(mountKind).keys()] };
   },
 
   change(path, { keep, adopted }, { realPath, names }, earlier) {

@@ -13,7 +13,7 @@ import { hasJoined, installOwner } from "../../host/k3s/state";
 import { serviceStatus } from "../../host/os/services";
 import { noteUnavailablePackages } from "../../host/prep/packages";
 import type { WantedSystem } from "../../host/prep/settings";
-import { SYSTEM_SUBJECTS } from "../../host/prep/system";
+import { AFTER_MOUNTS, BEFORE_MOUNTS } from "../../host/prep/system";
 import { keptData } from "../../host/teardown";
 import { ledgerOf } from "../../ledger/ledger";
 import { ownerOf } from "../../ledger/subject";
@@ -33,6 +33,7 @@ import { plannedInstallation, stageInstallation } from "./installation";
 import { joinCluster } from "./join";
 import { applyLabels, needsLabels, ourLabels, recordLabels } from "./labels";
 import { isOursWithoutLedger, uninstallWithoutLedger } from "./lost-ledger";
+import { applyMounts } from "./mounts";
 import { moveServer } from "./move";
 import { driftIn, isMinorUpgrade, isUpgrade, noteOverrides, observe } from "./observe";
 import { rebootIfNeeded } from "./reboot";
@@ -65,7 +66,9 @@ export async function claimMachine(
 
 /** 2. Readies the operating system. rc.local and swap come just before, and sysctls after, by `applySubjects` alone. */
 export async function prepareSystem(machine: Machine, wanted: WantedSystem, peers: Peers): Promise<void> {
-  await applySubjects(machine, wanted, SYSTEM_SUBJECTS);
+  await applySubjects(machine, wanted, BEFORE_MOUNTS);
+  await applyMounts(machine, wanted, peers);
+  await applySubjects(machine, wanted, AFTER_MOUNTS);
   await noteUnavailablePackages(machine, wanted);
   await rebootIfNeeded(machine, wanted, peers);
 }

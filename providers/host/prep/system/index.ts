@@ -30,9 +30,10 @@ export const selinux: Subject<SystemInputs> = {
   },
 };
 
-export const SYSTEM_SUBJECTS: Subject<WantedSystem>[] = [
-  repositoryFiles,
-  packages,
+/** A mount may need a package, and files and services may need a mount. */
+export const BEFORE_MOUNTS: Subject<WantedSystem>[] = [repositoryFiles, packages];
+
+export const AFTER_MOUNTS: Subject<WantedSystem>[] = [
   files,
   timezone,
   timeServers,
@@ -45,3 +46,5 @@ export const SYSTEM_SUBJECTS: Subject<WantedSystem>[] = [
   raspberryPi,
   containerFlags,
 ];
+
+export const SYSTEM_SUBJECTS = [...BEFORE_MOUNTS, ...AFTER_MOUNTS];
