@@ -30,6 +30,8 @@ export type Effect = { node: string } & (
   | { type: "live"; changes: Change[] }
   /** The machine goes down, or may. */
   | { type: "outage"; text: string; why: string; isCertain: boolean }
+  /** Its pods leave, and k3s keeps running. */
+  | { type: "drain"; text: string; isCertain: boolean }
   /** It comes or goes, which says all. */
   | { type: "install" | "remove"; text: string }
   | { type: "notice"; text: string }
@@ -64,6 +66,8 @@ function fateOf(effects: Effect[], outlook: Outlook, isBrief: boolean): string {
   if (whole && "text" in whole) return whole.text;
   const clauses = effects.flatMap((effect) => {
     if (effect.type === "notice") return [effect.text];
+    if (effect.type === "drain")
+      return [`${effect.isCertain ? "" : "may "}${outlook.drains ? "drain and " : ""}${effect.text}`];
     if (effect.type !== "outage") return [];
     return [`${effect.isCertain ? "" : "may "}${outlook.drains ? "drain and " : ""}${effect.text}: ${effect.why}`];
   });

@@ -11,6 +11,7 @@ import { systemEffects } from "../procedures/preview/system-changes";
 import type { WithContext } from "../pulumi/context";
 import { nodeProvider } from "../pulumi/node-provider";
 import type { WithOutlook } from "../pulumi/preview";
+import { doubtsIn } from "../pulumi/preview";
 
 const context = z.object({
   peers,
@@ -27,7 +28,7 @@ export const systemProvider = nodeProvider<SystemInputs, object, Context>({
   owns: [...SYSTEM_SUBJECTS.map(({ name }) => name), MOUNTS],
   inspect: async (machine, state) =>
     inspectSubjects(machine, state, [...SYSTEM_SUBJECTS, ...(await mountSubjects(machine, state))]),
-  effects: (state, news) => systemEffects(state, news as SystemInputs),
+  effects: (state, news) => systemEffects(state, news as SystemInputs, doubtsIn(state)),
   apply: (machine, inputs, { peers, contents }) =>
     prepareSystem(machine, { ...inputs, contents }, peers).then(() => ({})),
 });

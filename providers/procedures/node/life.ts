@@ -33,7 +33,7 @@ import { plannedInstallation, stageInstallation } from "./installation";
 import { joinCluster } from "./join";
 import { applyLabels, needsLabels, ourLabels, recordLabels } from "./labels";
 import { isOursWithoutLedger, uninstallWithoutLedger } from "./lost-ledger";
-import { applyMounts } from "./mounts";
+import { applyMounts, requireMounts } from "./mounts";
 import { moveServer } from "./move";
 import { driftIn, isMinorUpgrade, isUpgrade, noteOverrides, observe } from "./observe";
 import { rebootIfNeeded } from "./reboot";
@@ -89,6 +89,7 @@ export async function installK3s(
   { peers, source, adopt, waive, prepFiles = [] }: InstallContext,
   previous?: InstallState,
 ): Promise<InstallResults> {
+  await requireMounts(machine);
   const installation = await plannedInstallation(machine, inputs, source, previous);
   await stageInstallation(installation, source);
   await followServer(installation, peers);

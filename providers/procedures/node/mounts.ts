@@ -51,7 +51,7 @@ async function checkAhead(machine: Machine, wanted: Mount[], found: MountsFound,
 async function changeMounts(
   machine: Machine,
   inputs: WantedSystem,
-  { saved }: MountsFound,
+  { saved, mounted: atFirst }: MountsFound,
   { leaving }: MountPlan,
 ): Promise<void> {
   const put = (path: string, mount?: Mount): Promise<void> =>
@@ -74,8 +74,8 @@ async function changeMounts(
     try {
       for (const path of begun) await put(path);
       for (const { found, ...mount } of inMountOrder(saved)) {
-        if (leaving.some(({ path }) => path === mount.path) || (await mountedAt(machine, mount))?.isSame)
-          await put(mount.path, mount);
+        const hasLeft = atFirst.get(mount.path) && leaving.some(({ path }) => path === mount.path);
+        if (hasLeft || (await mountedAt(machine, mount))?.isSame) await put(mount.path, mount);
       }
     } catch (second) {
       throw new Failure(`${messageOf(error)}\nPutting back the earlier mounts failed too: ${messageOf(second)}`);
@@ -97,4 +97,14 @@ export async function applyMounts(machine: Machine, inputs: WantedSystem, peers:
     return disrupt({ machine, peers, role, why: `changing the mount at ${plan.inUse.join(", ")}` }, work);
   await work();
   if (isRunning) await finishEarlierReboot(machine, peers);
+}
+
+/** With its disk missing, a member would look like a node without data, and k3s would not survive a restart. */
+export async function requireMounts(machine: Machine): Promise<void> {
+  const reasons = (await savedMounts(machine)).map(
+    async (mount) =>
+      !(await mountedAt(machine, mount)) &&
+      `k3s was left as it is, because ${mount.source} is not mounted at ${mount.path}. Run \`pulumi up --refresh\`.`,
+  );
+  refuse(machine, await Promise.all(reasons));
 }

@@ -1,5 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { parseCluster } from "../../../config/parse";
+import { describeImpact } from "../../../providers/common/impact";
+import { systemEffects } from "../../../providers/procedures/preview/system-changes";
 import { parseMountTable } from "../../../providers/host/os/mounts";
 import { mountUnitOf, renderMountUnit } from "../../../providers/host/os/systemd-mounts";
 import { definitionOf } from "../../../providers/host/prep/mounts";
@@ -131,4 +133,22 @@ test("an uninstall goes around a mount of the stack's that was added inside the 
   const tree = { realPath: "/k3s", names: ["agent", "storage"], mounts: ["/k3s/storage"] };
   expect(planRemoval(tree, undefined).mounted).toEqual(["/k3s/storage"]);
   expect(planRemoval({ ...tree, ours: ["/k3s/storage"] }, undefined)).toEqual({ doomed: ["/k3s/agent"], mounted: [] });
+});
+
+test.each([
+  [[disk], [disk], []],
+  [
+    [],
+    [{ ...disk, source: "/dev/sdb", format: true }],
+    ["w1: mount /data added, /dev/sdb is formatted if it is blank; no restart"],
+  ],
+  [[disk], [{ ...disk, options: ["ro"] }], ["w1: drain and remount /data"]],
+  [[disk], [{ ...disk, source: "/dev/sdb" }], ["w1: may drain and remount /data, from /dev/sdb"]],
+  [[disk], [], ["w1: drain and unmount /data"]],
+])("preview says what becomes of %j with %j", (before, after, lines) => {
+  const node = { name: "w1" };
+  const effects = systemEffects({ node, mounts: before }, { node, mounts: after });
+  expect(describeImpact(effects, { cluster: "k3s", servers: ["cp1"], paused: [], drains: true, batch: 1 })).toEqual(
+    lines,
+  );
 });
