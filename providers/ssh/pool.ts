@@ -71,6 +71,11 @@ export async function connect(node: Reachable): Promise<Machine> {
   return Object.assign(await connectAsFound(node), { name: node.name });
 }
 
+/** A connection outside the pool, which its caller closes. */
+export function connectApart({ name, ssh }: Reachable): Promise<Machine> {
+  return open(name, asOperator(ssh));
+}
+
 /** Runs work that waits for long over a second connection, so that it holds up nothing else on the machine. */
 export async function withOwnConnection<T>({ name, ssh }: Machine, work: (machine: Machine) => Promise<T>): Promise<T> {
   const machine = await open(name, ssh);
