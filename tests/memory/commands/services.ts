@@ -103,6 +103,10 @@ const systemctl: Command = ({ args, host, out }) => {
   const names = given.map(fullName);
   if (options.has("version")) return out("systemd 252 (252.39-1~deb12u1)\n");
   if (verb === "daemon-reload") return host.systemd.reload();
+  if (verb === "reboot") {
+    host.powerOff();
+    return host.powerOn();
+  }
   if (verb === "show") return out(show(host, names, options));
   const [act, [name]] = [VERBS[verb], names];
   if (!act || !name || names.length > 1) throw new NotModelled(`systemctl ${args.join(" ")}`);

@@ -57,10 +57,17 @@ export interface Volume {
   node: string;
 }
 
+export interface LeaseObject {
+  metadata: { name: string; resourceVersion?: string; annotations?: Record<string, string> };
+  spec: { holderIdentity?: string; leaseDurationSeconds?: number; acquireTime?: string; renewTime?: string };
+}
+
 interface Objects {
   nodes: Record<string, NodeObject>;
   /** When each Node's kubelet last renewed its lease. */
   leases: Record<string, number>;
+  /** The Leases in kube-system, by name. */
+  locks: Record<string, LeaseObject>;
   /** By the Node's name. */
   passwords: Record<string, string>;
   pods: Pod[];
@@ -81,7 +88,7 @@ export class Datastore {
   commonMinor = 0;
   revision = 0;
   members: Member[] = [];
-  objects: Objects = { nodes: {}, leases: {}, passwords: {}, pods: [], budgets: [], volumes: [] };
+  objects: Objects = { nodes: {}, leases: {}, locks: {}, passwords: {}, pods: [], budgets: [], volumes: [] };
 
   constructor(
     public kind: "etcd" | "sqlite",

@@ -7,10 +7,11 @@ import type { Datastore, Volume } from "./datastore";
 import { ADMIN_KUBECONFIG } from "./disk";
 import { drain } from "./drain";
 import { BALANCER_URL } from "./kubelet";
+import { leaseNamed, LEASES, storeLease } from "./leases";
 import { ApiError, nodeNamed, patchNode } from "./nodes";
 import type { K3sProcess } from "./process";
 
-const OPTIONS = `kubeconfig= request-timeout= server= token= insecure-skip-tls-verify raw= o= output= type= p= n= namespace=
+const OPTIONS = `kubeconfig= request-timeout= server= token= insecure-skip-tls-verify raw= f= o= output= type= p= n= namespace=
 ignore-not-found wait ignore-daemonsets timeout= delete-emptydir-data force grace-period= pod-selector=`;
 
 class NoConnection extends Error {}
@@ -87,6 +88,8 @@ function read(server: K3sProcess, path: string): object | string {
     case `/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/${name}`:
       if (!leases[name]) throw new ApiError("NotFound", `leases.coordination.k8s.io "${name}" not found`);
       return { spec: { renewTime: new Date(leases[name]).toISOString() } };
+    case `${LEASES}/${name}`:
+      return leaseNamed(datastore, name);
     default:
       throw new NotModelled(`the API's ${path}`);
   }
@@ -114,6 +117,10 @@ function run(call: Call, options: Options): number | void {
   if (verb === "get" && path) {
     const answer = read(server, path);
     return call.out(typeof answer === "string" ? answer : toBytes(JSON.stringify(answer)));
+  }
+  if ((verb === "create" || verb === "replace") && path && options.get("f") === "-") {
+    const stored = storeLease(datastoreOf(server), verb, path, JSON.parse(fromBytes(call.read())));
+    return call.out(toBytes(JSON.stringify(stored)));
   }
   // There are no addons.
   if (verb === "get" && kind === "deployment/coredns" && options.has("ignore-not-found"))

@@ -18,11 +18,11 @@ import (
 )
 
 // A match holds the collection's path, its plural, the object's name and the status subresource.
-var resourcePath = regexp.MustCompile(`^(/api/v1/(?:namespaces/kube-system/)?(nodes|secrets|persistentvolumes))(?:/([^/]+)(/status)?)?$`)
+var resourcePath = regexp.MustCompile(`^(/(?:api|apis/coordination\.k8s\.io)/v1/(?:namespaces/kube-system/)?(nodes|secrets|persistentvolumes|leases))(?:/([^/]+)(/status)?)?$`)
 
-var kinds = map[string]string{"nodes": "Node", "secrets": "Secret", "persistentvolumes": "PersistentVolume"}
+var kinds = map[string]string{"nodes": "Node", "secrets": "Secret", "persistentvolumes": "PersistentVolume", "leases": "Lease"}
 
-// serveAPI answers for Nodes and Secrets as Kubernetes would. The leader handles every request, so that none is lost.
+// serveAPI answers for Nodes, Secrets and kube-system's Leases as Kubernetes would. The leader handles every request, so that none is lost.
 func (r *registry) serveAPI() {
 	s := r.server
 	config := &tls.Config{
@@ -57,7 +57,7 @@ func (r *registry) apply(request *http.Request) (any, error) {
 		return kube.Object{"kind": kinds[plural] + "List", "apiVersion": "v1", "metadata": kube.Object{}, "items": r.list(collection + "/")}, nil
 	}
 	var body, object kube.Object
-	if request.Method == "POST" || request.Method == "PATCH" {
+	if request.Method == "POST" || request.Method == "PATCH" || request.Method == "PUT" {
 		if err := json.NewDecoder(request.Body).Decode(&body); err != nil {
 			return nil, kube.Failure(http.StatusBadRequest, err.Error())
 		}
@@ -82,9 +82,13 @@ func (r *registry) apply(request *http.Request) (any, error) {
 		return object, nil
 	case request.Method == "DELETE":
 		section(object, "metadata")["deletionTimestamp"] = kube.Now()
-	case request.Method == "PATCH":
+	case request.Method == "PATCH" || request.Method == "PUT":
 		if wanted := section(body, "metadata")["resourceVersion"]; wanted != nil && wanted != section(object, "metadata")["resourceVersion"] {
 			return nil, kube.Failure(http.StatusConflict, fmt.Sprintf("Operation cannot be fulfilled on %s %q: the object has been modified", plural, name))
+		}
+		if request.Method == "PUT" {
+			old := section(object, "metadata")
+			object = kube.Object{"metadata": kube.Object{"uid": old["uid"], "creationTimestamp": old["creationTimestamp"]}}
 		}
 		if isStatus {
 			keepOtherConditions(section(object, "status"), section(body, "status"))

@@ -21,6 +21,7 @@ import (
 type command struct {
 	api                                      kube.Client
 	raw, output, patch, patchType, namespace string
+	file                                     string
 	wait, ignoreNotFound, overwrite          bool
 	timeout                                  time.Duration
 }
@@ -51,7 +52,7 @@ func (c *command) parse(args []string) (words []string, err error) {
 	set := flag.NewFlagSet("kubectl", flag.ContinueOnError)
 	set.SetOutput(io.Discard)
 	for name, target := range map[string]*string{
-		"raw": &c.raw, "o": &c.output, "output": &c.output, "p": &c.patch, "patch": &c.patch,
+		"raw": &c.raw, "f": &c.file, "o": &c.output, "output": &c.output, "p": &c.patch, "patch": &c.patch,
 		"type": &c.patchType, "n": &c.namespace, "namespace": &c.namespace,
 	} {
 		set.StringVar(target, name, "", "")
@@ -88,6 +89,9 @@ func (c *command) run(words []string) error {
 		err := c.api.Get(c.raw, &answer)
 		os.Stdout.Write(answer)
 		return err
+	}
+	if len(words) == 1 && c.raw != "" && c.file == "-" {
+		return c.send(words[0])
 	}
 	if len(words) < 2 {
 		return errUnsupported
@@ -127,6 +131,22 @@ func (c *command) run(words []string) error {
 		return report(c.delete(path), "%s %q deleted", noun, name)
 	}
 	return errUnsupported
+}
+
+// send gives the API the object on standard input, as `create --raw` and `replace --raw` do.
+func (c *command) send(verb string) error {
+	request := map[string]func(string, any, any) error{"create": c.api.Post, "replace": c.api.Put}[verb]
+	if request == nil {
+		return errUnsupported
+	}
+	var body json.RawMessage
+	var answer []byte
+	err := json.NewDecoder(os.Stdin).Decode(&body)
+	if err == nil {
+		err = request(c.raw, body, &answer)
+	}
+	os.Stdout.Write(answer)
+	return err
 }
 
 func show(value any, err error) error {

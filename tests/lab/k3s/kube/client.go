@@ -70,6 +70,10 @@ func (c Client) Post(path string, body, out any) error {
 	return c.do("POST", path, "application/json", body, out)
 }
 
+func (c Client) Put(path string, body, out any) error {
+	return c.do("PUT", path, "application/json", body, out)
+}
+
 func (c Client) Patch(path string, body any) error {
 	return c.do("PATCH", path, "application/merge-patch+json", body, nil)
 }
