@@ -21,6 +21,7 @@ import {
   restartIfTokenRotated,
   tokenOverride,
 } from "../node/token";
+import { withLock } from "../lock";
 import type { Peers } from "../peers";
 import { awaitOtherServers } from "../rollout/health";
 import { findApi, reachServer } from "../rollout/servers";
@@ -86,10 +87,17 @@ async function rotate(servers: Server[], peers: Peers, token: string): Promise<v
   });
   const { machine } = server;
   progress(machine.name, "rotating the token");
-  await reconcile(machine, rotatingOwner(server), [rotatingMemo.set(true)]);
   const [url, old = ""] = [`https://127.0.0.1:${peers.apiPort}`, await storedToken(machine, peers.dataDir)];
   const command = sh`K3S_TOKEN=${old} ${k3s(machine)} token rotate --data-dir ${peers.dataDir} --server ${url} ${`--new-token=${token}`}`;
-  await machine.run("rotating the token", command);
+  // Every server restarts after it, and none may be restarted by another run before it has been given the token.
+  await withLock(
+    peers,
+    () => findApi(peers),
+    async () => {
+      await reconcile(machine, rotatingOwner(server), [rotatingMemo.set(true)]);
+      await machine.run("rotating the token", command);
+    },
+  );
 }
 
 /** After a revert, a server's config file has the token already, so its own resource sees no reason to restart it. */

@@ -14,7 +14,7 @@ import { finishEarlierReboot, whileDrained } from "../rollout/disruption";
 const BOOT_SECONDS = 900;
 const REASONS: RebootReason[] = [memoryCgroupIsOff, rulesInOtherBackend, cloudSetupRuleRemains];
 
-async function reboot(machine: Machine, { node }: SystemInputs): Promise<void> {
+export async function reboot(machine: Machine, { node }: Pick<SystemInputs, "node">): Promise<void> {
   // The connection may go before the answer comes.
   await machine.run("rebooting", servicesOf(machine.facts).boot.reboot).catch((error) => {
     if (!(error instanceof Unreachable)) throw error;

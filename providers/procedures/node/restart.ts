@@ -7,11 +7,12 @@ import { restartService } from "../../host/k3s/service";
 import type { Script } from "../../ssh/shell";
 import { sh } from "../../ssh/shell";
 import { writeJoin } from "../join-file";
+import { withLockIfApiIsUp } from "../lock";
 import type { Peers } from "../peers";
 import { disrupt, finishDisruption } from "../rollout/disruption";
 import type { Expectation } from "../rollout/health";
 import { awaitNode, startStoppedServers } from "../rollout/health";
-import { findApi } from "../rollout/servers";
+import { findApi, readyServer } from "../rollout/servers";
 import { readyForUpgrade } from "../rollout/snapshot";
 import { runOf } from "../run";
 import type { Installation } from "./installation";
@@ -71,7 +72,7 @@ async function restartOrRollBack(change: NodeChange, expected: Partial<Expectati
 export function recover(change: NodeChange): Promise<void> {
   const { installation, observed, peers } = change;
   const { machine, inputs, claim, dataDir } = installation;
-  return runOf(peers).haltOnFailure(machine.name, async () => {
+  const start = async (): Promise<void> => {
     const [{ data }, { stoppedServers }] = [observed, runOf(peers)];
     if (data && isUpgrade(inputs, observed)) {
       const copy = await stoppedServers(() => copyStoppedDatastore(machine, dataDir, data, "before-upgrade"));
@@ -81,7 +82,10 @@ export function recover(change: NodeChange): Promise<void> {
     if (data === "etcd") await stoppedServers(() => startStoppedServers(peers, machine));
     await restartOrRollBack(change, { ready: observed.joined && peers.bundledCni });
     await finishDisruption(peers, await (await findApi(peers)).node(claim.nodeName));
-  });
+  };
+  return runOf(peers).haltOnFailure(machine.name, () =>
+    withLockIfApiIsUp(peers, () => readyServer(peers, machine.name), start),
+  );
 }
 
 export function rollingRestart(change: NodeChange): Promise<void> {

@@ -15,9 +15,10 @@ import { ledgerOf } from "../../ledger/ledger";
 import type { Machine } from "../../ssh/machine";
 import { sh } from "../../ssh/shell";
 import type { Target } from "../../ssh/target";
+import { withLockIfApiIsUp } from "../lock";
 import type { Peers } from "../peers";
 import { awaitNode } from "../rollout/health";
-import { reachServer } from "../rollout/servers";
+import { reachServer, readyServer } from "../rollout/servers";
 
 const TOKEN_FILE = `${DROP_INS}/30-token.yaml`;
 
@@ -94,7 +95,10 @@ export async function restartIfTokenRotated(machine: Machine, peers: Peers, { in
   // After a restart that was cut off, the files no longer tell which token it runs with.
   const isMidRestart = inDoubt && startedMemo.read(await ledgerOf(machine))?.stamp === "";
   if (!isMidRestart && !(await findRotatedToken(machine, peers.dataDir))) return;
-  progress(machine.name, "restarting k3s with the rotated token");
-  const started = await restartService(machine, "server", peers.startTimeout);
-  await awaitNode(machine, peers, { ...started, role: "server" });
+  const restart = async (): Promise<void> => {
+    progress(machine.name, "restarting k3s with the rotated token");
+    const started = await restartService(machine, "server", peers.startTimeout);
+    await awaitNode(machine, peers, { ...started, role: "server" });
+  };
+  await withLockIfApiIsUp(peers, () => readyServer(peers), restart);
 }

@@ -10,6 +10,7 @@ import { conditionOf, isReady } from "../../kubernetes/objects";
 import { ledgerOf } from "../../ledger/ledger";
 import type { Machine } from "../../ssh/machine";
 import { connect } from "../../ssh/pool";
+import { withLock } from "../lock";
 import type { Peers } from "../peers";
 import { runOf } from "../run";
 import { awaitsGate, markAwaitingGate, passGate } from "./gate";
@@ -35,12 +36,17 @@ async function passEarlierGates(peers: Peers, own: string): Promise<void> {
   for (const name of waiting) if (!runOf(peers).disrupted.has(name)) await passGate(peers, name);
 }
 
+/** Runs `work` in the node's turn, and under the cluster's lock. */
+export function inLockedTurn(name: string, role: Role, peers: Peers, work: () => Promise<void>): Promise<void> {
+  return runOf(peers).inTurn(name, role, peers.batch, () => withLock(peers, () => findApi(peers), work));
+}
+
 /** In turn: waits for health, drains, runs `work`, uncordons and passes the gate. `work` must see the node back. */
 export function disrupt(
   { machine, peers, role, why, prepare }: Disruption,
   work: (expected: Expectation) => Promise<void>,
 ): Promise<void> {
-  return runOf(peers).inTurn(machine.name, role, peers.batch, async () => {
+  return inLockedTurn(machine.name, role, peers, async () => {
     if (role === "server") await awaitOtherServers(peers, machine);
     const { nodeName } = await claimOf(machine);
     await passEarlierGates(peers, nodeName);

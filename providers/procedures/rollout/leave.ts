@@ -15,6 +15,7 @@ import type { Machine } from "../../ssh/machine";
 import type { Target } from "../../ssh/target";
 import { target } from "../../ssh/target";
 import { writeJoin } from "../join-file";
+import { withLock } from "../lock";
 import type { Peers } from "../peers";
 import { awaitOtherServers, runsEtcd } from "./health";
 
@@ -87,13 +88,7 @@ async function refuseOwnCluster(api: Api, peers: Peers, machine: Machine, { node
   );
 }
 
-/** `api` must be that of a server that stays. Without `machine` the node is lost, and only forgotten. */
-export async function leaveCluster(
-  api: Api,
-  peers: Peers,
-  leaving: Leaver,
-  machine: Machine | undefined,
-): Promise<void> {
+async function leave(api: Api, peers: Peers, leaving: Leaver, machine: Machine | undefined): Promise<void> {
   const {
     node: { name },
     nodeName,
@@ -120,4 +115,10 @@ export async function leaveCluster(
   }
   progress(name, "leaving the cluster");
   await forgetNode(api, peers, nodeName);
+}
+
+/** `api` must be that of a server that stays. Without `machine` the node is lost, and only forgotten. */
+export function leaveCluster(api: Api, peers: Peers, leaving: Leaver, machine: Machine | undefined): Promise<void> {
+  const reach = (): Promise<Api> => Promise.resolve(api);
+  return withLock(peers, reach, () => leave(api, peers, leaving, machine));
 }
