@@ -23,6 +23,7 @@ import { kubernetesProvider } from "./kubernetes-provider";
 import { createMembership } from "./membership";
 import { createNodes } from "./nodes";
 import { onceDone } from "./ordering";
+import { overviewOf } from "./overview";
 
 export interface ClusterOptions extends pulumi.ComponentResourceOptions {
   /** The arguments, such as `serverConfig`, that hold secrets as plain values. What comes from them is kept secret. */
@@ -94,7 +95,7 @@ export class Cluster extends pulumi.ComponentResource {
       .all([this.apiEndpoint, access.credentials, ready.urn])
       .apply(([url, credentials]) => renderKubeconfig(context, url, credentials));
     this.nodes = pulumi.output(Object.fromEntries(summaries));
-    this.registerOutputs();
+    this.registerOutputs({ overview: overviewOf(core, context, this.apiEndpoint) });
   }
 
   /** Deploys your own Kubernetes resources to this cluster, once its nodes are Ready. */
