@@ -6,11 +6,13 @@ import { snapshotCommand } from "./backup/snapshot";
 import { importCommand } from "./import";
 import { initCommand } from "./init";
 import { relocateCommand } from "./relocate";
+import { operationCommands } from "./operations";
 import { statusCommand } from "./status";
 
 const program = new Command("k3s-pulumi").description("Jobs around a k3s cluster that Pulumi manages");
 for (const command of [initCommand, statusCommand, snapshotCommand, restoreCommand, importCommand, relocateCommand])
   program.addCommand(command);
+for (const command of operationCommands) program.addCommand(command);
 
 program.parseAsync().catch((error: unknown) => {
   console.error(`k3s-pulumi: ${error instanceof Error ? error.message : String(error)}`);

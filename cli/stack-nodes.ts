@@ -6,10 +6,10 @@ import { flagValues } from "../providers/host/k3s/host-flags";
 import { installInputs } from "../providers/host/k3s/settings";
 import type { Api } from "../providers/kubernetes/api";
 import { reachServer } from "../providers/procedures/rollout/servers";
-import { UNKNOWN } from "../providers/pulumi/sdk-internals";
 import { login, target } from "../providers/ssh/target";
 import type { PulumiOptions } from "./pulumi";
 import { pulumi } from "./pulumi";
+import { secretsAmong } from "./secrets";
 
 export interface StackChoice {
   stack?: string;
@@ -36,7 +36,15 @@ const stackNode = installInputs.pick({ role: true, version: true, datastore: tru
 
 export type StackNode = z.output<typeof stackNode>;
 
-const resource = z.object({ urn: z.string(), inputs: z.unknown().optional() });
+const resource = z.object({
+  urn: z.string(),
+  inputs: z.unknown().optional(),
+  outputs: z.unknown().optional(),
+  /** The old copy of a resource that is being replaced. */
+  delete: z.boolean().optional(),
+});
+
+export type StoredResource = z.output<typeof resource>;
 
 /** What a preview gives for a secret, whatever it is asked. */
 export const HIDDEN = "[secret]";
@@ -48,7 +56,7 @@ export function plainValue(key: string, value: unknown): unknown {
   return isMap(value) && typeof value.plaintext === "string" ? JSON.parse(value.plaintext, plainValue) : value;
 }
 
-export function nodesAmong(resources: z.output<typeof resource>[], chosen: string | undefined): StackNode[] {
+export function nodesAmong(resources: StoredResource[], chosen: string | undefined): StackNode[] {
   const nameOf = (urn: string): string => urn.slice(urn.lastIndexOf("::") + 2);
   const typeOf = (urn: string): string => urn.split(/:+/).at(-2) ?? "";
   const byName = Map.groupBy(resources, ({ urn }) => nameOf(urn));
@@ -66,18 +74,30 @@ export function nodesAmong(resources: z.output<typeof resource>[], chosen: strin
   return nodes.sort((a, b) => b.role.localeCompare(a.role) || a.node.name.localeCompare(b.node.name));
 }
 
-/** As last deployed; empty when nothing is. */
-export async function deployedNodes({ stack, cluster }: StackChoice): Promise<StackNode[]> {
+/** The state's resources. `secrets` are the texts that are encrypted in the inputs of its nodes' k3s. */
+export async function storedResources({
+  stack,
+}: StackChoice): Promise<{ resources: StoredResource[]; secrets: string[] }> {
   const state = z.object({ deployment: z.object({ resources: z.array(resource).default([]) }) });
   const exported = await pulumi(["stack", "export", "--show-secrets"], { stack });
-  return nodesAmong(state.parse(JSON.parse(exported, plainValue)).deployment.resources, cluster);
+  const current = (json: unknown): StoredResource[] =>
+    state.parse(json).deployment.resources.filter((one) => !one.delete);
+  return { resources: current(JSON.parse(exported, plainValue)), secrets: secretsAmong(current(JSON.parse(exported))) };
+}
+
+/** As last deployed; empty when nothing is. */
+export async function deployedNodes(choice: StackChoice): Promise<StackNode[]> {
+  return nodesAmong((await storedResources(choice)).resources, choice.cluster);
 }
 
 /** As the next `up` would have them. */
 export async function plannedNodes({ stack, cluster }: StackChoice, env?: PulumiOptions["env"]): Promise<StackNode[]> {
   const preview = z.object({ steps: z.array(z.object({ op: z.string(), newState: resource.optional() })) });
   const printed = await pulumi(["preview", "--json", "--show-sames"], { stack, env });
-  const resources = preview.parse(JSON.parse(printed, plainValue)).steps.flatMap(({ newState }) => newState ?? []);
+  // Loaded here, since the SDK would make every command slow to start.
+  const { UNKNOWN } = await import("../providers/pulumi/sdk-internals.js");
+  const knownValue = (key: string, value: unknown): unknown => (value === UNKNOWN ? undefined : plainValue(key, value));
+  const resources = preview.parse(JSON.parse(printed, knownValue)).steps.flatMap(({ newState }) => newState ?? []);
   const nodes = nodesAmong(resources, cluster);
   if (nodes.length === 0 && cluster !== undefined) throw new Error(`The program has no cluster named ${cluster}.`);
   return nodes;

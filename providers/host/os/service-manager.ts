@@ -34,6 +34,15 @@ export interface MountDefinition {
   options: string[];
 }
 
+export interface LogRange {
+  /** A time as a person types it, or an age such as `10m`. */
+  since?: string;
+  /** Only the last so many. */
+  lines?: number;
+  /** The `cursor` of an earlier reading. */
+  after?: string;
+}
+
 export interface ServiceManager {
   status(machine: Machine, name: string): Promise<ServiceStatus>;
   /** Succeeds when any of them is active. */
@@ -52,6 +61,10 @@ export interface ServiceManager {
   mainProcess(name: string): Script;
   /** Prints the log since a Unix time. `command` is how a person reads all of it. */
   log(name: string, since: string): { script: Script; command: string };
+  /** The log with its times, for a person. There may be no `cursor` when there is no text. */
+  readLog(machine: Machine, name: string, range: LogRange): Promise<{ text: string; cursor?: string }>;
+  /** Commands that show a person how a service is defined and doing, without its environment. */
+  describe(name: string): Script[];
 
   /** Commands that a ledger stores, to run after a file is written or put back. */
   commands: {

@@ -144,6 +144,23 @@ systemctl reset-failed ${name} 2>/dev/null || :
     command: `journalctl -u ${name}`,
   }),
 
+  async readLog(machine, name, { since, lines: count, after }) {
+    const range = [
+      ...(since ? [`--since=${/^(\d+[smhdw])+$/.test(since) ? `-${since}` : since}`] : []),
+      ...(count ? [`--lines=${count}`] : []),
+      ...(after ? [`--after-cursor=${after}`] : []),
+    ];
+    const read = sh`journalctl -q -o short-iso --no-hostname --show-cursor -u ${name} ${range}`;
+    const output = await machine.run("reading the journal", read);
+    const end = /^-- cursor: (.*)\n/m.exec(output);
+    return { text: output.slice(0, end?.index), cursor: end?.[1] };
+  },
+
+  describe: (name) => [
+    sh`systemctl show -p ActiveState,SubState,Result,NRestarts,ActiveEnterTimestamp,UnitFileState,FragmentPath,DropInPaths,MemoryCurrent ${name}`,
+    sh`systemctl list-units --failed`,
+  ],
+
   commands: {
     reload: RELOAD,
     reloadFor: (path) => (path.includes("/systemd/system/") ? RELOAD : undefined),
