@@ -136,6 +136,15 @@ test("no server stops while another is down, and the one that is down goes first
   await fails(operate(world, stack, "reboot cp1 --yes"), "lose quorum");
 });
 
+test("a server in maintenance is the one that is down, so only agents roll", async () => {
+  const { world, stack, started } = await running("cp1 cp2 cp3 w1");
+  await succeeds(stack.set("nodes.cp3.maintenance", true).up());
+  const { log } = await fails(operate(world, stack, "reboot --dry-run"), "cp3 is in maintenance");
+  expect(log).toContain("cp3: skipped");
+  await succeeds(operate(world, stack, "reboot agent --yes"));
+  expect([started(), world.cluster.node("cp3").cordoned]).toEqual([["w1"], true]);
+});
+
 test("restart starts the servers of a cluster whose API is down", async () => {
   const { world, stack, machine, ready } = await running("cp1 cp2 cp3");
   for (const name of ["cp1", "cp2"]) machine(name).stopK3s();

@@ -16,6 +16,7 @@ import { lockOf } from "../lock";
 import { findRotatedToken } from "../node/token";
 import type { Peers } from "../peers";
 import { awaitsGate } from "../rollout/gate";
+import { maintenanceRefusal } from "../rollout/health";
 import { findApi, readyServer } from "../rollout/servers";
 import type { Job, Member } from "./jobs";
 
@@ -90,6 +91,14 @@ async function stoppedServers({ job, members, peers }: Roll): Promise<Member[]> 
   return (await allReported(members.filter(({ role }) => role === "server").map(ifStopped))).flat();
 }
 
+/** The server's own turn would refuse this too, but only after the plan had been agreed to. */
+function refuseSecondServer(turns: Turn[], { etcd, servers, maintenance }: Peers): void {
+  const held = etcd ? servers.find(({ name }) => maintenance?.[name]) : undefined;
+  const stopping = turns.find(({ role, work, condition }) => role === "server" && work && condition !== "down");
+  if (held && stopping)
+    throw new Failure(`${maintenanceRefusal(stopping.node.name, held.name)} To roll only the agents, name \`agent\`.`);
+}
+
 /** Throws `Locked` while another run is at work, before its rebooting node could be taken for a dead one. */
 export async function planRoll(roll: Roll): Promise<Plan> {
   const { job, members, peers } = roll;
@@ -111,6 +120,7 @@ export async function planRoll(roll: Roll): Promise<Plan> {
     return { ...member, condition, work: isDone ? undefined : await job.plan(machine) };
   };
   const all = await allReported(members.map(turnOf));
+  refuseSecondServer(all, peers);
   const stageOf = ({ condition, work, role }: Turn): string =>
     `${condition !== "healthy" ? "troubled" : work ? "healthy" : "idle"} ${role}`;
   const byStage = Map.groupBy(all, stageOf);
