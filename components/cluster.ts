@@ -12,6 +12,8 @@ import { withoutCallStacks } from "../providers/pulumi/sdk-internals";
 import type { Target } from "../providers/ssh/target";
 import { Addons } from "./addons";
 import type { ClusterContext } from "./addons/addon";
+import { laterAddons } from "./addons/after-adoption";
+import type { LoadedAddon } from "./addons/load";
 import { loadAddons } from "./addons/load";
 import { virtualAddress } from "./addons/node-needs";
 import type { ClusterCore } from "./core";
@@ -73,15 +75,20 @@ export class Cluster extends pulumi.ComponentResource {
     const admin = createCredentials(core, installed);
     const access = apiAccess(core, admin.result("credentials"));
 
-    let ready: pulumi.Resource = admin;
+    let membership: pulumi.Resource = admin;
     const forAddons: ClusterContext = {
       ...core,
       founding: nodes.founding,
       protect: protection(cluster),
       createProvider: (options) => kubernetesProvider(`${name}-addons`, access, options),
-      waitForNodes: (after) => (ready = createMembership(core, nodes, [admin, ...after])),
+      waitForNodes: (after) => (membership = createMembership(core, nodes, [admin, ...after])),
     };
-    new Addons(name, { wired: { addons, context: forAddons } }, { parent: this });
+    const deploy = (loaded: LoadedAddon[]): pulumi.Resource => {
+      new Addons(name, { wired: { addons: loaded, context: forAddons } }, { parent: this });
+      return membership;
+    };
+    const later = laterAddons(cluster, nodes.founding);
+    const ready = later ? later.then((names) => deploy(loadAddons(cluster, names))) : deploy(addons);
     let forUsers: k8s.Provider | undefined;
     this.#provider = () => (forUsers ??= kubernetesProvider(name, access, { parent: this, dependsOn: [ready] }));
 
@@ -92,7 +99,7 @@ export class Cluster extends pulumi.ComponentResource {
     );
     this.apiEndpoint = named ? apiUrl(cluster, named) : access.url;
     this.kubeconfig = pulumi
-      .all([this.apiEndpoint, access.credentials, ready.urn])
+      .all([this.apiEndpoint, access.credentials, ready instanceof Promise ? ready.then(({ urn }) => urn) : ready.urn])
       .apply(([url, credentials]) => renderKubeconfig(context, url, credentials));
     this.nodes = pulumi.output(Object.fromEntries(summaries));
     this.registerOutputs({ overview: overviewOf(core, context, this.apiEndpoint) });

@@ -4,6 +4,7 @@ import type { Credentials } from "../providers/host/k3s/certificates";
 import { K3sResource } from "../providers/pulumi/resource";
 import type { CredentialsArgs } from "../providers/resources/credentials";
 import type { FoundingArgs } from "../providers/resources/founding";
+import { addonModes } from "./addons/after-adoption";
 import type { ClusterCore } from "./core";
 import { storedInstallInputs } from "./install-inputs";
 import type { NodePrep } from "./node-prep";
@@ -28,7 +29,8 @@ export function createFounding(core: ClusterCore, servers: NodePrep[], after: Af
       fixed: fixedAtCreation(cluster),
       token,
       adopted: cluster.adopt || undefined,
-      __destroyAdopted: cluster.removal.destroyAdopted,
+      laterAddons: undefined,
+      __addons: addonModes(cluster),
       __servers: valuesOnly(active.map((server) => storedInstallInputs(server, token))),
       __admitted: roster.result("known").apply((known) => Object.keys(known)),
       __source: cluster.artifacts,

@@ -3,6 +3,7 @@ import type * as pulumi from "@pulumi/pulumi";
 import { K3sResource } from "../providers/pulumi/resource";
 import type { StagingArgs } from "../providers/resources/staging";
 import type { UpgradeStepsArgs } from "../providers/resources/upgrade-steps";
+import { laterAddons } from "./addons/after-adoption";
 import { createCacheAhead } from "./addons/dns/node-local";
 import type { ClusterCore } from "./core";
 import { createFounding, protection } from "./founding";
@@ -61,7 +62,7 @@ export function createNodes(core: ClusterCore): Nodes {
   const founding = createFounding(core, ofRole("server"), onceDone([createStaging(core, preps)]));
   const founded = onceDone([
     founding,
-    ...createCacheAhead({ ...core, founding }),
+    ...createCacheAhead({ ...core, founding }, laterAddons(core.cluster, founding)),
     ...createUpgradeSteps(core, preps, founding),
   ]);
 

@@ -84,10 +84,13 @@ export function readAddons<S extends Step>(
   return loaded;
 }
 
-/** A cluster's addons. Throws one `ConfigError` that holds every mistake. */
-export function loadAddons(cluster: ClusterConfig): LoadedAddon[] {
+/** A cluster's addons, of which `managed` get that mode. Throws one `ConfigError` that holds every mistake. */
+export function loadAddons(cluster: ClusterConfig, managed: string[] = []): LoadedAddon[] {
   const problems: Problem[] = [];
-  const addons = readAddons(addonsOf(cluster), { path: ["addons", "delete"], names: cluster.addons.delete }, problems);
+  const listed = addonsOf(cluster).map((addon): Addon =>
+    managed.includes(addon.name) ? { ...addon, mode: "managed" } : addon,
+  );
+  const addons = readAddons(listed, { path: ["addons", "delete"], names: cluster.addons.delete }, problems);
   for (const node of cluster.nodes) staticPodsOf(node, problems);
   if (problems.length > 0) throw new ConfigError(problems);
   return addons;

@@ -25,7 +25,7 @@ export const lifecycle = {
     choice(MODES).optional(),
     "free",
     "`managed` keeps it as configured, `once` installs it and leaves it alone, and `external` only sets up k3s and " +
-      "the nodes for it. Unset, it is `managed`, or `external` with `adopt`.",
+      "the nodes for it. Unset, it is `managed`, or `external` if it was listed when the cluster was adopted.",
   ),
   timeout: option(seconds.default(600), "free", "Seconds to wait for it to become ready."),
 };

@@ -2,6 +2,7 @@
 import * as z from "zod";
 import { source } from "../host/artifacts/release";
 import { installInputs } from "../host/k3s/settings";
+import { addonModes, judgeAddons } from "../procedures/adoption/addons";
 import { bootstrap } from "../procedures/cluster/bootstrap";
 import { fixed, fixedRefusals } from "../procedures/cluster/fixed";
 import { rotateToken } from "../procedures/cluster/rotation";
@@ -17,10 +18,12 @@ const inputs = z.object({
   fixed,
   token: z.string(),
   adopted: z.literal(true).optional(),
+  /** Filled in by `check`, which makes it known in preview. */
+  laterAddons: z.array(z.string()).optional(),
 });
 
 const context = z.object({
-  destroyAdopted: z.boolean(),
+  addons: addonModes,
   source,
   servers: z.array(installInputs),
   admitted: z.array(z.string()),
@@ -28,6 +31,9 @@ const context = z.object({
 });
 
 const results = z.object({ unfinished: z.boolean().optional() });
+
+/** Stored beside the inputs, so that recording it is no change. */
+const FOUND_ADDONS = "__foundAddons";
 
 type Inputs = z.output<typeof inputs>;
 type Context = z.output<typeof context>;
@@ -40,16 +46,20 @@ export const foundingProvider = defineProvider<Inputs, z.output<typeof results>,
 
   follows: (news) => ({ cluster: (news as Inputs).cluster, topic: topics.token, type: "Founding" }),
 
-  check(olds, news, { destroyAdopted, peers }) {
+  check(olds, news, { addons, peers }) {
     // A replacement has no old inputs to compare with.
     if (peers?.refusals) return { refusals: peers.refusals };
     const [before, after] = [olds as Partial<Inputs>, news as Inputs];
-    const reason = "Keep k3s:adopt, which guards this cluster against destroy, or set k3s:removal.destroyAdopted.";
-    const unguarded = before.adopted && !after.adopted && !destroyAdopted ? [{ property: "adopt", reason }] : [];
+    const earlier = before.cluster ? { ...before, found: olds[FOUND_ADDONS] as string[] | undefined } : undefined;
+    const { found, later, refusals } = judgeAddons(earlier, after.adopted ?? false, addonModes.parse(addons));
     const changed = fixedRefusals(before.fixed ?? {}, after.fixed).filter(({ property }) =>
       isKnown(after.fixed[property]),
     );
-    return { refusals: [...changed, ...unguarded] };
+    return {
+      inputs: { ...news, ...(later.length > 0 && { laterAddons: later }) },
+      silent: { [FOUND_ADDONS]: found },
+      refusals: [...changed, ...refusals],
+    };
   },
 
   async apply({ token }, founders, previous) {

@@ -191,6 +191,17 @@ describe("adoption", () => {
     expect(world.cluster.members).toEqual(["cp1", "cp2"]);
   });
 
+  test("adopt can be removed without consent to destruction, and destroy still needs that", async () => {
+    const { stack, machine, ready } = await foreign({ cp1: {}, w1: {} });
+    await succeeds(stack.up());
+    const starts = machine("cp1").starts;
+    await succeeds(stack.set("adopt", undefined).up());
+    await fails(stack.destroy(), "k3s:removal.destroyAdopted");
+    await succeeds(stack.up());
+    expect(ready()).toEqual(["cp1", "w1"]);
+    expect(machine("cp1").starts).toBe(starts);
+  });
+
   test("destroy takes the installer's links to k3s along, and no other", async () => {
     const script = "cd /usr/local/bin; ln -s k3s kubectl; ln -s /usr/local/bin/k3s crictl; ln -s /bin/sh ctr";
     const { stack, machine } = await foreign({ cp1: { script } }, { removal: { destroyAdopted: true } });

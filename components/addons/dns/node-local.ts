@@ -7,6 +7,7 @@ import { K3sResource } from "../../../providers/pulumi/resource";
 import type { CacheAheadArgs } from "../../../providers/resources/addons/cache-ahead";
 import type { AddonsOf, ClusterContext } from "../addon";
 import { lifecycleOf } from "../addon";
+
 import type { KubeObject } from "../objects/object";
 import { inKubeSystem, TOLERATE_ALL, workload } from "../objects/system";
 import { customServers, renderCorefile, server, upstreamsOf } from "./corefile";
@@ -93,18 +94,17 @@ export const nodeLocalDns: AddonsOf = (cluster) => {
 /** Starts the cache in a live cluster before any kubelet is pointed at it. The addon then takes its objects over. */
 export function createCacheAhead(
   wiring: Pick<ClusterContext, "name" | "cluster" | "parent" | "founding" | "peers">,
+  later?: Promise<string[]>,
 ): pulumi.Resource[] {
   const { name, cluster, parent, founding, peers } = wiring;
   const settings = cluster.dns.nodeLocal;
   if (!settings) return [];
   const { mode, timeout } = lifecycleOf(cluster, settings);
+  const objects = JSON.stringify({ apiVersion: "v1", kind: "List", items: objectsOf(cluster, settings) });
   const inputs = {
     cluster: peers.cluster,
     address: settings.address,
-    __objects:
-      mode === "external"
-        ? undefined
-        : JSON.stringify({ apiVersion: "v1", kind: "List", items: objectsOf(cluster, settings) }),
+    __objects: mode === "external" ? later?.then((names) => (names.includes(NAME) ? objects : undefined)) : objects,
     __seconds: timeout,
     __peers: peers,
   };

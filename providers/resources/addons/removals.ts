@@ -71,7 +71,12 @@ export function removalRefusals(olds: Bag, news: Bag): Refusal[] {
 function addonEffects(olds: Bag, news: Bag): Effect[] {
   const named = listIn(news, "delete").filter((title) => "delete" in olds && !listIn(olds, "delete").includes(title));
   const removed = [...removedBy(olds, news), ...named];
-  return removed.length > 0 ? [{ node: "addons", type: "notice", text: `remove ${removed.join(", ")}` }] : [];
+  const takenOver = listIn(olds, "external").filter(
+    (name) => listIn(news, "__on").includes(name) && !listIn(news, "external").includes(name),
+  );
+  return Object.entries({ remove: removed, "take over": takenOver })
+    .filter(([, addons]) => addons.length > 0)
+    .map(([verb, addons]) => ({ node: "addons", type: "notice", text: `${verb} ${addons.join(", ")}` }));
 }
 
 export const removalsProvider = defineProvider<Inputs, object, Context>({

@@ -1,65 +1,18 @@
-import { readFile } from "node:fs/promises";
-import { join } from "node:path";
 import { expect, test } from "vitest";
-import { differences, eventually, journey } from "../../lab/harness";
-import {
-  cli,
-  deployment,
-  eachNode,
-  failedUp,
-  get,
-  invocation,
-  readyNodes,
-  snapshots,
-  succeeds,
-} from "../support/cluster";
+import { differences, journey } from "../../lab/harness";
+import { cli, eachNode, failedUp, get, invocation, readyNodes, snapshots, succeeds } from "../support/cluster";
 import { foreignLayouts } from "../support/foreign-layouts";
+import { installByHand, lifeOf } from "../support/foreign-cluster";
 
 const ALL = ["agent1", "agent2", "agent3", "server1", "server2", "server3"];
 
 journey("a cluster that other installers built is adopted", { servers: 3, agents: 3 }, (lab) => {
-  const kubectl = (args: string, stdin?: string) => lab.exec("server1", `HOME=/tmp k3s kubectl ${args}`, { stdin });
-  const life = async () => ({
-    uid: await kubectl("get namespace kube-system -o jsonpath={.metadata.uid}"),
-    pods: await kubectl(
-      "get pods -o jsonpath='{range .items[*]}{.status.containerStatuses[0].containerID} {.status.containerStatuses[0].restartCount}{\"\\n\"}{end}'",
-    ),
-    token: await lab.exec("server2", "cat /var/lib/rancher/k3s/server/token"),
-  });
+  const life = () => lifeOf(lab);
   let [blank, original] = [];
 
   test("each node is installed by hand in another installer's layout", async () => {
     blank = await snapshots(lab);
-    const asset = (name: string) => readFile(join(lab.mirrorDir, lab.versions.olderPatch, name));
-    const write = (node, path, stdin, mode = "644") =>
-      lab.exec(node, `install -D -m ${mode} /dev/null ${path} && cat >${path}`, { stdin });
-    const layouts = foreignLayouts(await lab.address("server1"));
-    const install = async (node: string) => {
-      const { unit, files } = layouts[node];
-      await write(node, "/usr/local/bin/k3s", await asset("k3s"), "755");
-      await write(
-        node,
-        "/var/lib/rancher/k3s/agent/images/images.tar.zst",
-        await asset("k3s-airgap-images-amd64.tar.zst"),
-      );
-      for (const [path, text] of Object.entries(files))
-        await write(node, path, text, path.endsWith("rc.local") ? "755" : "644");
-      await lab.exec(
-        node,
-        `mount --make-rshared /; ln -s /dev/console /dev/kmsg; timeout 240 systemctl enable --now ${unit}`,
-      );
-    };
-    await install("server1");
-    await Promise.all(ALL.filter((node) => node !== "server1").map(install));
-
-    const {
-      spec: { replicas, ...spec },
-      ...rest
-    } = deployment("everywhere", 1);
-    await kubectl("apply -f -", JSON.stringify({ ...rest, kind: "DaemonSet", spec }));
-    await eventually(async () =>
-      expect(await kubectl("get daemonset everywhere -o jsonpath={.status.numberReady}")).toBe("6"),
-    );
+    await installByHand(lab, foreignLayouts(await lab.address("server1")), lab.versions.olderPatch);
     original = await life();
     await lab.configure((config) =>
       Object.assign(config, { version: lab.versions.olderPatch, serverConfig: { disable: "traefik" } }),
