@@ -26,6 +26,7 @@ import { createMembership } from "./membership";
 import { createNodes } from "./nodes";
 import { onceDone } from "./ordering";
 import { overviewOf } from "./overview";
+import { createVerification } from "./verification";
 
 export interface ClusterOptions extends pulumi.ComponentResourceOptions {
   /** The arguments, such as `serverConfig`, that hold secrets as plain values. What comes from them is kept secret. */
@@ -83,8 +84,11 @@ export class Cluster extends pulumi.ComponentResource {
       createProvider: (options) => kubernetesProvider(`${name}-addons`, access, options),
       waitForNodes: (after) => (membership = createMembership(core, nodes, [admin, ...after])),
     };
+    const named = cluster.apiEndpoint ?? virtualAddress(cluster);
+    const apiEndpoint = named ? apiUrl(cluster, named) : access.url;
     const deploy = (loaded: LoadedAddon[]): pulumi.Resource => {
-      new Addons(name, { wired: { addons: loaded, context: forAddons } }, { parent: this });
+      const deployed = new Addons(name, { wired: { addons: loaded, context: forAddons } }, { parent: this });
+      createVerification(core, nodes, { addons: loaded, apiEndpoint, after: [membership, deployed] });
       return membership;
     };
     const later = laterAddons(cluster, nodes.founding);
@@ -92,12 +96,11 @@ export class Cluster extends pulumi.ComponentResource {
     let forUsers: k8s.Provider | undefined;
     this.#provider = () => (forUsers ??= kubernetesProvider(name, access, { parent: this, dependsOn: [ready] }));
 
-    const named = cluster.apiEndpoint ?? virtualAddress(cluster);
     const context = name === "k3s" ? pulumi.getStack() : `${pulumi.getStack()}-${name}`;
     const summaries = cluster.nodes.map(
       ({ name, ssh: { host }, role, version }) => [name, { host, role, version }] as const,
     );
-    this.apiEndpoint = named ? apiUrl(cluster, named) : access.url;
+    this.apiEndpoint = apiEndpoint;
     this.kubeconfig = pulumi
       .all([this.apiEndpoint, access.credentials, ready instanceof Promise ? ready.then(({ urn }) => urn) : ready.urn])
       .apply(([url, credentials]) => renderKubeconfig(context, url, credentials));

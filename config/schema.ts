@@ -11,6 +11,7 @@ import { proxmoxSections } from "./sections/proxmox-pools";
 import { runtimeSections } from "./sections/runtime";
 import { parseDestination, ssh } from "./sections/ssh";
 import { seconds, upgrade } from "./sections/upgrade";
+import { verify } from "./sections/verify";
 import { bool, choice, later, line, mapOf, option, section, text } from "./values";
 import { version } from "./version";
 
@@ -81,6 +82,11 @@ const keys = {
     text.optional(),
     "restarts",
     "Set it to any new value, such as today's date, to renew the certificates.",
+  ),
+  verify: option(
+    verify,
+    "free",
+    "`true` ends an `up` that changes nodes or the network with the checks of `k3s-pulumi verify`.",
   ),
   protect: option(bool.default(false), "free", "Makes Pulumi refuse to destroy the cluster."),
   adopt: option(bool.default(false), "free", "Takes over the k3s that already runs on the nodes."),

@@ -34,6 +34,7 @@ import { sysctlsProvider } from "./resources/sysctls";
 import { systemProvider } from "./resources/system";
 import { upgradeStepsProvider } from "./resources/upgrade-steps";
 import { userKubeconfigProvider } from "./resources/user-kubeconfig";
+import { verificationProvider } from "./resources/verification";
 
 const PROVIDERS = {
   Identity: identityProvider,
@@ -52,6 +53,7 @@ const PROVIDERS = {
   UserKubeconfig: userKubeconfigProvider,
   Credentials: credentialsProvider,
   Membership: membershipProvider,
+  Verification: verificationProvider,
   ApiRoute: apiRouteProvider,
 
   AddonDeletions: deletionsProvider,

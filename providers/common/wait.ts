@@ -27,3 +27,13 @@ export async function waitUntil(wait: Wait, obstacle: () => Promise<string | und
   };
   await withHeartbeat(wait.node, () => `waiting for ${wait.what}${last ? `: ${last.split("\n")[0]}` : ""}`, poll());
 }
+
+/** Looks until what it sees is good enough or the time is up, and gives what it saw last. */
+export async function pollFor<T>(seconds: number, look: () => Promise<T>, isDone: (seen: T) => boolean): Promise<T> {
+  const deadline = Date.now() + seconds * 1000;
+  for (;;) {
+    const seen = await look();
+    if (isDone(seen) || Date.now() >= deadline) return seen;
+    await sleep(500);
+  }
+}

@@ -23,6 +23,7 @@ export const kubeNode = z.object({
     .object({
       conditions: z.array(condition).default([]),
       addresses: z.array(z.object({ type: z.string(), address: z.string() })).default([]),
+      images: z.array(z.object({ names: z.array(z.string()).nullish() })).optional(),
       nodeInfo: z.object({ kubeletVersion: z.string() }).optional(),
     })
     .prefault({}),

@@ -12,6 +12,8 @@ type Revisions = Record<string, { revision: number }>;
 export class ClusterRun {
   /** Set in an `up`, where a delete is one node's removal. It stays false in a `destroy`. */
   isDeploying = false;
+  /** Whether a resource of any node has been created or updated. */
+  hasChangedNodes = false;
   /** The nodes in `removal.lost`. A delete sees only stored state, so the roster leaves them here. */
   lostNodes: string[] = [];
   /** The resources that Pulumi has called `check` for, and which the program therefore still has. */

@@ -124,6 +124,7 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
       if (inputs.node.paused) return results.parse(previous ?? {});
       const node = locate(inputs, context, previous);
       const machine = await connect(node);
+      runOf(node).hasChangedNodes = true;
       try {
         const applied = await on.apply(machine, inputs, context, previous);
         return { ...applied, generation: await takeOwnership(node, previous?.generation) };

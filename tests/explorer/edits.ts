@@ -234,6 +234,7 @@ export const LEFT_OUT: Record<string, string[]> = {
   "nor are the pods that a new nameserver restarts": ["dns.mode", "dns.servers"],
   "nor are time zones or time services": ["prep.timezone", "prep.ntp"],
   "nor are mounts": ["prep.mounts"],
+  "nor are the pods that verify the cluster": ["verify"],
   "nor is WireGuard": ["network.encryption"],
   "nor is an external datastore": ["datastore.endpoint"],
   "the invariants know a Node by its key": ["nodeNames"],

@@ -6,7 +6,10 @@ import type { Machine } from "../../ssh/machine";
 import type { Script } from "../../ssh/shell";
 import { lines, sh } from "../../ssh/shell";
 import { servicesOf } from "../os/services";
+import { containerdCause, containerdLogOf, lastWords, relevantLines } from "./journal";
 import { serviceOf } from "./paths";
+
+export { relevantLines };
 
 /** k3s exits now and then while the others are still starting, so one exit proves nothing. */
 const MOST_RESTARTS = 3;
@@ -22,13 +25,15 @@ const KNOWN_CAUSES: [RegExp, string][] = [
   [/flag provided but not defined/, "This k3s release does not know that flag. Remove it from the stack file."],
 ];
 
-export function relevantLines(journal: string): string[] {
-  const all = journal.split("\n").filter((line) => line.trim());
-  const troubled = all.filter(
-    (line) => /error|fatal|fail|rejected|panic|^[EF]\d{4} /i.test(line) && !/modprobe/.test(line),
-  );
-  const latestOfEach = new Map((troubled.length > 0 ? troubled : all).map((line) => [line.replace(/\d+/g, ""), line]));
-  return [...latestOfEach.values()].slice(-8).map((line) => line.slice(0, 400));
+/** Enough to reach back past a whole start, which k3s begins again a few seconds after it exits. */
+const EXPLAINING_LINES = 5000;
+
+async function causeIn(machine: Machine, journal: string): Promise<string[]> {
+  const known = journal.split("\n").filter((line) => KNOWN_CAUSES.some(([sign]) => sign.test(line)));
+  const [exits, file] = [lastWords(journal), containerdLogOf(journal)];
+  if (exits.length === 0) return relevantLines(known.length >= MOST_REFUSALS ? known.join("\n") : journal);
+  const cause = file && containerdCause(await machine.ask("reading containerd's log", sh`tail -n 200 ${file}`));
+  return cause ? [...exits, `${file}: ${cause}`] : exits;
 }
 
 export interface Started {
@@ -48,13 +53,15 @@ export async function restartService(
   const [services, service] = [servicesOf(machine.facts), serviceOf(role)];
   const restart = lines(services.reset(service), whileStopped, sh`date +%s.%6N`, services.start(service));
   const since = (await machine.run("starting k3s", restart, 300)).trim().split("\n").at(-1) ?? "";
-  const log = services.log(service, since);
   const began = Date.now();
-  const journal = async (): Promise<string> => (await machine.attempt("reading the journal", log.script)).stdout;
+  const journal = async (count?: number): Promise<string> =>
+    (await machine.attempt("reading the journal", services.log(service, since, count).script)).stdout;
   const explain = async (): Promise<string> => {
-    const text = await journal();
-    const advice = KNOWN_CAUSES.find(([sign]) => sign.test(text))?.[1];
-    return `${indent(relevantLines(text).join("\n") || "(the journal is empty)")}\n${advice ? `${advice} ` : ""}The whole log: ${log.command}`;
+    const text = await journal(EXPLAINING_LINES);
+    const shown = (await causeIn(machine, text)).join("\n");
+    const advice = KNOWN_CAUSES.find(([sign]) => sign.test(shown))?.[1];
+    const whole = `The whole log: ${services.log(service, since).command}`;
+    return `${indent(shown || "(the journal is empty)")}\n${advice ? `${advice} ` : ""}${whole}`;
   };
   const refusals = async (): Promise<number> =>
     (await journal()).split("\n").filter((line) => KNOWN_CAUSES.some(([sign]) => sign.test(line))).length;

@@ -59,8 +59,8 @@ export interface ServiceManager {
   killK3s(name: string): Script;
   /** Prints the id of the main process, or 0. */
   mainProcess(name: string): Script;
-  /** Prints the log since a Unix time. `command` is how a person reads all of it. */
-  log(name: string, since: string): { script: Script; command: string };
+  /** Prints the last lines of the log since a Unix time. `command` is how a person reads all of it. */
+  log(name: string, since: string, count?: number): { script: Script; command: string };
   /** The log with its times, for a person. There may be no `cursor` when there is no text. */
   readLog(machine: Machine, name: string, range: LogRange): Promise<{ text: string; cursor?: string }>;
   /** Commands that show a person how a service is defined and doing, without its environment. */

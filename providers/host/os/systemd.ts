@@ -139,8 +139,8 @@ systemctl reset-failed ${name} 2>/dev/null || :
 
   mainProcess: (name) => sh`systemctl show -p MainPID --value ${name}`,
 
-  log: (name, since) => ({
-    script: sh`journalctl -q -o cat -n 300 -u ${name} --since ${`@${since}`}`,
+  log: (name, since, count = 300) => ({
+    script: sh`journalctl -q -o cat -n ${count} -u ${name} --since ${`@${since}`}`,
     command: `journalctl -u ${name}`,
   }),
 

@@ -8,6 +8,7 @@ import type { InstallInputs } from "../../host/k3s/settings";
 import { hasJoined, k3sStateOf } from "../../host/k3s/state";
 import { connect } from "../../ssh/pool";
 import type { Target } from "../../ssh/target";
+import { chooseFlannelInterface } from "../node/flannel-interface";
 import { plannedInstallation, stageInstallation } from "../node/installation";
 import { initializeCluster } from "../node/join";
 import type { Peers } from "../peers";
@@ -70,6 +71,7 @@ export async function bootstrap(founders: Founders): Promise<void> {
   const otherHolder = isEmbedded && !holder && !request ? await findOtherHolder(founders) : undefined;
   if (otherHolder) return keepCluster(otherHolder, first.token, founders);
 
+  await chooseFlannelInterface(machine, first, peers, { isFirst: true });
   const installation = await plannedInstallation(machine, first, source);
   await stageInstallation(installation, source);
   const targets = servers.map(({ node }) => node);

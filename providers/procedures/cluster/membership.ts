@@ -19,6 +19,7 @@ import { nodeObstacle } from "../rollout/health";
 import type { Leaver } from "../rollout/leave";
 import { leaveCluster } from "../rollout/leave";
 import { findApi } from "../rollout/servers";
+import { warnOfPackaged } from "../verify/addons";
 import { reachLeaver } from "./departures";
 import type { RosterResults } from "./roster";
 
@@ -39,6 +40,7 @@ async function awaitReady(cluster: Peers, nodeNames: string[]): Promise<void> {
     },
   );
   progress("cluster", `${nodeNames.length} node${nodeNames.length > 1 ? "s are" : " is"} Ready`);
+  await warnOfPackaged(api);
 }
 
 /** One at a time, agents first, and of the servers those that are down. */

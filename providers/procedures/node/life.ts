@@ -26,8 +26,10 @@ import { isRestoring } from "../restore-request";
 import { finishDisruption } from "../rollout/disruption";
 import { oldestServerRelease } from "../rollout/servers";
 import { runOf } from "../run";
+import { warnOnceAllRun } from "../verify/addons";
 import { decide, foreignRefusal } from "./decide";
 import { depart, isAlone } from "./depart";
+import { chooseFlannelInterface, warnOfFlannelInterface } from "./flannel-interface";
 import { followServer, serverToFollow } from "./follow";
 import { plannedInstallation, stageInstallation } from "./installation";
 import { joinCluster } from "./join";
@@ -90,6 +92,7 @@ export async function installK3s(
   previous?: InstallState,
 ): Promise<InstallResults> {
   await requireMounts(machine);
+  await chooseFlannelInterface(machine, inputs, peers, { previous });
   const installation = await plannedInstallation(machine, inputs, source, previous);
   await stageInstallation(installation, source);
   await followServer(installation, peers);
@@ -107,6 +110,7 @@ export async function installK3s(
     throw new Failure(`${machine.name}: ${action.reason}`);
   }
   if (observed.joined) await noteOverrides(installation);
+  await warnOfFlannelInterface(machine, inputs, observed.node);
 
   const labels = await ourLabels(installation, previous);
   await recordLabels(installation, labels);
@@ -134,6 +138,7 @@ export async function installK3s(
   await undoChanges(machine, installOwner(inputs.node, "moving"));
   if (needsLabels(action, observed, inputs, labels)) await applyLabels(installation, peers, labels);
   await recordLabels(installation, inputs);
+  if (isUpgrade(inputs, observed)) await warnOnceAllRun(peers, inputs.version);
   return { release: installation.release, alone: peers.alone ?? false, follows: serverToFollow(peers) };
 }
 
@@ -143,7 +148,9 @@ export async function inspectK3s(machine: Machine, state: InstallState): Promise
   const installation = await plannedInstallation(machine, state, {}, state).catch(unlessUnreachable(undefined));
   if (!installation) return ["k3s is not installed"];
   await noteOverrides(installation);
-  return driftIn(await observe(installation), state, await ourLabels(installation));
+  const observed = await observe(installation);
+  await warnOfFlannelInterface(machine, state, observed.node);
+  return driftIn(observed, state, await ourLabels(installation));
 }
 
 /** 5. Removes k3s and its data. In an `up`, `leaveCluster` has drained a `Cluster`'s node and taken it out of etcd by now. */

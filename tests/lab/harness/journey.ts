@@ -15,6 +15,8 @@ export interface JourneyOptions {
   vm?: boolean;
   /** Gives each container a disk that is quickly filled. */
   smallDisks?: boolean;
+  /** Keeps the keys by which a fresh stack switches off absent addons. Otherwise it starts from the product's defaults. */
+  freshStack?: boolean;
 }
 
 const canRunLab = process.platform === "linux" && process.getuid?.() === 0;
@@ -40,6 +42,7 @@ export function journey(title: string, options: JourneyOptions, steps: (lab: Lab
       const sizes = ["--servers", servers, "--agents", agents, "--spare", spare].map(String);
       const extras = [...(vm ? ["--vm"] : []), ...(smallDisks ? ["--small-disks"] : [])];
       await orThrow("lab up", labCommand(["up", ...sizes, "--k3s", kind, ...extras]));
+      if (!options.freshStack) await lab.configure((config) => ["addons", "dns"].forEach((key) => delete config[key]));
     });
 
     beforeEach(({ skip, onTestFailed }) => {

@@ -35,7 +35,7 @@ lab_up() {
   create_operator
 
   local node started=() complaint="the lab did not come up. What did start is left to look at, until: scripts/lab down"
-  in_background create_stack "${listed[@]}"
+  in_background create_stack "$kind" "${listed[@]}"
   for node in "${listed[@]}" "${unlisted[@]}"; do
     in_background boot_new_node "$node"
     if ((${#started[@]} == booted_together)); then wait_for_all || die "$complaint"; fi

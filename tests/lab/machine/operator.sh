@@ -25,9 +25,18 @@ exec_as_operator() {
 
 as_operator() (exec_as_operator "$@")
 
-# create_stack NODE...
+# The keys that switch off the packaged addons which a kind of k3s lacks.
+keys_without_absent_addons() {
+  if [[ $1 != release ]] || serves_own_releases "$1"; then
+    echo '  k3s:addons: { traefik: false, servicelb: false, localStorage: false, metricsServer: false }'
+  fi
+  if [[ $1 == instant ]]; then echo '  k3s:dns: { mode: none }'; fi
+}
+
+# create_stack KIND NODE...
 create_stack() {
-  local node
+  local kind=$1 node
+  shift
   rm -f "$stack_file"
   as_operator pulumi --cwd "$checkout" stack init "$stack" --non-interactive &>"$state/stack.log" ||
     die "could not create the stack: $(<"$state/stack.log")"
@@ -36,9 +45,12 @@ config:
   k3s:version: $fresh_version
   k3s:ssh: { user: ops, privateKeyFile: $ssh_key }
   k3s:artifacts: { mirror: "$mirror_url/k3s", airgapImages: true }
-  k3s:nodes:
 END
-  for node; do echo "    $node: { host: $(address_of "$node"), role: ${node%%[0-9]*} }"; done >>"$stack_file"
+  {
+    keys_without_absent_addons "$kind"
+    echo '  k3s:nodes:'
+    for node; do echo "    $node: { host: $(address_of "$node"), role: ${node%%[0-9]*} }"; done
+  } >>"$stack_file"
   ln -s "$stack_file" "$state/stack-file"
 }
 

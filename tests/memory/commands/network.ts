@@ -1,12 +1,13 @@
-// Programs that show and remove links and firewall rules. There are no routes, sets or IPv6 rules.
+// Programs that show and remove links and firewall rules. There is only a default route, and no sets or IPv6 rules.
 import { isIPv6 } from "node:net";
+import { NAT_ADDRESS } from "../host/image";
 import type { Command } from "../shell/command";
 import { asLines, CommandError, linesOf, NotModelled } from "../shell/command";
 import { merelyPresent } from "./system";
 
 const LINK_TYPES: Record<string, string> = { cni0: "bridge", "flannel.1": "vxlan" };
 
-const ip: Command = ({ args, host: { address, aliases, kernel }, out }) => {
+const ip: Command = ({ args, host: { address, aliases, kernel, hardware }, out }) => {
   const line = args.join(" ");
   const name = args.at(-1) ?? "";
   const show = (links: string[]): void =>
@@ -14,10 +15,13 @@ const ip: Command = ({ args, host: { address, aliases, kernel }, out }) => {
 
   if (line === "-o address") {
     const own = [address, ...aliases].map((one) => (isIPv6(one) ? `inet6 ${one}/64` : `inet ${one}/24`));
-    return out(
+    out(
       asLines(["1: lo    inet 127.0.0.1/8 scope host lo", ...own.map((one) => `2: eth0    ${one} scope global eth0`)]),
     );
+    return out(hardware.nat ? `3: nat0    inet ${NAT_ADDRESS}/24 scope global nat0\n` : "");
   }
+  if (/^-[46] route show default$/.test(line))
+    return out((args[0] === "-6") === isIPv6(address) ? `default dev ${hardware.nat ? "nat0" : "eth0"}\n` : "");
   if (line === "-o link") return show([...kernel.links]);
   if (line === `-o link show type ${name}`) return show([...kernel.links].filter((link) => LINK_TYPES[link] === name));
   if (/^-[46] route show root \S+$/.test(line)) return;

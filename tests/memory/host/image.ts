@@ -10,7 +10,11 @@ export interface Hardware {
   freeDiskMiB?: number;
   /** Whether it has a swap file, listed in fstab. */
   swap?: boolean;
+  /** Whether its default route leads through `nat0`, which has `NAT_ADDRESS` on every machine, as under Vagrant. */
+  nat?: boolean;
 }
+
+export const NAT_ADDRESS = "10.0.2.15";
 
 /** Programs that the product looks for and does without. Calling one is "not found", and no gap in the model. */
 export const ABSENT_PROGRAMS = ["k3s", "kubectl", "crictl", "ctr", "curl", "wget", "modinfo", "restorecon"];

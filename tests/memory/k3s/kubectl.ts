@@ -75,6 +75,7 @@ function read(server: K3sProcess, path: string): object | string {
     case "/apis/apps/v1/daemonsets":
     case "/apis/apps/v1/deployments":
     case "/apis/apps/v1/statefulsets":
+    case "/apis/apps/v1/namespaces/kube-system/deployments":
       return { items: [] };
     case "/api/v1/persistentvolumes":
       return { items: volumes.map(volumeObject) };

@@ -1,4 +1,5 @@
 // What servers and agents have in common: their Node, and what k3s does to the machine.
+import { NAT_ADDRESS } from "../host/image";
 import { issueLeaf, kubeconfig } from "./certificates";
 import { MEMBER_ADDRESS, MEMBER_NAME } from "./controllers";
 import type { Datastore, NodeObject } from "./datastore";
@@ -87,6 +88,11 @@ function reportStatus(k3s: K3sProcess, datastore: Datastore, node: NodeObject): 
   });
 }
 
+/** flannel takes the default route's interface unless it is told another, whatever `node-ip` says. */
+function flannelAddress({ flags, host }: K3sProcess): string {
+  return host.hardware.nat && flags.list("flannel-iface")[0] !== "eth0" ? NAT_ADDRESS : host.address;
+}
+
 export function register(k3s: K3sProcess, datastore: Datastore): void {
   const { member, nodeName, address, version } = k3s;
   setUpMachine(k3s, datastore);
@@ -95,6 +101,7 @@ export function register(k3s: K3sProcess, datastore: Datastore): void {
   Object.assign(node.metadata.labels, labels);
   if (member) Object.assign(node.metadata.annotations, { [MEMBER_NAME]: member.name, [MEMBER_ADDRESS]: address });
   if (member) setCondition(datastore, node, { type: "EtcdIsVoter", status: "True" });
+  if (usesFlannel(k3s)) node.metadata.annotations["flannel.alpha.coreos.com/public-ip"] = flannelAddress(k3s);
   node.status.addresses = [{ type: "InternalIP", address }];
   node.status.nodeInfo.kubeletVersion = version;
   reportStatus(k3s, datastore, node);
