@@ -11,7 +11,15 @@ import { statusCommand } from "./status";
 import { verifyCommand } from "./verify";
 
 const program = new Command("k3s-pulumi").description("Jobs around a k3s cluster that Pulumi manages");
-for (const command of [initCommand, statusCommand, verifyCommand, snapshotCommand, restoreCommand, importCommand, relocateCommand])
+for (const command of [
+  initCommand,
+  statusCommand,
+  verifyCommand,
+  snapshotCommand,
+  restoreCommand,
+  importCommand,
+  relocateCommand,
+])
   program.addCommand(command);
 for (const command of operationCommands) program.addCommand(command);
 

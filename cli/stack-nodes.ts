@@ -49,10 +49,9 @@ export type StoredResource = z.output<typeof resource>;
 /** What a preview gives for a secret, whatever it is asked. */
 export const HIDDEN = "[secret]";
 
-/** Unwraps secrets, and leaves out what a preview does not know or show. */
+/** Unwraps secrets, and leaves out those that a preview does not show. */
 export function plainValue(key: string, value: unknown): unknown {
-  if (value === UNKNOWN || (value === HIDDEN && ["token", "privateKey", "sudoPassword"].includes(key)))
-    return undefined;
+  if (value === HIDDEN && ["token", "privateKey", "sudoPassword"].includes(key)) return undefined;
   return isMap(value) && typeof value.plaintext === "string" ? JSON.parse(value.plaintext, plainValue) : value;
 }
 

@@ -3,6 +3,7 @@ import { familyOf } from "../../../config/addresses";
 import type { ClusterConfig } from "../../../config/cluster";
 import { clusterResolvers } from "../../../config/resolvers";
 import { sha256 } from "../../../providers/common/fingerprint";
+import type { Inputs } from "../../../providers/pulumi/resource";
 import { K3sResource } from "../../../providers/pulumi/resource";
 import type { CacheAheadArgs } from "../../../providers/resources/addons/cache-ahead";
 import type { AddonsOf, ClusterContext } from "../addon";
@@ -101,10 +102,11 @@ export function createCacheAhead(
   if (!settings) return [];
   const { mode, timeout } = lifecycleOf(cluster, settings);
   const objects = JSON.stringify({ apiVersion: "v1", kind: "List", items: objectsOf(cluster, settings) });
+  const onceOurs = later?.then((names) => (names.includes(NAME) ? objects : undefined));
   const inputs = {
     cluster: peers.cluster,
     address: settings.address,
-    __objects: mode === "external" ? later?.then((names) => (names.includes(NAME) ? objects : undefined)) : objects,
+    __objects: (mode === "external" ? onceOurs : objects) as Inputs<CacheAheadArgs>["__objects"],
     __seconds: timeout,
     __peers: peers,
   };
