@@ -15,6 +15,8 @@ export interface JourneyOptions {
   vm?: boolean;
   /** Gives each container a disk that is quickly filled. */
   smallDisks?: boolean;
+  /** By node: a file of tests/lab/flavours, or several, as in `openrc+busybox`. */
+  flavours?: Record<string, string>;
   /** Keeps the keys by which a fresh stack switches off absent addons. Otherwise it starts from the product's defaults. */
   freshStack?: boolean;
 }
@@ -41,7 +43,8 @@ export function journey(title: string, options: JourneyOptions, steps: (lab: Lab
     beforeAll(async () => {
       const sizes = ["--servers", servers, "--agents", agents, "--spare", spare].map(String);
       const extras = [...(vm ? ["--vm"] : []), ...(smallDisks ? ["--small-disks"] : [])];
-      await orThrow("lab up", labCommand(["up", ...sizes, "--k3s", kind, ...extras]));
+      const flavours = Object.entries(options.flavours ?? {}).flatMap((choice) => ["--flavour", choice.join("=")]);
+      await orThrow("lab up", labCommand(["up", ...sizes, "--k3s", kind, ...extras, ...flavours]));
       if (!options.freshStack) await lab.configure((config) => ["addons", "dns"].forEach((key) => delete config[key]));
     });
 
@@ -66,7 +69,8 @@ function nodeNames([role, count]: [string, number]): string[] {
 }
 
 async function printJournals(lab: Lab): Promise<void> {
-  const script = "journalctl --unit 'k3s*' --lines 40 --no-hostname --no-pager | cut -c 1-300";
+  const script = `if [ -d /run/openrc ]; then tail -n 40 /var/log/k3s*.log
+    else journalctl --unit 'k3s*' --lines 40 --no-hostname --no-pager; fi | cut -c 1-300`;
   for (const node of lab.nodes) {
     console.error(`The end of the k3s journal on ${node}:\n${await lab.exec(node, script).catch(String)}`);
   }

@@ -38,7 +38,13 @@ addresses() { ip -oneline address | awk '{ print $2, $3, $4 }'; }
 routes() { ip -4 route show table all && ip -6 route show table all; }
 rules() { "$1" 2>/dev/null | awk '/^\*/ { table = substr($0, 2) } /^-/ { print table, $0 } /^:/ && $2 != "ACCEPT" { print table, $1, $2 }'; }
 
-services() { systemctl list-units --type=service --state=running --plain --no-legend 'k3s*' | awk '{ print $1 }'; }
+services() {
+  if [ -d /run/openrc ]; then
+    find /run/openrc/started -name 'k3s*' -printf '%f\n'
+  else
+    systemctl list-units --type=service --state=running --plain --no-legend 'k3s*' | awk '{ print $1 }'
+  fi
+}
 
 list service services
 list link links

@@ -26,7 +26,7 @@ container_create() {
   write_workload_image "$folder/rancher"
   cat >"$folder/config" <<END
 lxc.uts.name = $node
-lxc.rootfs.path = overlay:$container_image/root:$root
+lxc.rootfs.path = overlay:$(layers_under "$node"):$root
 lxc.init.cmd = /usr/lib/lab/init
 lxc.signal.halt = SIGRTMIN+3
 lxc.log.file = $folder/lxc.log
@@ -49,9 +49,16 @@ lxc.net.0.hwaddr = $(hardware_address_of "$node")
 lxc.net.0.ipv4.address = $(address_of "$node")/$prefix_length $subnet.255.255
 lxc.net.0.ipv4.gateway = $gateway
 END
+  apply_flavour "$node" "$root"
 }
 
-remove_small_disk() { if mountpoint --quiet "$1/disk"; then umount --lazy "$1/disk"; fi; }
+# Its small disk, and the root of a flavour whose set-up failed.
+unmount_node() {
+  local path
+  for path in "$1"/{merged,disk}; do
+    if mountpoint --quiet "$path"; then umount --lazy "$path"; fi
+  done
+}
 
 lxc() { in_network "lxc-$1" --lxcpath "$nodes" --name "$2" "${@:3}"; }
 
@@ -75,7 +82,7 @@ container_stop() { lxc stop "$1" --kill; }
 container_exec() {
   local node=$1
   shift
-  lxc attach "$node" --clear-env --set-var HOME=/root --set-var "PATH=$node_path" -- "$@"
+  lxc attach "$node" --clear-env --set-var HOME=/root --set-var "PATH=/usr/lib/lab/sbin:/usr/lib/lab/bin:$node_path" -- "$@"
 }
 
 # LXC leaves its cgroups behind when it is killed. One that still holds a dying process cannot be removed yet.

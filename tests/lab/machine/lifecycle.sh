@@ -4,13 +4,14 @@
 readonly most_nodes_of_a_role=250 booted_together=10
 
 lab_up() {
-  local servers=1 agents=1 spare=0 vms=0 kind=stand-in small_disks=false
+  local servers=1 agents=1 spare=0 vms=0 kind=stand-in small_disks=false choice choices=()
   while (($# > 0)); do
     case $1 in
     --servers) servers=$(node_count "$@") && shift ;;
     --agents) agents=$(node_count "$@") && shift ;;
     --spare) spare=$(node_count "$@") && shift ;;
     --k3s) kind=$(k3s_kind "$@") && shift ;;
+    --flavour) choices+=("${2:-}") && shift ;;
     --vm) vms=1 ;;
     --small-disks) small_disks=true ;;
     *) die "unknown option '$1'. See: scripts/lab help" ;;
@@ -21,13 +22,16 @@ lab_up() {
   mapfile -t listed < <(seq -f server%g "$servers" && seq -f agent%g "$agents")
   mapfile -t unlisted < <(seq -f spare%g "$spare" && seq -f vm%g "$vms")
   ((${#listed[@]} + ${#unlisted[@]} > 0)) || die "a lab needs at least one node"
+  for choice in "${choices[@]}"; do check_flavour "$choice" "${listed[@]}" "${unlisted[@]}"; done
 
   set_up_lab "$kind"
+  for choice in "${choices[@]}"; do ensure_flavour "${choice#*=}"; done
   if ((vms > 0)); then set_up_vm; fi
   lab_down
   umask 022
   mkdir -m 700 "$state"
-  mkdir "$nodes"
+  mkdir "$nodes" "$state/flavours"
+  for choice in "${choices[@]}"; do echo "${choice#*=}" >"$state/flavours/${choice%=*}"; done
   if $small_disks; then touch "$state/small-disks"; fi
   link_k3s "$kind" "$state/k3s"
   create_network
@@ -71,7 +75,7 @@ lab_down() {
   remove_network
   wait_until 30 "processes of the lab will not end; see the cgroups named $cgroup" remove_cgroups
   if [[ -L $state/stack-file ]]; then rm -f "$(readlink "$state/stack-file")"; fi
-  for folder in "$nodes"/*/; do remove_small_disk "$folder"; done
+  for folder in "$nodes"/*/; do unmount_node "$folder"; done
   rm -rf --one-file-system "$state"
 }
 

@@ -33,7 +33,7 @@ exec_on_node() { "$(kind_of "$1")_exec" "$@"; }
 
 wipe_node() {
   stop_node "$1"
-  remove_small_disk "$nodes/$1"
+  unmount_node "$nodes/$1"
   rm -rf --one-file-system "${nodes:?}/$1"
   create_node "$1"
   start_node "$1"
@@ -48,7 +48,7 @@ reboot_node() {
     exec_on_node "$1" systemctl poweroff </dev/null || true
     wait_until 300 "$1 did not shut down; see the logs in $nodes/$1" vm_has_stopped "$1"
   else
-    exec_on_node "$1" systemctl reboot </dev/null || true
+    exec_on_node "$1" /sbin/reboot </dev/null || true
     wait_until 300 "$1 did not reboot; see the logs in $nodes/$1" has_left_boot "$1" "$old_boot"
   fi
   start_node "$1"
@@ -64,7 +64,8 @@ has_left_boot() {
 # Not `systemctl is-system-running`: that would wait for a k3s that is itself waiting for other nodes.
 has_booted() {
   # shellcheck disable=SC2016
-  exec_on_node "$1" sh -c 'systemctl is-active basic.target &&
+  exec_on_node "$1" sh -c '[ ! -x /usr/lib/lab/has-booted ] || exec /usr/lib/lab/has-booted
+    systemctl is-active basic.target &&
     test -z "$(systemctl list-jobs --no-legend ssh.service systemd-user-sessions.service)"' </dev/null
 }
 
