@@ -1,3 +1,6 @@
+// First, so that it covers all that is loaded after it.
+import "../providers/pulumi/quick-start";
+
 export { ConfigError } from "../config/problems";
 export type { ClusterArgs } from "../config/schema";
 export type { AddonsArgs } from "../config/standalone-addons";

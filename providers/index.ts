@@ -1,4 +1,5 @@
 // The entry point that stored state calls, as `k3s-pulumi/provider`. It and the type names are permanent.
+import "./pulumi/quick-start";
 import { Failure } from "./common/report";
 import type { Provider } from "./pulumi/provider";
 import { endWithEngine } from "./pulumi/sdk-internals";

@@ -53,8 +53,9 @@ function rollingCommand(job: Job, description: string): Command {
     );
 }
 
-export const rollingCommands = [
-  rollingCommand(restartJob, "restart k3s on the nodes, drained and in turn"),
-  rollingCommand(rebootJob, "reboot the nodes, drained and in turn"),
-  rollingCommand(patchJob, "upgrade the nodes' packages, drained and in turn, and reboot those that need it"),
-];
+export const restartCommand = rollingCommand(restartJob, "restart k3s on the nodes, drained and in turn");
+export const rebootCommand = rollingCommand(rebootJob, "reboot the nodes, drained and in turn");
+export const patchCommand = rollingCommand(
+  patchJob,
+  "upgrade the nodes' packages, drained and in turn, and reboot those that need it",
+);

@@ -1,5 +1,6 @@
 // Everything that relies on how Pulumi's Node SDK works inside. tests/graph/sdk-internals.test.ts checks each.
 import type { Output } from "@pulumi/pulumi";
+import { createRequire, Module } from "node:module";
 import { connect } from "node:net";
 
 /** Stands for any value that is not known in preview. */
@@ -53,6 +54,46 @@ export function absentIfUnknown<T>(result: Output<T>): Promise<T | undefined> {
   return (result as unknown as { promise: () => Promise<T | undefined> }).promise();
 }
 
+/** Whether this is the process in which the SDK runs a program. */
+export function isProgram(): boolean {
+  return /[/\\]cmd[/\\]run\b/.test(process.argv[1] ?? "");
+}
+
+export function isProviderHost(): boolean {
+  return process.argv[1]?.includes("dynamic-provider") ?? false;
+}
+
+/**
+ * The SDK loads the TypeScript compiler at every start, and needs it only to serialize functions. This puts that off
+ * until the compiler is used. `sdkFile` is any file of the SDK.
+ */
+export function loadCompilerOnDemand(sdkFile: string): void {
+  const fromSdk = createRequire(sdkFile);
+  let shim: string;
+  try {
+    shim = fromSdk.resolve("@pulumi/pulumi/typescript-shim");
+  } catch {
+    return;
+  }
+  if (fromSdk.cache[shim]) return;
+  const compiler = (): object => {
+    if (fromSdk.cache[shim] === placeholder) delete fromSdk.cache[shim];
+    return fromSdk(shim) as object;
+  };
+  const exports = new Proxy({}, { get: (_empty, key): unknown => Reflect.get(compiler(), key) });
+  const placeholder = Object.assign(new Module(shim), { filename: shim, loaded: true, exports });
+  fromSdk.cache[shim] = placeholder;
+}
+
+/** Becomes the project's own host of dynamic providers, as Pulumi's `pulumi-resource-pulumi-nodejs` does. */
+export function runProviderHost(): void {
+  const fromProject = createRequire(`${process.cwd()}/`);
+  const host = fromProject.resolve("@pulumi/pulumi/cmd/dynamic-provider");
+  process.argv[1] = host;
+  loadCompilerOnDemand(host);
+  fromProject(host);
+}
+
 interface CallError {
   message?: string;
   metadata?: { set: (key: string, value: string) => void };
@@ -69,8 +110,7 @@ function markIfEngineStopped(reason: unknown): void {
  * count as reported, and the program still fails. Outside the SDK's own process, a listener would hide real crashes.
  */
 export function endQuietlyAfterRefusal(): void {
-  const isProgram = /[/\\]cmd[/\\]run\b/.test(process.argv[1] ?? "");
-  if (isProgram && !process.listeners("unhandledRejection").includes(markIfEngineStopped))
+  if (isProgram() && !process.listeners("unhandledRejection").includes(markIfEngineStopped))
     process.prependListener("unhandledRejection", markIfEngineStopped);
 }
 
@@ -117,7 +157,7 @@ const INTERVAL_MS = 200;
  */
 export function endWithEngine(): void {
   const port = /^127\.0\.0\.1:(\d+)$/.exec(process.argv.at(-1) ?? "")?.[1];
-  if (!port || !process.argv[1]?.includes("dynamic-provider")) return;
+  if (!port || !isProviderHost()) return;
   const knock = (): void => {
     const socket = connect(Number(port), "127.0.0.1", () => socket.destroy());
     socket.on("error", (error: NodeJS.ErrnoException) => error.code === "ECONNREFUSED" && process.exit(1));

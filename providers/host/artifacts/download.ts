@@ -2,12 +2,12 @@
 import { createHash, randomUUID } from "node:crypto";
 import { createReadStream, createWriteStream } from "node:fs";
 import { mkdir, readFile, rename, rm } from "node:fs/promises";
-import { homedir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { AbortError } from "p-retry";
 import pRetry from "p-retry";
+import { cacheFolder } from "../../common/cache";
 import { Failure, messageOf, progress, registerSecret, withHeartbeat } from "../../common/report";
 
 const RETRIES = 3;
@@ -97,7 +97,7 @@ async function obtain(location: string, sha256: string): Promise<string> {
     if (found === sha256) return location;
     throw new Failure(`${location} ${found ? "does not match its checksum" : "cannot be read"}. Download it again.`);
   }
-  const cache = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "k3s-pulumi", "downloads");
+  const cache = cacheFolder("downloads");
   const path = join(cache, sha256);
   if ((await hashOf(path)) === sha256) return path;
 

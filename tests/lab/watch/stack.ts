@@ -29,7 +29,7 @@ export class Stack {
   static async create(lab: Lab, name: string, roles: Roles, program?: string): Promise<Stack> {
     const stack = new Stack(lab, name);
     await mkdir(stack.temporary, { recursive: true });
-    const shared = ["Pulumi.yaml", "node_modules", ...(program ? [] : ["package.json", "dist"])];
+    const shared = ["Pulumi.yaml", "plugin", "node_modules", ...(program ? [] : ["package.json", "dist"])];
     for (const file of shared) await symlink(join(checkout, file), join(stack.folder, file));
     if (program) await writeFile(join(stack.folder, "index.js"), program);
     await stack.succeed(["stack", "init", name]);

@@ -38,6 +38,7 @@ export function configOf(root: string) {
 export async function commandsOf(Command, start: () => unknown) {
   const parse = vi.spyOn(Command.prototype, "parseAsync").mockResolvedValue(undefined);
   await start();
+  await vi.waitUntil(() => parse.mock.calls.length > 0, 50_000);
   const [program] = parse.mock.contexts;
   parse.mockRestore();
 
