@@ -2,22 +2,21 @@
 import { writeFile } from "node:fs/promises";
 import { cpus, loadavg, totalmem } from "node:os";
 import { join } from "node:path";
-import { afterEach, beforeAll, expect, test } from "vitest";
+import { afterEach, beforeAll, test } from "vitest";
 import { stringify } from "yaml";
-import { watchedRun } from "../faults/faults";
 import { succeeds } from "../journeys/support/cluster";
 import { eventually, journey, type JourneyOptions, type Lab } from "../lab/harness";
 import { type Roles, Stack, UNATTENDED } from "../lab/watch/stack";
-import { type ByJob, countCycle, eachJob, medians, timeJob } from "./cycle";
+import { type ByJob, COMMANDS, countCycle, eachJob, medians, timeExec, timeJob, timeLife } from "./cycle";
 import { type Cost, measure, repeat, shown, typical } from "./measure";
-import { installPython, timePlaybook } from "./playbook";
+import { installPython, timeAdHocCommand, timePlaybook } from "./playbook";
+import { timedLines, timelineOf } from "./timeline";
 
-const { BENCH_PARTS = "", BENCH_RUNS, BENCH_PLAYBOOK, BENCH_ANSIBLE = "", BENCH_DEBS = "" } = process.env;
-const runs = Number(BENCH_RUNS);
-const NO_CHECKPOINTS = { PULUMI_SKIP_CHECKPOINTS: "true" };
+const { BENCH_PARTS = "", BENCH_KIND, BENCH_PLAYBOOK, BENCH_ANSIBLE = "", BENCH_DEBS = "" } = process.env;
+const [runs, playbookRuns] = [process.env.BENCH_RUNS, process.env.BENCH_PLAYBOOK_RUNS].map(Number);
 
 function part(name: string, nodes: JourneyOptions, steps: (lab: Lab) => void): void {
-  if (BENCH_PARTS.split(" ").includes(name)) journey(name, { ...nodes, k3s: "instant" }, steps);
+  if (BENCH_PARTS.split(" ").includes(name)) journey(name, { k3s: "instant", ...nodes }, steps);
 }
 
 function listed(lab: Lab): Roles {
@@ -30,8 +29,12 @@ function report(title: string, rows: object): void {
   console.table(rows);
 }
 
-async function timeCycles(stack: Stack, env?: NodeJS.ProcessEnv): Promise<ByJob<Cost>> {
-  return medians(await repeat(runs, () => eachJob((job) => timeJob(stack, job, env))));
+async function timeCycles(stack: Stack): Promise<ByJob<Cost>> {
+  return medians(await repeat(runs, () => eachJob((job) => timeJob(stack, job))));
+}
+
+function rowsOf(costs: Record<string, Cost>, more: Record<string, object> = {}): object {
+  return Object.fromEntries(Object.entries(costs).map(([job, cost]) => [job, { ...shown(cost), ...more[job] }]));
 }
 
 beforeAll(() => {
@@ -48,16 +51,49 @@ part("five", { servers: 3, agents: 2 }, (lab) => {
     report("An empty program", { up: shown(typical(await repeat(runs, () => timeJob(stack, "re-run")))) });
   });
 
+  let stack: Stack;
+  let ours: ByJob<Cost>;
+
   test("3 servers and 2 agents", async () => {
-    const stack = await Stack.create(lab, "five", listed(lab));
+    stack = await Stack.create(lab, "five", listed(lab));
     if (BENCH_PLAYBOOK) await installPython(stack, BENCH_DEBS);
     const counts = await countCycle(stack);
-    const ours = await timeCycles(stack);
-    report("3 servers and 2 agents", await eachJob((job) => ({ ...shown(ours[job]), ...counts[job] })));
-    if (!BENCH_PLAYBOOK) return;
-    const theirs = await timePlaybook(stack, BENCH_PLAYBOOK, BENCH_ANSIBLE);
-    const ratio = (job) => Number((theirs[job].seconds / ours[job].seconds).toFixed(1));
-    report("k3s-ansible, run once", await eachJob((job) => ({ ...shown(theirs[job]), "times ours": ratio(job) })));
+    ours = await timeCycles(stack);
+    report("3 servers and 2 agents", rowsOf(ours, counts));
+  });
+
+  test("a command on each", async () => {
+    await stack.succeed(COMMANDS.install);
+    const costs: Record<string, Cost> = { exec: typical(await repeat(runs, () => timeExec(stack))) };
+    await stack.succeed(COMMANDS.reset);
+    const adHoc = () => timeAdHocCommand(stack, BENCH_PLAYBOOK, BENCH_ANSIBLE);
+    if (BENCH_PLAYBOOK) costs["ansible -m command"] = typical(await repeat(runs, adHoc));
+    report("A command on 5 nodes", rowsOf(costs));
+  });
+
+  test.runIf(BENCH_PLAYBOOK && playbookRuns > 0)("k3s-ansible", async () => {
+    const theirs = medians(await repeat(playbookRuns, () => timePlaybook(stack, BENCH_PLAYBOOK, BENCH_ANSIBLE)));
+    const ratios = await eachJob((job) => ({
+      "times ours": Number((theirs[job].seconds / ours[job].seconds).toFixed(1)),
+    }));
+    report(`k3s-ansible, ${playbookRuns === 1 ? "run once" : `medians of ${playbookRuns}`}`, rowsOf(theirs, ratios));
+  });
+});
+
+part("timeline", { servers: 3, agents: 2, k3s: BENCH_KIND as JourneyOptions["k3s"], freshStack: true }, (lab) => {
+  test("install, upgrade and reset", async () => {
+    const { olderPatch, current } = lab.versions;
+    const jobs = [
+      { job: "install", version: olderPatch, command: COMMANDS.install },
+      { job: "upgrade", version: current, command: COMMANDS.install },
+      { job: "reset", version: current, command: COMMANDS.reset },
+    ];
+    for (const { job, version, command } of jobs) {
+      await lab.configure((config) => (config.version = version));
+      const lines = await timedLines(lab.spawn("pulumi", "--non-interactive", "--color=never", ...command));
+      console.log(`\n${job} on ${lab.kind}, in seconds: ${lines.at(-1).seconds.toFixed(1)}`);
+      for (const [node, steps] of Object.entries(timelineOf(lines))) console.log(`  ${node}: ${steps.join("; ")}`);
+    }
   });
 });
 
@@ -67,52 +103,20 @@ part("ten", { servers: 3, agents: 7 }, (lab) => {
   test("10 nodes", async () => {
     stack = await Stack.create(lab, "ten", listed(lab));
     const counts = await countCycle(stack);
-    const costs = await timeCycles(stack);
-    report("10 nodes", await eachJob((job) => ({ ...shown(costs[job]), ...counts[job] })));
-  });
-
-  test("without checkpoints", async () => {
-    const costs = await timeCycles(stack, NO_CHECKPOINTS);
-    report("10 nodes, PULUMI_SKIP_CHECKPOINTS", await eachJob((job) => shown(costs[job])));
+    report("10 nodes", rowsOf(medians(await repeat(runs, () => timeLife(stack))), counts));
   });
 
   test("far away", async () => {
     await succeeds(lab.run(join(import.meta.dirname, "delay-link.sh"), "25", join(lab.scratch, "switch")));
     const ping = () => succeeds(lab.run("busybox", "ping", "-c", "2", String(stack.config.nodes.agent1.host)));
     const pinged = await eventually(ping, { timeout: 30_000 }).then(ping);
-    const costs = await timeCycles(stack);
-    report(`10 nodes, ${pinged.trim().split("\n").at(-1)}`, await eachJob((job) => shown(costs[job])));
+    report(`10 nodes, ${pinged.trim().split("\n").at(-1)}`, rowsOf(await timeCycles(stack)));
   });
 });
 
-part("hundred", { servers: 3, agents: 97, spare: 1 }, (lab) => {
-  let stack: Stack;
-  const timeOnce = async (env?: NodeJS.ProcessEnv) => ({
-    install: shown(await timeJob(stack, "install", env)),
-    "re-run": shown(await timeJob(stack, "re-run", env)),
-    "drift check": shown(await timeJob(stack, "drift check", env)),
-  });
-
+part("hundred", { servers: 3, agents: 97 }, (lab) => {
   test("100 nodes", async () => {
-    stack = await Stack.create(lab, "hundred", listed(lab));
-    report("100 nodes, run once", await timeOnce());
-    console.log(`State: ${Math.round((await stack.stateBytes()) / 1000)} kB`);
-  });
-
-  test("one more", async () => {
-    await stack.list({ ...listed(lab), spare1: "agent" });
-    const { code, output, connections } = await watchedRun(stack, ["up", ...UNATTENDED]);
-    expect(code, output).toBe(0);
-    console.log(`Adding spare1 connected to: ${connections.map((host) => stack.nodeAt(host)).join(" ")}`);
-  });
-
-  test("without checkpoints", async () => {
-    const reset = shown(await timeJob(stack, "reset", NO_CHECKPOINTS));
-    await stack.list(listed(lab));
-    report("100 nodes, PULUMI_SKIP_CHECKPOINTS, run once", {
-      ...(await timeOnce(NO_CHECKPOINTS)),
-      "reset of 101": reset,
-    });
+    report("100 nodes, run once", rowsOf(await timeLife(await Stack.create(lab, "hundred", listed(lab)))));
   });
 });
 
@@ -130,7 +134,7 @@ part("thousand", { servers: 1 }, (lab) => {
       Object.assign(config, { nodesFile: "nodes.yaml", network: { podCidr: "10.48.0.0/13" } }),
     );
     // A preview saves nothing, but by default the engine still builds and checks the whole state at every step.
-    const cost = await measure((marks) => stack.start(["preview"], { ...NO_CHECKPOINTS, ...marks }));
+    const cost = await measure((marks) => stack.start(["preview"], { PULUMI_SKIP_CHECKPOINTS: "true", ...marks }));
     report("1,000 labelled nodes, PULUMI_SKIP_CHECKPOINTS, run once", { "first preview": shown(cost) });
   });
 });

@@ -1,4 +1,4 @@
-// The four jobs that are compared, in the order in which they follow one another.
+// The jobs that are timed, in the order in which they follow one another.
 import { expect } from "vitest";
 import { watchedRun } from "../faults/faults";
 import { eachNode, invocation } from "../journeys/support/cluster";
@@ -9,7 +9,7 @@ export const jobs = ["install", "re-run", "drift check", "reset"] as const;
 export type Job = (typeof jobs)[number];
 export type ByJob<T> = Record<Job, T>;
 
-const COMMANDS: ByJob<string[]> = {
+export const COMMANDS: ByJob<string[]> = {
   install: ["up", ...UNATTENDED],
   "re-run": ["up", ...UNATTENDED, "--expect-no-changes"],
   "drift check": ["refresh", ...UNATTENDED, "--expect-no-changes"],
@@ -22,12 +22,33 @@ export async function eachJob<T>(work: (job: Job) => Promise<T> | T): Promise<By
   return results as ByJob<T>;
 }
 
-export function timeJob(stack: Stack, job: Job, env?: NodeJS.ProcessEnv): Promise<Cost> {
-  return measure((marks) => stack.start(COMMANDS[job], { ...env, ...marks }));
+export function timeJob(stack: Stack, job: Job): Promise<Cost> {
+  return measure((marks) => stack.start(COMMANDS[job], marks));
 }
 
-export function medians(cycles: ByJob<Cost>[]): Promise<ByJob<Cost>> {
-  return eachJob((job) => typical(cycles.map((cycle) => cycle[job])));
+/** Of `true`, on every node of a deployed stack. */
+export function timeExec({ lab, folder, name }: Stack): Promise<Cost> {
+  const exec = ["dist/cli/main.js", "exec", "--stack", name, "--", "true"];
+  return measure((env) => lab.spawn("node", ...exec, { cwd: folder, env }));
+}
+
+const setVersion = (stack: Stack, version: string) => stack.configure((config) => (config.version = version));
+
+/** The four jobs, with `exec` and a patch upgrade before the reset. */
+export async function timeLife(stack: Stack): Promise<Record<string, Cost>> {
+  const costs: Record<string, Cost> = {};
+  await setVersion(stack, stack.lab.versions.olderPatch);
+  for (const job of ["install", "re-run", "drift check"] as const) costs[job] = await timeJob(stack, job);
+  costs.exec = await timeExec(stack);
+  await setVersion(stack, stack.lab.versions.current);
+  costs.upgrade = await timeJob(stack, "install");
+  console.log(`State: ${Math.round((await stack.stateBytes()) / 1000)} kB`);
+  costs.reset = await timeJob(stack, "reset");
+  return costs;
+}
+
+export function medians<T extends Record<string, Cost>>(cycles: T[]): T {
+  return Object.fromEntries(Object.keys(cycles[0]).map((job) => [job, typical(cycles.map((each) => each[job]))])) as T;
 }
 
 /** Counted in a cycle of its own, as the tap costs time. It also warms the caches for the timed ones. */

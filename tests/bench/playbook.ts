@@ -45,17 +45,26 @@ async function writeInventory({ lab, config }: Stack): Promise<string> {
   return path;
 }
 
-/** Runs the four jobs on the nodes of a stack that is not deployed. */
-export async function timePlaybook(stack: Stack, checkout: string, program: string): Promise<ByJob<Cost>> {
+/** No job may start with the connections of the one before, as none of ours does. */
+async function timeAnsible(stack: Stack, checkout: string, program: string, args: string[]): Promise<Cost> {
   const inventory = await writeInventory(stack);
+  const sockets = await stack.lab.run("sh", "-c", 'mkdir -p "$HOME/cp" && mktemp -d "$HOME/cp/XXX"');
+  const settings = { LC_ALL: "C.UTF-8", ANSIBLE_SSH_CONTROL_PATH_DIR: sockets.stdout.trim() };
+  return measure((marks) =>
+    stack.lab.spawn(program, "-i", inventory, ...args, { cwd: checkout, env: { ...settings, ...marks } }),
+  );
+}
+
+/** Runs the four jobs on the nodes of a stack that is not deployed. `bin` has Ansible's programs. */
+export function timePlaybook(stack: Stack, checkout: string, bin: string): Promise<ByJob<Cost>> {
   return eachJob(async (job) => {
-    // No job may start with the connections of the one before, as none of ours does.
-    const sockets = await stack.lab.run("sh", "-c", 'mkdir -p "$HOME/cp" && mktemp -d "$HOME/cp/XXX"');
-    const settings = { LC_ALL: "C.UTF-8", ANSIBLE_SSH_CONTROL_PATH_DIR: sockets.stdout.trim() };
-    const cost = await measure((marks) =>
-      stack.lab.spawn(program, "-i", inventory, ...PLAYS[job], { cwd: checkout, env: { ...settings, ...marks } }),
-    );
+    const cost = await timeAnsible(stack, checkout, join(bin, "ansible-playbook"), PLAYS[job]);
     console.log(`k3s-ansible, ${job}: ${cost.seconds.toFixed(1)} s`);
     return cost;
   });
+}
+
+/** Of `true`, as root on every node. */
+export function timeAdHocCommand(stack: Stack, checkout: string, bin: string): Promise<Cost> {
+  return timeAnsible(stack, checkout, join(bin, "ansible"), ["all", "--become", "-m", "command", "-a", "true"]);
 }
