@@ -67,7 +67,7 @@ export const KINDS: AnyKind[] = [
   linesKind,
 ];
 
-export const { reconcile, differences, leftovers, undoChanges } = ledgerEngine(KINDS);
+export const { reconcile, reconcileAll, differences, leftovers, undoChanges } = ledgerEngine(KINDS);
 
 /** Applies subjects one after another, so each sees what the earlier ones did. */
 export async function applySubjects<Inputs extends { node: Target }>(

@@ -58,6 +58,13 @@ interface CallOptions {
   input?: string;
   /** For a command that waits by itself, and so gets no request timeout. */
   seconds?: number;
+  /** k3s lists etcd's members only on loopback, where its kubeconfig does not point under `bind-address`. */
+  onLoopback?: boolean;
+}
+
+function viaLoopback(command: Script): Script {
+  return sh`url=$(grep -m 1 'server:' ${ADMIN_KUBECONFIG})
+case $url in *//127.0.0.1:* | *'//[::1]:'*) ${command} ;; *) ${command} "--server=https://localhost:\${url##*:}" ;; esac`;
 }
 
 export class Api {
@@ -70,13 +77,14 @@ export class Api {
   ) {}
 
   /** One try, with its result whatever the status. */
-  async attempt(step: string, args: string[], { input, seconds }: CallOptions = {}): Promise<Result> {
+  async attempt(step: string, args: string[], { input, seconds, onLoopback }: CallOptions = {}): Promise<Result> {
     const options = [
       ...(this.server ? [`--server=${this.server}`] : []),
       ...(seconds ? [] : ["--request-timeout=10s"]),
     ];
     const command = kubectl(this.machine, [...options, ...args], this.kubeconfig);
-    const script = input === undefined ? command : sh`${emit(input)} | ${command}`;
+    const fed = input === undefined ? command : sh`${emit(input)} | ${command}`;
+    const script = onLoopback ? viaLoopback(fed) : fed;
     const result = await this.machine.attempt(step, script, (seconds ?? 0) + 120);
     return { ...result, stderr: withoutK3sLog(result.stderr) };
   }
@@ -94,30 +102,29 @@ export class Api {
     return this.get("/api/v1/nodes", listOf(kubeNode));
   }
 
+  /** Only the Nodes with this role, so that asking costs no more in a large cluster. */
+  nodesWithRole(role: "control-plane" | "etcd"): Promise<KubeNode[]> {
+    return this.get(`/api/v1/nodes?labelSelector=node-role.kubernetes.io/${role}`, listOf(kubeNode));
+  }
+
   async node(name: string): Promise<KubeNode | undefined> {
     const step = `reading the Node ${name}`;
     const result = await this.#patiently(step, ["get", "--raw", `/api/v1/nodes/${name}`]);
     return isNotFound(result) ? undefined : kubeNode.parse(JSON.parse(this.machine.outputOf(step, result)));
   }
 
-  /** k3s gives the list to a certificate only on loopback, where its kubeconfig does not point under `bind-address`. */
   async members(): Promise<Member[]> {
-    const [server, nodes] = await Promise.all([
-      this.machine.run("reading the kubeconfig", sh`grep -m 1 'server:' ${ADMIN_KUBECONFIG}`),
-      this.nodes(),
+    const [listed, nodes] = await Promise.all([
+      this.kubectl("listing etcd's members", ["get", "--raw", "/db/info"], { onLoopback: true }),
+      this.nodesWithRole("etcd"),
     ]);
-    const [, host, port] = /https:\/\/(.+):(\d+)/.exec(server) ?? [];
-    const loopback = host === "127.0.0.1" || host === "[::1]" ? [] : [`--server=https://localhost:${port}`];
-    const listed = await this.kubectl("listing etcd's members", ["get", "--raw", "/db/info", ...loopback]);
     return withNodeNames(memberList.parse(JSON.parse(listed)), nodes);
   }
 
   /** One try; nothing while etcd is down or has no quorum. */
   async membersIfUp(): Promise<Member[] | undefined> {
     const ask = kubectl(this.machine, ["get", "--raw", "/db/info", "--request-timeout=5s"]);
-    const script = sh`url=$(grep -m 1 'server:' ${ADMIN_KUBECONFIG})
-case $url in *//127.0.0.1:* | *'//[::1]:'*) ${ask} ;; *) ${ask} "--server=https://localhost:\${url##*:}" ;; esac`;
-    const { status, stdout } = await this.machine.attempt("listing etcd's members", script);
+    const { status, stdout } = await this.machine.attempt("listing etcd's members", viaLoopback(ask));
     if (status !== 0) return undefined;
     const members = memberList.parse(JSON.parse(stdout));
     if (members.some(({ nodeName }) => nodeName === this.claim.nodeName)) return members;

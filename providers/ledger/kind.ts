@@ -17,7 +17,10 @@ export interface Change<Saved> extends Step {
   saved: Saved;
 }
 
-/** Undo goes stage by stage, observing anew at each, and within a stage from the newest entry to the oldest. */
+/**
+ * Undo goes stage by stage, and within a stage from the newest entry to the oldest. It observes anew at each but the
+ * last, whose kinds must undo without looking.
+ */
 export const UNDO_STAGE = { services: 10, processes: 20, mounts: 30, usual: 50, resumed: 70, directories: 90 } as const;
 
 /** One kind of thing on a machine that can be changed and put back. Only `observe` does I/O. */

@@ -23,6 +23,9 @@ function inTurn<T>(machine: Machine, work: () => Promise<T>): Promise<T> {
   return turn(work);
 }
 
+/** The empty ledgers whose folder went with their last entry. */
+const erased = new WeakSet<Ledger>();
+
 /** Runs the steps in one round trip, with the ledger written before or after them. */
 async function apply(
   machine: Machine,
@@ -55,6 +58,13 @@ async function apply(
   const failed = scripted[Number(reached)];
   machine.outputOf(failed ? `the step "${failed.what}"` : "writing the ledger", result);
   ledgerBecame(machine, to);
+  if (write && to.entries.length === 0) erased.add(to);
+}
+
+/** All that one owner wants. */
+export interface Wanted {
+  owner: string;
+  items: Item[];
 }
 
 interface Plan {
@@ -62,21 +72,22 @@ interface Plan {
   entries: Entry[];
 }
 
-async function plan(machine: Machine, ledger: Ledger, owner: string, items: Item[]): Promise<Plan> {
+async function plan(machine: Machine, ledger: Ledger, wanted: Wanted[]): Promise<Plan> {
   const entries = new Map(ledger.entries.map((entry) => [keyOf(entry.kind, entry.id), entry]));
-  const distinct = Map.groupBy(items, (wanted) => keyOf(wanted.kind.name, wanted.id));
+  const owned = wanted.flatMap(({ owner, items }) => items.map((each) => ({ ...each, owner })));
+  const distinct = Map.groupBy(owned, ({ kind, id }) => keyOf(kind.name, id));
   const changes = await Promise.all(
-    [...distinct].map(async ([key, [first]]) => {
-      const { kind, id, want } = first as Item;
+    [...distinct].map(async ([key, same]) => {
+      const { kind, id, want } = same[0] as Item;
       const entry = entries.get(key);
       const saved = entry && kind.saved.parse(entry.saved);
       const found = await kind.observe(machine, id, { want, saved });
-      return { key, kind, id, entry, change: kind.change(id, want, found, saved, machine.facts) };
+      return { key, kind, id, entry, same, change: kind.change(id, want, found, saved, machine.facts) };
     }),
   );
-  for (const { key, kind, id, entry, change } of changes) {
+  for (const { key, kind, id, entry, same, change } of changes) {
     if (!change && !entry) continue;
-    const owners = [...new Set([...(entry?.owners ?? []), owner])];
+    const owners = [...new Set([...(entry?.owners ?? []), ...same.map(({ owner }) => owner)])];
     entries.set(key, { kind: kind.name, id, owners, saved: change ? change.saved : entry?.saved });
   }
   return { steps: changes.flatMap(({ change }) => change ?? []), entries: [...entries.values()] };
@@ -114,6 +125,28 @@ async function undoSteps(kinds: AnyKind[], machine: Machine, entries: Entry[]): 
   return steps.flat();
 }
 
+interface Round {
+  /** In the order in which they are undone. */
+  entries: Entry[];
+  /** Those that the ledger can forget afterwards. */
+  done: Entry[];
+}
+
+/** One for each stage. The last stage needs no look at the machine, and so joins the one before it. */
+function undoRounds(entries: Entry[], kind: (entry: Entry) => AnyKind): Round[] {
+  const stageOf = (entry: Entry): number => kind(entry).undoStage ?? UNDO_STAGE.usual;
+  const inOrder = entries.toReversed().sort((a, b) => stageOf(a) - stageOf(b));
+  const stages = inOrder.map(stageOf);
+  const last = stages.findLast((stage) => stage < UNDO_STAGE.directories) ?? UNDO_STAGE.directories;
+  const roundOf = (entry: Entry): number => Math.min(stageOf(entry), last);
+  const recordedIn = (entry: Entry): number =>
+    stages.includes(UNDO_STAGE.usual) && kind(entry).recurs ? UNDO_STAGE.usual : roundOf(entry);
+  return [...Map.groupBy(inOrder, roundOf)].map(([round, own]) => ({
+    entries: own,
+    done: entries.filter((entry) => recordedIn(entry) === round),
+  }));
+}
+
 /** Drops owners from entries, and undoes the entries that are left with none. */
 async function disown(
   kinds: AnyKind[],
@@ -121,25 +154,26 @@ async function disown(
   leaves: (owner: string, entry: Entry) => boolean,
 ): Promise<void> {
   let ledger = await ledgerOf(machine);
-  const stageOf = (entry: Entry): number => kindOf(kinds, machine, entry).undoStage ?? UNDO_STAGE.usual;
   const affected = ledger.entries.filter((entry) => entry.owners.some((owner) => leaves(owner, entry)));
-  const stages = [...Map.groupBy(affected, stageOf)].sort(([a], [b]) => a - b);
-  const hasUsualStage = stages.some(([stage]) => stage === UNDO_STAGE.usual);
-  const recordedAt = (entry: Entry): number =>
-    hasUsualStage && kindOf(kinds, machine, entry).recurs ? UNDO_STAGE.usual : stageOf(entry);
+  const rounds = undoRounds(affected, (entry) => kindOf(kinds, machine, entry));
   const remaining = (entry: Entry): string[] => entry.owners.filter((owner) => !leaves(owner, entry));
+  const stepsOf = (round?: Round): Promise<Step[]> =>
+    undoSteps(kinds, machine, round?.entries.filter((entry) => remaining(entry).length === 0) ?? []);
 
-  for (const [stage, entries] of stages) {
-    const orphans = entries.filter((entry) => remaining(entry).length === 0).reverse();
-    const steps = await undoSteps(kinds, machine, orphans);
+  let steps = await stepsOf(rounds[0]);
+  for (const [index, { done }] of rounds.entries()) {
     for (const step of steps) if (!step.script) progress(machine.name, `note: ${step.what}`);
-    const done = affected.filter((entry) => recordedAt(entry) === stage);
     const next = ledger.with(
       ledger.entries
         .map((entry) => (done.includes(entry) ? { ...entry, owners: remaining(entry) } : entry))
         .filter(({ owners }) => owners.length > 0),
     );
-    await apply(machine, ledger, next, steps, "last");
+    // The machine answers in order, so the next round's look shares this round trip and still sees what it did.
+    const applied = apply(machine, ledger, next, steps, "last");
+    const following = stepsOf(rounds[index + 1]);
+    await Promise.allSettled([applied, following]);
+    await applied;
+    steps = await following;
     ledger = next;
   }
 }
@@ -153,6 +187,7 @@ function noLongerWanted(owner: string, items: Item[]): (candidate: string, entry
 export function eraseLedger(machine: Machine, owner: string): Promise<void> {
   return inTurn(machine, async () => {
     const ledger = await ledgerOf(machine);
+    if (erased.has(ledger)) return;
     if (ledger.entries.some(({ owners }) => owners.some((other) => !isOwnedBy(other, owner)))) return;
     ledgerBecame(machine);
     const erase = lines(
@@ -164,9 +199,32 @@ export function eraseLedger(machine: Machine, owner: string): Promise<void> {
   });
 }
 
+interface Rider extends Wanted {
+  /** The owners, with their parts, whose changes it is recorded with. */
+  ridesWith: string[];
+}
+
+const riders = new WeakMap<Machine, Set<Rider>>();
+
+/** Records memos in the same write as the first change that `work` makes for certain owners, if it makes any. */
+export function recordingAlso<T>(machine: Machine, rider: Rider, work: () => Promise<T>): Promise<T> {
+  const waiting = riders.get(machine) ?? new Set();
+  riders.set(machine, waiting.add(rider));
+  return work().finally(() => waiting.delete(rider));
+}
+
+async function withRiders(machine: Machine, ledger: Ledger, wanted: Wanted[]): Promise<Ledger> {
+  const due = [...(riders.get(machine) ?? [])].filter(({ ridesWith }) =>
+    wanted.some(({ owner }) => ridesWith.some((other) => isOwnedBy(owner, other))),
+  );
+  return due.length > 0 ? ledger.with((await plan(machine, ledger, due)).entries) : ledger;
+}
+
 export interface LedgerEngine {
   /** Makes the items so, in their order, and puts back whatever else `owner` had changed. Gives what it did. */
   reconcile: (machine: Machine, owner: string, items: Item[]) => Promise<string[]>;
+  /** The same for several owners, with one look and one write. `last` runs once all else has succeeded. */
+  reconcileAll: (machine: Machine, wanted: Wanted[], last?: Step) => Promise<string[]>;
   /** What `reconcile` would change. It changes nothing. */
   differences: (machine: Machine, owner: string, items: Item[]) => Promise<string[]>;
   /** What `owner` has changed and no longer wants, which `reconcile` would put back. It changes nothing. */
@@ -177,19 +235,24 @@ export interface LedgerEngine {
 
 export function ledgerEngine(kinds: AnyKind[]): LedgerEngine {
   const described = (steps: Step[]): string[] => steps.filter((step) => step.script).map((step) => step.what);
+  const reconcileAll: LedgerEngine["reconcileAll"] = (machine, wanted, last) =>
+    inTurn(machine, async () => {
+      for (const { owner, items } of wanted) await disown(kinds, machine, noLongerWanted(owner, items));
+      const ledger = await ledgerOf(machine);
+      for (const { owner, items } of wanted) refuseSecondOwner(machine, ledger, owner, items);
+      const { steps, entries } = await plan(machine, ledger, wanted);
+      const planned = ledger.with(entries);
+      const next = planned.text === ledger.text ? planned : await withRiders(machine, planned, wanted);
+      await apply(machine, ledger, next, last ? [...steps, last] : steps, "first");
+      return described(steps);
+    });
+
   return {
-    reconcile: (machine, owner, items) =>
-      inTurn(machine, async () => {
-        await disown(kinds, machine, noLongerWanted(owner, items));
-        const ledger = await ledgerOf(machine);
-        refuseSecondOwner(machine, ledger, owner, items);
-        const { steps, entries } = await plan(machine, ledger, owner, items);
-        await apply(machine, ledger, ledger.with(entries), steps, "first");
-        return described(steps);
-      }),
+    reconcile: (machine, owner, items) => reconcileAll(machine, [{ owner, items }]),
+    reconcileAll,
 
     async differences(machine, owner, items) {
-      const { steps } = await plan(machine, await ledgerOf(machine), owner, items);
+      const { steps } = await plan(machine, await ledgerOf(machine), [{ owner, items }]);
       return described(steps);
     },
 

@@ -2,12 +2,14 @@
 import { randomUUID } from "node:crypto";
 import * as z from "zod";
 import { Failure, note } from "../common/report";
-import { applySubjects, inspectSubjects, reconcile, undoChanges } from "../host/changes";
+import { applySubjects, inspectSubjects, reconcileAll, undoChanges } from "../host/changes";
 import { adoptedMemo } from "../host/claim/claim";
 import { ledgerOf } from "../ledger/ledger";
 import { memo } from "../ledger/memo";
+import type { Wanted } from "../ledger/reconcile";
+import { recordingAlso } from "../ledger/reconcile";
 import type { Subject } from "../ledger/subject";
-import { ownerOf } from "../ledger/subject";
+import { isOwnedBy, ownerOf } from "../ledger/subject";
 import { isLost, runOf } from "../procedures/run";
 import { Unreachable } from "../ssh/login-errors";
 import type { Machine } from "../ssh/machine";
@@ -87,10 +89,22 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
   const [part = ""] = on.owns;
   const generationMemo = memo(`generation/${part}`, z.string());
 
-  /** Last, so that the old copy stays the owner if the new one is never saved. */
-  const takeOwnership = async (node: Target, generation: string = randomUUID()): Promise<string> => {
-    await reconcile(await connect(node), ownerOf(node, part, "generation"), [generationMemo.set(generation)]);
-    return generation;
+  /**
+   * Ownership is taken last, so that the old copy stays the owner if the new one is never saved. Where nothing is owned
+   * yet, it is taken with the first change, which saves a write.
+   */
+  const asOwner = async <T>(machine: Machine, node: Target, generation: string, work: () => Promise<T>): Promise<T> => {
+    const ownership: Wanted = { owner: ownerOf(node, part, "generation"), items: [generationMemo.set(generation)] };
+    const ridesWith = on.owns.map((owned) => ownerOf(node, owned));
+    const ledger = await ledgerOf(machine);
+    const ownsAny = ledger.entries.some(({ owners }) =>
+      owners.some((owner) => ridesWith.some((own) => isOwnedBy(owner, own))),
+    );
+    const isFirstCopy = !ownsAny && generationMemo.read(ledger) === undefined;
+    const result = await (isFirstCopy ? recordingAlso(machine, { ...ownership, ridesWith }, work) : work());
+    // The work may have rebooted the machine.
+    await reconcileAll(await connect(node), [ownership]);
+    return result;
   };
 
   const isSuperseded = async (machine: Machine, { node, generation }: Inputs & Generated): Promise<boolean> => {
@@ -126,8 +140,9 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
       const machine = await connect(node);
       runOf(node).hasChangedNodes = true;
       try {
-        const applied = await on.apply(machine, inputs, context, previous);
-        return { ...applied, generation: await takeOwnership(node, previous?.generation) };
+        const generation = previous?.generation ?? randomUUID();
+        const applied = await asOwner(machine, node, generation, () => on.apply(machine, inputs, context, previous));
+        return { ...applied, generation };
       } catch (error) {
         throw on.isAtomic ? error : new Unfinished(error);
       }

@@ -14,7 +14,7 @@ const PROGRESS = /\[([\w.-]+)\] (?!note:)(.*)/;
 /** The lines of a command that must succeed, each with the time since its start. */
 export async function timedLines(run: Background): Promise<Line[]> {
   const [began, lines] = [performance.now(), [] as Line[]];
-  for (let [ended, read] = [false, 0]; !ended; ) {
+  for (let [ended, read] = [false, 0]; !ended;) {
     ended = await Promise.race([run.finished.then(() => true), sleep(20, false)]);
     const fresh = run.output().slice(read).split("\n").slice(0, -1);
     read += fresh.reduce((length, text) => length + text.length + 1, 0);

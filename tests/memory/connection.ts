@@ -1,6 +1,6 @@
 // The product's connections to the machines, and the faults that strike them.
 import { readFileSync } from "node:fs";
-import { refuseWaits } from "./clock";
+import { refuseWaits, wait } from "./clock";
 import type { Fault, Step } from "./faults";
 import { Faults, Killed } from "./faults";
 import type { Host } from "./host/host";
@@ -19,11 +19,20 @@ const INJECTED: Result = { status: 1, stdout: "", stderr: "Input/output error" }
 
 class Interrupted extends Error {}
 
+/** What is sent to a machine between two of its answers. A login is the first. */
+export interface RoundTrip {
+  node: string;
+  steps: string[];
+}
+
 /** Everything between the product's process and the machines. */
 export class Link {
   readonly steps: Step[] = [];
   readonly faults = new Faults();
   killed = false;
+  /** In milliseconds. Without any, every answer comes at once, and there are no round trips to count. */
+  latency = 0;
+  readonly roundTrips: RoundTrip[] = [];
 
   constructor(
     private readonly machines: Map<string, MemoryMachine>,
@@ -35,7 +44,13 @@ export class Link {
     const machine = this.machines.get(login.host);
     if (!machine?.host.isOn || !machine.reachable) throw noAnswer(name, login);
     if (login.hostKey && login.hostKey !== machine.hostKey) throw hostKeyChanged(name, login, machine.hostKey);
+    if (this.latency > 0) await this.travel({ node: name, steps: ["logging in"] });
     return new MemoryConnection(name, machine, this);
+  }
+
+  travel(trip: RoundTrip): Promise<void> {
+    this.roundTrips.push(trip);
+    return wait(this.latency);
   }
 
   kill(): void {
@@ -54,6 +69,7 @@ class MemoryConnection implements Connection {
   readonly arrivedAt: string;
   readonly #bootId: string;
   #closed = false;
+  #underWay?: { steps: string[]; arrived: Promise<void> };
 
   constructor(
     private readonly name: string,
@@ -76,7 +92,9 @@ class MemoryConnection implements Connection {
     return this.#send(step, text, (host, onCommand) => runScript(host, text, onCommand));
   }
 
-  upload(step: string, source: string, path: string): Promise<Result> {
+  async upload(step: string, source: string, path: string): Promise<Result> {
+    // The file follows once the shell has said that it is ready for it.
+    if (this.link.latency > 0) await this.#travel(step);
     return this.#send(step, "", (host, onCommand) => {
       const content = this.link.releases.get(source) ?? readFileSync(source, "latin1");
       try {
@@ -100,7 +118,7 @@ class MemoryConnection implements Connection {
 
   async #send(name: string, script: string, work: Work): Promise<Result> {
     // As over SSH, nothing happens on the machine before the caller has gone on.
-    await Promise.resolve();
+    await (this.link.latency > 0 ? this.#travel(name) : Promise.resolve());
     this.#requireOpen(name);
     const step = { address: this.machine.address, node: this.name, step: name, script };
     this.link.steps.push(step);
@@ -114,6 +132,16 @@ class MemoryConnection implements Connection {
     }
     this.#requireOpen(name);
     return result;
+  }
+
+  #travel(step: string): Promise<void> {
+    if (!this.#underWay) {
+      const steps: string[] = [];
+      const arrived = this.link.travel({ node: this.name, steps }).finally(() => (this.#underWay = undefined));
+      this.#underWay = { steps, arrived };
+    }
+    this.#underWay.steps.push(step);
+    return this.#underWay.arrived;
   }
 
   #requireOpen(step: string): void {

@@ -2,7 +2,7 @@
 import { onTestFinished, TestRunner } from "vitest";
 import { skip, startClock, stopClock, wait } from "./clock";
 import { Cluster } from "./cluster";
-import type { Link } from "./connection";
+import type { Link, RoundTrip } from "./connection";
 import type { Fault, Step } from "./faults";
 import type { Hardware } from "./host/image";
 import type { Launch, Network } from "./k3s/network";
@@ -94,6 +94,15 @@ export class World {
     return this.#link.steps;
   }
 
+  /** Gives the links a round-trip time, from which on `roundTrips` are recorded. */
+  delayLinks(milliseconds: number): void {
+    this.#link.latency = milliseconds;
+  }
+
+  get roundTrips(): RoundTrip[] {
+    return this.#link.roundTrips;
+  }
+
   /** What happened to k3s, in order, such as "cp1 stopped", "cp1 up", "w1 cordoned" or "cp2 left etcd". */
   get events(): string[] {
     return this.#network.events;
@@ -111,6 +120,7 @@ export class World {
   /** Starts the steps, events, restarts and outages again from nothing. */
   resetCounts(): void {
     this.#link.steps.length = 0;
+    this.#link.roundTrips.length = 0;
     this.#network.resetCounts();
     for (const machine of this.machines) machine.resetCounts();
   }

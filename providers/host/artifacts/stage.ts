@@ -27,14 +27,22 @@ export interface Delivery {
   /** Where it is going. Nothing is sent when it is there already. */
   destination: string;
   fetchOnNode?: boolean;
+  /** Looks at a file that had to be sent. Its first request is answered just after the file is verified. */
+  inspect?: () => Promise<void>;
 }
 
-/** Makes sure that the file is at its destination or at `stagedPath`. Says whether it had to be sent. */
-export async function stage(machine: Machine, file: Delivery): Promise<boolean> {
+/** What has been verified in the staging directory, which only root can reach. Hashing k3s and its images takes seconds. */
+const verified = new WeakMap<Machine, Set<string>>();
+
+/** Makes sure that the file is at its destination or at `stagedPath`. */
+export async function stage(machine: Machine, file: Delivery): Promise<void> {
   const staged = stagedPath(file.sha256);
   const partial = `${staged}.partial`;
-  const look = sh`{ ${hasHash(file.destination, file.sha256)}; } || { ${hasHash(staged, file.sha256)}; } || { mkdir -p ${STAGING_DIRECTORY}; echo absent; }`;
-  if ((await machine.run(`looking for ${file.name}`, look, 600)) === "") return false;
+  const known = verified.get(machine) ?? new Set();
+  verified.set(machine, known);
+  const isStaged = known.has(staged) ? sh`[ -f ${staged} ]` : hasHash(staged, file.sha256);
+  const look = sh`{ ${isStaged}; } || { ${hasHash(file.destination, file.sha256)}; } || { mkdir -p ${STAGING_DIRECTORY}; echo absent; }`;
+  if ((await machine.run(`looking for ${file.name}`, look, 600)) === "") return;
 
   const step = `sending ${file.name}`;
   progress(machine.name, step);
@@ -53,8 +61,8 @@ export async function stage(machine: Machine, file: Delivery): Promise<boolean> 
     }
     const accept = sh`${hasHash(partial, file.sha256)} || { echo "the checksum does not match after the transfer" >&2; exit 1; }
 chmod 700 ${partial}; mv ${partial} ${staged}`;
-    await machine.run(`checking ${file.name}`, accept, 600);
-    return true;
+    await Promise.all([machine.run(`checking ${file.name}`, accept, 600), file.inspect?.()]);
+    known.add(staged);
   } catch (error) {
     await machine.attempt("tidying", sh`rm -f ${partial}`).catch(() => undefined);
     throw error;

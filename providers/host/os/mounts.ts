@@ -26,8 +26,19 @@ export function parseMountTable(text: string): MountEntry[] {
 /** Mount points in the order of their mounting, one entry for each mount. */
 export const parseMountInfo = (text: string): string[] => parseMountTable(text).map(({ path }) => path);
 
-/** Read from the kernel's table, because touching a dead NFS mount would hang. */
-const mountInfo = (machine: Machine): Promise<string> => machine.run("listing mounts", sh`cat /proc/self/mountinfo`);
+/** Readings that have been asked for and not yet sent. */
+const unsent = new WeakMap<Machine, Promise<string>>();
+
+/** Read from the kernel's table, because touching a dead NFS mount would hang. Those who ask together share one reading. */
+function mountInfo(machine: Machine): Promise<string> {
+  const send = (): Promise<string> => {
+    unsent.delete(machine);
+    return machine.run("listing mounts", sh`cat /proc/self/mountinfo`);
+  };
+  const reading = unsent.get(machine) ?? Promise.resolve().then(send);
+  unsent.set(machine, reading);
+  return reading;
+}
 
 export const mountTable = (machine: Machine): Promise<MountEntry[]> => mountInfo(machine).then(parseMountTable);
 export const mountPoints = (machine: Machine): Promise<string[]> => mountInfo(machine).then(parseMountInfo);

@@ -9,7 +9,7 @@ import { hasJoined, k3sStateOf } from "../../host/k3s/state";
 import { connect } from "../../ssh/pool";
 import type { Target } from "../../ssh/target";
 import { chooseFlannelInterface } from "../node/flannel-interface";
-import { plannedInstallation, stageInstallation } from "../node/installation";
+import { stagedInstallation } from "../node/installation";
 import { initializeCluster } from "../node/join";
 import type { Peers } from "../peers";
 import { isRestoring, restoreRequest } from "../restore-request";
@@ -72,8 +72,7 @@ export async function bootstrap(founders: Founders): Promise<void> {
   if (otherHolder) return keepCluster(otherHolder, first.token, founders);
 
   await chooseFlannelInterface(machine, first, peers, { isFirst: true });
-  const installation = await plannedInstallation(machine, first, source);
-  await stageInstallation(installation, source);
+  const installation = await stagedInstallation(machine, first, source);
   const targets = servers.map(({ node }) => node);
   if (request) await restore(installation, targets, peers, request);
   else if (await hasJoined(machine)) await keepCluster(first.node, first.token, founders);

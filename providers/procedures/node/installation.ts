@@ -5,7 +5,7 @@ import { overridesIn, readServiceFiles } from "../../host/adoption/foreign";
 import type { Release, Source } from "../../host/artifacts/release";
 import { resolveRelease } from "../../host/artifacts/release";
 import { stagedPath, STAGING_DIRECTORY } from "../../host/artifacts/stage";
-import { differences, leftovers, reconcile } from "../../host/changes";
+import { differences, leftovers, reconcile, reconcileAll } from "../../host/changes";
 import type { Claim } from "../../host/claim/claim";
 import { adoptedMemo, claimOf } from "../../host/claim/claim";
 import { leafCertificate, nearExpiry } from "../../host/k3s/certificates";
@@ -15,7 +15,7 @@ import { hostFlagsIn } from "../../host/k3s/host-flags";
 import { CONFIG_FILE, serviceOf } from "../../host/k3s/paths";
 import type { InstallInputs, InstallState } from "../../host/k3s/settings";
 import { dataDirOf } from "../../host/k3s/settings";
-import type { K3sState, RunningFiles } from "../../host/k3s/state";
+import type { Join, K3sState, RunningFiles } from "../../host/k3s/state";
 import { installOwner, joinMemo, k3sStateOf, startedMemo } from "../../host/k3s/state";
 import { movedKubeletRoots, teardownItems } from "../../host/teardown";
 import { treeKind } from "../../host/teardown/tree";
@@ -25,9 +25,10 @@ import type { Item } from "../../ledger/kind";
 import { item } from "../../ledger/kind";
 import type { Ledger } from "../../ledger/ledger";
 import { ledgerOf } from "../../ledger/ledger";
+import type { Wanted } from "../../ledger/reconcile";
 import type { Machine } from "../../ssh/machine";
 import { sh } from "../../ssh/shell";
-import { writeJoin } from "../join-file";
+import { wantedJoin } from "../join-file";
 import { isRolledBack, keepRunningBinary, keepRunningFiles } from "./running-files";
 import { stageRelease } from "./staging";
 import { dropTokenOverride, overrideToken } from "./token";
@@ -94,21 +95,25 @@ done`;
   }
 
   /** Writes the files. With `restarting`, it first notes that k3s no longer runs with them, in case we are cut off. */
-  async write({ restarting }: { restarting: boolean }): Promise<void> {
+  async write({ restarting, join: newJoin }: { restarting: boolean; join?: Join }): Promise<void> {
     const { machine, inputs } = this;
     const ledger = await ledgerOf(machine);
     const { stamp, before } = startedMemo.read(ledger) ?? {};
     if (restarting && before) await keepRunningBinary(machine, before, this.release);
-    if (restarting && stamp) await this.#record("", await keepRunningFiles(machine, inputs, this.release, stamp));
-    await reconcile(machine, installOwner(inputs.node, "files"), this.#items(ledger));
+    if (restarting && stamp)
+      await reconcileAll(machine, [this.#started("", await keepRunningFiles(machine, inputs, this.release, stamp))]);
     // Each under its own owner, since pods may still use one that the stack file no longer names.
-    for (const root of movedKubeletRoots(inputs)) {
-      const tree = [...parentsOf(root), item(treeKind, root, { keep: false })];
-      await reconcile(machine, installOwner(inputs.node, "kubelet", root), tree);
-    }
+    const kubeletRoots = movedKubeletRoots(inputs).map((root) => ({
+      owner: installOwner(inputs.node, "kubelet", root),
+      items: [...parentsOf(root), item(treeKind, root, { keep: false })],
+    }));
+    const join = newJoin ?? joinMemo.read(ledger);
+    await reconcileAll(machine, [
+      { owner: installOwner(inputs.node, "files"), items: this.#items(ledger) },
+      ...kubeletRoots,
+      ...(join ? [wantedJoin(inputs.node, join)] : []),
+    ]);
     await dropTokenOverride(machine, inputs.node);
-    const join = joinMemo.read(ledger);
-    if (join) await writeJoin(machine, inputs.node, join);
   }
 
   /** Puts back the files that k3s ran with, and says whether any differed. */
@@ -129,8 +134,8 @@ done`;
   }
 
   async markStarted(stamp = this.files.stamp): Promise<void> {
-    await this.#record(stamp);
-    await this.machine.run("tidying", sh`rm -rf ${STAGING_DIRECTORY}`);
+    const tidy = { what: "tidying", script: sh`rm -rf ${STAGING_DIRECTORY}` };
+    await reconcileAll(this.machine, [this.#started(stamp)], tidy);
   }
 
   /** Files that other people have added, and that beat ours. They are never deleted. */
@@ -147,27 +152,49 @@ done`;
     return [...teardownItems(this.inputs, adoptedMemo.read(ledger) !== undefined), ...atStart, ...anyTime];
   }
 
-  async #record(stamp: string, before?: RunningFiles): Promise<void> {
+  #started(stamp: string, before?: RunningFiles): Wanted {
     const { node, role } = this.inputs;
     const started = startedMemo.set({ role, stamp, ...(before && { before }) });
-    await reconcile(this.machine, installOwner(node, "started"), [started]);
+    return { owner: installOwner(node, "started"), items: [started] };
   }
 }
 
-/** The node's k3s as the inputs describe it. An unchanged release keeps its checksums, and so needs no download. */
+/** An unchanged release keeps its checksums, and so needs no download. */
+async function releaseFor(
+  machine: Machine,
+  inputs: InstallInputs,
+  source: Source,
+  previous?: InstallState,
+): Promise<Release> {
+  const { token, config, version, airgapImages } = inputs;
+  registerSecret(token, ...[...SECRET_FLAGS].map((flag) => config[flag]?.toString()));
+  const kept = previous?.version === version && previous.airgapImages === airgapImages ? previous.release : undefined;
+  return kept ?? resolveRelease(source, version, machine.facts.architecture, airgapImages);
+}
+
+/** The node's k3s as the inputs describe it. */
 export async function plannedInstallation(
   machine: Machine,
   inputs: InstallInputs,
   source: Source,
   previous?: InstallState,
 ): Promise<Installation> {
-  const { token, config, version, airgapImages } = inputs;
-  registerSecret(token, ...[...SECRET_FLAGS].map((flag) => config[flag]?.toString()));
-  const kept = previous?.version === version && previous.airgapImages === airgapImages ? previous.release : undefined;
-  const wanted = kept ?? (await resolveRelease(source, version, machine.facts.architecture, airgapImages));
-  return Installation.of(machine, inputs, wanted);
+  return Installation.of(machine, inputs, await releaseFor(machine, inputs, source, previous));
 }
 
-export function stageInstallation({ machine, inputs, release, dataDir }: Installation, source: Source): Promise<void> {
-  return stageRelease(machine, source, inputs.version, release, dataDir);
+/** The same, once its release is on the machine. */
+export async function stagedInstallation(
+  machine: Machine,
+  inputs: InstallInputs,
+  source: Source,
+  previous?: InstallState,
+): Promise<Installation> {
+  const release = await releaseFor(machine, inputs, source, previous);
+  // Nothing is sent to a machine that is not ours.
+  await claimOf(machine);
+  const [installation] = await Promise.all([
+    Installation.of(machine, inputs, release),
+    stageRelease(machine, source, inputs.version, release, dataDirOf(inputs)),
+  ]);
+  return installation;
 }

@@ -31,7 +31,7 @@ import { decide, foreignRefusal } from "./decide";
 import { depart, isAlone } from "./depart";
 import { chooseFlannelInterface, warnOfFlannelInterface } from "./flannel-interface";
 import { followServer, serverToFollow } from "./follow";
-import { plannedInstallation, stageInstallation } from "./installation";
+import { plannedInstallation, stagedInstallation } from "./installation";
 import { joinCluster } from "./join";
 import { applyLabels, needsLabels, ourLabels, recordLabels } from "./labels";
 import { isOursWithoutLedger, uninstallWithoutLedger } from "./lost-ledger";
@@ -93,15 +93,19 @@ export async function installK3s(
 ): Promise<InstallResults> {
   await requireMounts(machine);
   await chooseFlannelInterface(machine, inputs, peers, { previous });
-  const installation = await plannedInstallation(machine, inputs, source, previous);
-  await stageInstallation(installation, source);
+  const installation = await stagedInstallation(machine, inputs, source, previous);
   await followServer(installation, peers);
 
-  const observed = await observe(installation);
+  const restoring = isRestoring(peers.servers);
+  const joined = await hasJoined(machine);
+  const [observed, isTokenAhead] = await Promise.all([
+    observe(installation),
+    !restoring && awaitsRotation(machine, peers, inputs.token),
+    joined && noteOverrides(installation),
+  ]);
   // With k3s down and its binary gone, only the state can tell the release.
   observed.version ??= previous?.release && previous.version;
-  const restoring = isRestoring(peers.servers);
-  observed.isTokenAhead = !restoring && (await awaitsRotation(machine, peers, inputs.token));
+  observed.isTokenAhead = isTokenAhead;
   if (inputs.role === "server" && isMinorUpgrade(inputs, observed))
     observed.oldestServer = await oldestServerRelease(peers);
   const action = decide(inputs, observed, { adopt, waive, restoring });
@@ -109,7 +113,6 @@ export async function installK3s(
     runOf(peers).halt(machine.name);
     throw new Failure(`${machine.name}: ${action.reason}`);
   }
-  if (observed.joined) await noteOverrides(installation);
   await warnOfFlannelInterface(machine, inputs, observed.node);
 
   const labels = await ourLabels(installation, previous);
@@ -147,8 +150,7 @@ export async function inspectK3s(machine: Machine, state: InstallState): Promise
   if (!state.release) return [];
   const installation = await plannedInstallation(machine, state, {}, state).catch(unlessUnreachable(undefined));
   if (!installation) return ["k3s is not installed"];
-  await noteOverrides(installation);
-  const observed = await observe(installation);
+  const [observed] = await Promise.all([observe(installation), noteOverrides(installation)]);
   await warnOfFlannelInterface(machine, state, observed.node);
   return driftIn(observed, state, await ourLabels(installation));
 }

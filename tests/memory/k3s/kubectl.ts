@@ -55,7 +55,8 @@ function volumeObject({ namespace, claim, node }: Volume): object {
   return { spec, status: { phase: "Bound" } };
 }
 
-function read(server: K3sProcess, path: string): object | string {
+function read(server: K3sProcess, request: string): object | string {
+  const [path, label] = request.split(/(?<=^\/api\/v1\/nodes)\?labelSelector=(?=[\w./-]+$)/);
   if (path === "/ping") return "pong";
   if (path === "/db/info") return memberList(server);
   const datastore = datastoreOf(server);
@@ -68,7 +69,8 @@ function read(server: K3sProcess, path: string): object | string {
       return {
         items: Object.keys(nodes)
           .sort()
-          .map((key) => nodes[key]),
+          .map((key) => nodes[key])
+          .filter(({ metadata }) => !label || label in metadata.labels),
       };
     case `/api/v1/nodes/${name}`:
       return nodeNamed(datastore, name);

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { expect, test, vi } from "vitest";
 import { Api } from "../../../providers/kubernetes/api";
 import { recordedMachine } from "../prep/recorded-machine";
@@ -9,10 +10,12 @@ test.each([
   ["https://[2001:db8::11]:6443", "https://localhost:6443"],
 ])("etcd's members are asked for on loopback when the kubeconfig names %s", async (server, instead) => {
   const members = JSON.stringify({ members: [{ name: "cp1-0123abcd" }] });
-  const machine = recordedMachine({
-    answers: { "server:": `    server: ${server}\n`, "/db/info": members, "/api/v1/nodes": "{}" },
-  });
+  const machine = recordedMachine({ answers: { "/db/info": members, "/api/v1/nodes?labelSelector=": "{}" } });
   const run = vi.spyOn(machine.connection, "run");
   expect(await new Api(machine, {}).members()).toMatchObject([{ nodeName: "cp1", isLearner: false }]);
-  expect(/--server=([^\s']+)/.exec(String(run.mock.lastCall[1]))?.[1]).toBe(instead);
+
+  const script = String(run.mock.calls[0][1]).replaceAll("/usr/local/bin/k3s", "echo");
+  const words = execFileSync("sh", ["-c", `grep() { echo "    server: ${server}"; }\n${script}`]).toString();
+  expect(words).toContain("/db/info");
+  expect(/--server=(\S+)/.exec(words)?.[1]).toBe(instead);
 });

@@ -17,7 +17,7 @@ export async function sysctlItems(
   machine: Machine,
   sysctls: Sysctls,
   name: string,
-  offLimits: string[] = [],
+  keptAsTheyAre: string[] | Promise<string[]> = [],
 ): Promise<Item[]> {
   // A 32-bit kernel refuses more than 32768 process ids.
   const narrow = /^(armv[67]|i.86)/.test(machine.facts.architecture);
@@ -25,10 +25,11 @@ export async function sysctlItems(
     sysctls,
     (key) => !(narrow && key === "kernel.pid_max" && sysctls.floors[key] === FLOORS[key]),
   );
-  const [live, files, ledger] = await Promise.all([
+  const [live, files, ledger, offLimits] = await Promise.all([
     readSysctls(machine, Object.keys({ ...wanted.floors, ...wanted.exact })),
     machine.run("reading sysctl.d", SYSCTL_FILES_SCRIPT),
     ledgerOf(machine),
+    keptAsTheyAre,
   ]);
   const changed = [...ledger.saved(floorSysctlKind), ...ledger.saved(exactSysctlKind)];
   const found = {
@@ -88,7 +89,7 @@ export async function wantedSysctls(machine: Machine, { floors, exact }: Sysctls
       `${machine.name}: SSH arrives over IPv6, at ${arrivedAt}, so IPv6 cannot be switched off. Connect over IPv4.`,
     );
   }
-  const offLimits = await keysOfTheHost(machine, Object.keys({ ...floors, ...exact }));
   const first = exact[FORWARDING[6]] === "1" && (await keepingAdvertisedRoutes(machine));
+  const offLimits = keysOfTheHost(machine, Object.keys({ ...floors, ...exact }));
   return sysctlItems(machine, { floors, exact: { ...first, ...exact } }, "k3s-pulumi", offLimits);
 }
