@@ -4,9 +4,9 @@ import type { Machine } from "../ssh/machine";
 import type { Script } from "../ssh/shell";
 import { lines, sh } from "../ssh/shell";
 import { managerOf } from "./prep/distributions";
+import { PATIENTLY } from "./prep/packages/patiently";
 import { surveyOf } from "./prep/survey";
 
-const LOCK_SECONDS = 600;
 const REFRESH_SECONDS = 900;
 const UPGRADE_SECONDS = 7200;
 
@@ -21,17 +21,8 @@ export interface Patcher {
   asksForReboot?: Script;
 }
 
-/** The output is collected on the machine, so that a lost connection does not break off the package manager. */
 const PRELUDE = sh`export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 UCF_FORCE_CONFFOLD=1 APT_LISTCHANGES_FRONTEND=none
-patiently() {
-  waited=0
-  until output=$("$@" 2>&1); do
-    case $output in
-      *'get lock'* | *' locked'* | *'to lock'* | *'yum lock'*) [ $((waited += 2)) -gt ${LOCK_SECONDS} ] || { sleep 2; continue; } ;;
-    esac
-    printf '%s\n' "$output" >&2; return 1
-  done
-}`;
+${PATIENTLY}`;
 
 const aptGet = sh`apt-get -qy -o Acquire::Retries=2 -o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold`;
 
@@ -48,10 +39,10 @@ rm "$began"; exit $result`;
 
 const rpmVersions = sh`rpm -qa --qf '%{NAME} %{VERSION}-%{RELEASE}\n'`;
 
-/** `check-update` exits with 100 when there are upgrades. */
+/** `check-update` exits with 100 when there are upgrades. As Fedora sets it up, it would pass over a dead repository. */
 const yumLike = (tool: string): Patcher => ({
   pending: sh`patiently ${tool} -y clean expire-cache
-listed=$(${tool} -qy check-update) || [ $? = 100 ]
+listed=$(${tool} -qy '--setopt=*.skip_if_unavailable=0' check-update) || [ $? = 100 ]
 printf '%s\n' "$listed" | sed -En '/^Obsoleting/q; s/^([^ ]+)\.(noarch|x86_64|i686|aarch64|armv7hl|s390x)( .*)?$/\1/p'`,
   upgrade: keepingEdits(sh`patiently ${tool} -y upgrade`),
   versions: rpmVersions,
@@ -86,6 +77,13 @@ patiently pacman -Sy --dbpath "$copy" --logfile /dev/null
 pacman -Qu --dbpath "$copy" | grep -v ignored | cut -d' ' -f1`,
     upgrade: sh`patiently pacman -Syu --noconfirm`,
     versions: sh`pacman -Q`,
+  },
+  apk: {
+    pending: sh`patiently apk update
+patiently apk upgrade --simulate
+printf '%s\n' "$output" | sed -En 's,^\( *[0-9]+/[0-9]+\) (Upgrading|Installing|Replacing) ([^ @]+).*,\2,p'`,
+    upgrade: sh`patiently apk upgrade`,
+    versions: sh`awk -F : '$1 == "P" { name = $2 } $1 == "V" { print name, $2 }' /lib/apk/db/installed`,
   },
 } satisfies Record<string, Patcher>;
 

@@ -2,7 +2,7 @@
 import type { Script } from "../../ssh/shell";
 import { sh } from "../../ssh/shell";
 
-export type Family = "debian" | "rhel" | "suse" | "arch";
+export type Family = "debian" | "rhel" | "suse" | "arch" | "alpine";
 
 /** Commands get the packages' names after them. */
 export interface Manager {
@@ -17,8 +17,10 @@ export interface Manager {
   install: Script;
   /** Of the packages that came with ours, prints those that may go now that `$@` are not wanted. */
   unneeded?: Script;
-  /** Refuses to remove what another package needs, and never takes others along. */
+  /** Refuses to remove what another package needs. Unless there is `keep`, it never takes others along. */
   remove: Script;
+  /** Has a package that came with another one stay when that goes. */
+  keep?: Script;
   /** Where removing leaves configuration behind: prints the packages in that state, and deletes that of `$1`. */
   leftovers?: { list: Script; purge: Script };
 }
@@ -33,6 +35,9 @@ const rpm = {
   remove: sh`rpm -e`,
 };
 const yumOptions = sh`-y --setopt=exit_on_lock=1 --setopt=timeout=15 --setopt=retries=2`;
+
+/** These are successes: a reboot or another run is advised, or some other repository was down. */
+const zypperInstall = sh`zypper --non-interactive install --no-recommends "$@" || case $? in 102 | 103 | 106) ;; *) false ;; esac`;
 
 /** By the command that shows that a machine has it. */
 export const MANAGERS = {
@@ -54,7 +59,7 @@ apt-get -s -o APT::AutoRemove::RecommendsImportant=0 -o APT::AutoRemove::Suggest
   },
   dnf: { ...rpm, family: "rhel", install: sh`dnf ${yumOptions} --setopt=install_weak_deps=0 install` },
   yum: { ...rpm, family: "rhel", install: sh`yum ${yumOptions} --setopt=skip_missing_names_on_install=0 install` },
-  zypper: { ...rpm, family: "suse", install: sh`zypper --non-interactive install --no-recommends` },
+  zypper: { ...rpm, family: "suse", install: sh`sh -c ${zypperInstall.toString()} sh` },
   // No refresh: on Arch, one without a full upgrade can break the system.
   pacman: {
     family: "arch",
@@ -62,6 +67,15 @@ apt-get -s -o APT::AutoRemove::RecommendsImportant=0 -o APT::AutoRemove::Suggest
     has: sh`pacman -T "$1" >/dev/null`,
     install: sh`pacman -S --needed --noconfirm`,
     remove: sh`pacman -R --noconfirm`,
+  },
+  apk: {
+    family: "alpine",
+    list: sh`apk info`,
+    has: sh`apk info -e "$1" >/dev/null`,
+    refresh: sh`apk update`,
+    install: sh`apk add`,
+    remove: sh`apk del`,
+    keep: sh`apk add`,
   },
 } satisfies Record<string, Manager>;
 
@@ -75,6 +89,7 @@ const FAMILIES: Record<string, Family> = {
   suse: "suse",
   opensuse: "suse",
   arch: "arch",
+  alpine: "alpine",
 };
 
 /** A machine may also have another family's tools, so its own distribution decides when it is known. */
@@ -88,13 +103,13 @@ export function managerOf(distributions: string[], commands: Set<string>): Manag
 export const PACKAGES: Record<string, Partial<Record<Family | "command", string>>> = {
   apparmor: { command: "apparmor_parser", suse: "apparmor-parser" },
   "btrfs-progs": { command: "mkfs.btrfs", suse: "btrfsprogs" },
-  conntrack: { command: "conntrack", rhel: "conntrack-tools", suse: "conntrack-tools", arch: "conntrack-tools" },
+  conntrack: { command: "conntrack", rhel: "conntrack-tools", suse: "conntrack-tools", arch: "conntrack-tools", alpine: "conntrack-tools" },
   e2fsprogs: { command: "mkfs.ext4" },
   ethtool: { command: "ethtool" },
   iproute2: { command: "ip", rhel: "iproute" },
   ipset: { command: "ipset" },
   iptables: { command: "iptables" },
-  "nfs-common": { command: "mount.nfs", rhel: "nfs-utils", suse: "nfs-client", arch: "nfs-utils" },
+  "nfs-common": { command: "mount.nfs", rhel: "nfs-utils", suse: "nfs-client", arch: "nfs-utils", alpine: "nfs-utils" },
   "open-iscsi": { command: "iscsiadm", rhel: "iscsi-initiator-utils" },
   socat: { command: "socat" },
   "wireguard-tools": { command: "wg" },

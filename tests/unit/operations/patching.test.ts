@@ -12,7 +12,7 @@ function machineWith(programs: Record<string, string>) {
   const folder = mkdtempSync(join(tmpdir(), "patching-"));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   for (const name of ["bin", "etc"]) mkdirSync(join(folder, name));
-  for (const name of ["apt-get", "dpkg", "dnf", "yum", "zypper", "pacman", "pacman-conf", "rpm"])
+  for (const name of ["apt-get", "dpkg", "dnf", "yum", "zypper", "pacman", "pacman-conf", "rpm", "apk"])
     writeFileSync(join(folder, "bin", name), `#!/bin/sh\n${programs[name] ?? ""}\n`, { mode: 0o755 });
   const run = async (_step, script) =>
     spawnSync("sh", ["-ec", String(script).replaceAll(" /etc ", ` ${folder}/etc `)], {
@@ -44,6 +44,7 @@ test.each([
     ),
   ],
   ["pacman", prints("-Qu", "curl 1 -> 2\\nheld 1 -> 2 [ignored]\\nkernel 5 -> 6\\n")],
+  ["apk", prints("--simulate", "( 1/12) Upgrading curl@edge (1-r0 -> 2-r0)\\n(12/12) Installing kernel (6-r0)\\nOK: 9 MiB\\n")],
 ])("%s's pending upgrades are read, and none is no error", async (manager, program) => {
   expect(await pendingUpgrades(machineWith({ [manager]: program }).machine, PATCHERS[manager])).toEqual([
     "curl",

@@ -21,6 +21,7 @@ describe("which packages", () => {
     ["amzn centos rhel fedora", "yum", "yum", "nfs-utils", "conntrack-tools"],
     ["opensuse-leap suse opensuse", "dnf zypper", "zypper", "nfs-client", "conntrack-tools"],
     ["manjaro arch", "pacman", "pacman", "nfs-utils", "conntrack-tools"],
+    ["alpine", "apk", "apk", "nfs-utils", "conntrack-tools"],
   ])("%s with %s uses %s", (ids, commands, manager, nfs, conntrack) => {
     const found = wanted({ distributions: ids.split(" ") }, `writableUsr\n${commands}`, {
       packages: ["nfs-common", "jq"],
@@ -55,13 +56,14 @@ describe("which packages", () => {
 function modelOf(manager) {
   const state = mkdtempSync(join(tmpdir(), "k3s-pulumi-packages-"));
   onTestFinished(() => rmSync(state, { recursive: true }));
-  for (const folder of ["bin", "installed", "repository"]) mkdirSync(join(state, folder));
+  for (const folder of ["bin", "installed", "repository", "world"]) mkdirSync(join(state, folder));
   for (const name of ["rpm", manager])
     symlinkSync(join(import.meta.dirname, "fake-package-manager.sh"), join(state, "bin", name));
   symlinkSync("/bin/true", join(state, "bin/sleep"));
   const put = (path, text = "") => writeFileSync(join(state, path), text);
   Object.entries({ app: "lib\n", lib: "", tool: "" }).forEach(([name, needs]) => put(`repository/${name}`, needs));
   put("installed/base");
+  put("world/base");
 
   const env = { STATE: state, PATH: `${state}/bin:/usr/bin:/bin` };
   const shell = (script) =>
@@ -92,13 +94,14 @@ describe.each([
   ["yum", "Another app is currently holding the yum lock; exiting as configured by exit_on_lock"],
   ["zypper", "System management is locked by the application with pid 1234 (zypper)."],
   ["pacman", "error: failed to init transaction (unable to lock database)"],
+  ["apk", "ERROR: Unable to lock database: temporary error (try again later)"],
 ])("%s", (manager, lockMessage) => {
   test("is asked only for what is missing, once its lock is free, and undo removes what came along", async () => {
     const model = modelOf(manager);
     model.put("lock", lockMessage);
     await model.want(["base", "app"]);
     expect(model.installed()).toEqual(["app", "base", "lib"]);
-    expect(model.calls()).not.toMatch(/(install|-S) .*base/);
+    expect(model.calls()).not.toMatch(/(install|-S|add) .*base/);
     expect(await model.want(["base", "app"])).toBeUndefined();
     model.undo();
     expect(model.installed()).toEqual(["base"]);
@@ -108,16 +111,26 @@ describe.each([
     const model = modelOf(manager);
     await model.want(["app", "lib", "tool"]);
     model.put("installed/theirs", "lib\n");
+    model.put("world/theirs");
     await model.want(["tool"]);
     expect(model.installed()).toEqual(["base", "lib", "theirs", "tool"]);
     expect(await model.want(["tool"])).toBeUndefined();
   });
 
-  test("dropping one package leaves what came along until the machine is given back", async () => {
+  test("a package that came along stays when it is listed in place of the one that brought it", async () => {
+    const model = modelOf(manager);
+    await model.want(["app"]);
+    await model.want(["lib"]);
+    expect(model.installed()).toEqual(["base", "lib"]);
+    model.undo();
+    expect(model.installed()).toEqual(["base"]);
+  });
+
+  test("dropping one package leaves what came along until the machine is given back, but for apk", async () => {
     const model = modelOf(manager);
     await model.want(["app", "tool"]);
     await model.want(["tool"]);
-    expect(model.installed()).toEqual(["base", "lib", "tool"]);
+    expect(model.installed()).toEqual(manager === "apk" ? ["base", "tool"] : ["base", "lib", "tool"]);
     model.undo();
     expect(model.installed()).toEqual(["base"]);
   });

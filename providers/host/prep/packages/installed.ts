@@ -7,6 +7,7 @@ import type { Script } from "../../../ssh/shell";
 import { lines, sh } from "../../../ssh/shell";
 import type { Manager, ManagerName } from "../distributions";
 import { MANAGERS } from "../distributions";
+import { PATIENTLY } from "./patiently";
 
 export interface WantedPackages {
   manager: ManagerName;
@@ -26,7 +27,6 @@ interface FoundPackages {
 }
 
 const LISTS = `${LEDGER_DIRECTORY}/packages`;
-const LOCK_SECONDS = 600;
 const STEP_SECONDS = 1800;
 
 /**
@@ -41,15 +41,7 @@ installed() { ${manager.list}; }
 among() { grep -xFf "$1" || :; }
 except() { grep -vxFf "$1" || :; }
 note_added() { [ ! -e before ] || { installed | except before >>added; rm before; }; }
-patiently() {
-  waited=0
-  until output=$("$@" 2>&1); do
-    case $output in
-      *'get lock'* | *' locked'* | *'to lock'* | *'yum lock'*) [ $((waited += 2)) -gt ${LOCK_SECONDS} ] || { sleep 2; continue; } ;;
-    esac
-    echo "$output" >&2; return 1
-  done
-}
+${PATIENTLY}
 ${manager.finishInterrupted ? sh`[ ! -e before ] || patiently ${manager.finishInterrupted}` : []}
 note_added`;
 }
@@ -74,6 +66,7 @@ function remove(manager: Manager, dropped: string[], kept: string[]): Script {
   return sh`unneeded() { ${unneeded}; }
 printf '%s\n' ${kept} >kept
 installed | among added >ours
+${manager.keep ? sh`for name in $(among ours <kept); do patiently ${manager.keep} "$name"; done` : []}
 unneeded $(printf '%s\n' ${dropped} | among ours) | among ours | except kept >going
 last=
 while left=$(installed | among going) && [ -n "$left" ] && [ "$left" != "$last" ]; do
