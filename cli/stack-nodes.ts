@@ -6,7 +6,7 @@ import { flagValues } from "../providers/host/k3s/host-flags";
 import { installInputs } from "../providers/host/k3s/settings";
 import type { Api } from "../providers/kubernetes/api";
 import { reachServer } from "../providers/procedures/rollout/servers";
-import { login, target } from "../providers/ssh/target";
+import { login, LOGIN_SECRETS, target } from "../providers/ssh/target";
 import type { PulumiOptions } from "./pulumi";
 import { pulumi } from "./pulumi";
 import { secretsAmong } from "./secrets";
@@ -51,7 +51,7 @@ export const HIDDEN = "[secret]";
 
 /** Unwraps secrets, and leaves out those that a preview does not show. */
 export function plainValue(key: string, value: unknown): unknown {
-  if (value === HIDDEN && ["token", "privateKey", "sudoPassword"].includes(key)) return undefined;
+  if (value === HIDDEN && ["token", ...Object.keys(LOGIN_SECRETS)].includes(key)) return undefined;
   return isMap(value) && typeof value.plaintext === "string" ? JSON.parse(value.plaintext, plainValue) : value;
 }
 
@@ -104,7 +104,7 @@ export async function plannedNodes({ stack, cluster }: StackChoice, env?: Pulumi
 
 /** Adds the SSH secrets that a preview hides, from the stack's config. */
 export async function withSshSecrets(nodes: StackNode[], { stack }: StackChoice): Promise<StackNode[]> {
-  const secrets = login.pick({ privateKey: true, sudoPassword: true }).catch({});
+  const secrets = login.pick(LOGIN_SECRETS).catch({});
   const config = z.object({
     "k3s:ssh": z.object({ objectValue: secrets }).optional(),
     "k3s:nodes": z.object({ objectValue: z.record(z.string(), z.object({ ssh: secrets })).catch({}) }).optional(),

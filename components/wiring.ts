@@ -27,5 +27,10 @@ export function asSecret<T>(value: pulumi.Input<T> | undefined): pulumi.Output<T
 }
 
 export function storedLogin(login: Login): Inputs<StoredLogin> {
-  return { ...login, privateKey: asSecret(login.privateKey), sudoPassword: asSecret(login.sudoPassword) };
+  return {
+    ...login,
+    privateKey: asSecret(login.privateKey),
+    password: asSecret(login.password),
+    sudoPassword: asSecret(login.sudoPassword),
+  };
 }

@@ -10,6 +10,8 @@ import type { Files } from "../../providers/procedures/operations/diagnostics";
 import { diagnoseCluster, diagnoseNode } from "../../providers/procedures/operations/diagnostics";
 import type { Member } from "../../providers/procedures/operations/jobs";
 import { connect, disconnectAll } from "../../providers/ssh/pool";
+import { asOperator } from "../../providers/ssh/ssh-command";
+import { secretsOf } from "../../providers/ssh/target";
 import { scrubber, withoutSecretKeys } from "../secrets";
 import type { StackChoice } from "../stack-nodes";
 import { readyServer, stackCommand } from "../stack-nodes";
@@ -87,7 +89,7 @@ async function supportBundle(names: string[], options: Options): Promise<void> {
   if (paused.length > 0) console.error(skipping(paused));
 
   const ofNodes = await pLimit(AT_ONCE).map(active, (member) => partOfNode(fleet, member, options.since));
-  const logins = fleet.members.flatMap(({ node: { ssh } }) => [ssh.sudoPassword ?? "", ssh.privateKey ?? ""]);
+  const logins = fleet.members.flatMap(({ node }) => [node.ssh, asOperator(node.ssh)].flatMap(secretsOf));
   await writeBundle(file, [...ofNodes, await partOfCluster(fleet, paused)], [...fleet.secrets, ...logins]);
   const failures = ofNodes.flatMap(({ failure }) => failure ?? []);
   for (const failure of failures) console.error(redact(failure));

@@ -1,6 +1,6 @@
 import { isIP } from "node:net";
 import type * as z from "zod";
-import { later, line, matching, option, optionalSection, port, secret, text } from "../values";
+import { choice, later, line, matching, option, optionalSection, port, secret, text } from "../values";
 
 const USER = /^(?!-)[^\s"'`$\\%;:|&<>()]+$/;
 const PUBLIC_KEY = /^(?:\S+\s+)??((?:ssh|ecdsa|sk)-\S+)\s+([A-Za-z0-9+/]+=*)(?:\s.*)?$/s;
@@ -11,30 +11,39 @@ const hostKey = text
   .pipe(matching(PUBLIC_KEY, 'a public key such as "ssh-ed25519 AAAA…" (a fingerprint is not enough)'))
   .transform((key) => key.replace(PUBLIC_KEY, "$1 $2"));
 
-export const ssh = optionalSection(
-  {
-    user: option(matching(USER, "a user name").optional(), "free", "The SSH user: root, or a user with sudo."),
-    port: option(port.optional(), "free", "The SSH port."),
-    privateKeyFile: option(line.optional(), "free", "The path of a private key on your machine."),
-    privateKey: option(
-      secret.optional(),
-      "free",
-      "The text of a private key without a passphrase. Set it as a secret.",
-    ),
-    sudoPassword: option(later(line).optional(), "free", "The password that sudo asks for. Set it as a secret."),
-    proxyJump: option(
-      matching(/^[\w[][\w.@:,[\]/-]*$/, "a jump host such as ops@bastion:22").optional(),
-      "free",
-      "Jump hosts (bastions), in the format of `ssh -J`.",
-    ),
-    hostKey: option(
-      later(hostKey).optional(),
-      "free",
-      "The machine's public host key. By default, the key is trusted on first use and saved.",
-    ),
-  },
-  { password: "log in with a key, and give sudo's password as sudoPassword" },
-);
+export const BECOME_METHODS = ["sudo", "doas", "su"] as const;
+
+export const ssh = optionalSection({
+  user: option(matching(USER, "a user name").optional(), "free", "The SSH user: root, or a user who can become root."),
+  port: option(port.optional(), "free", "The SSH port."),
+  privateKeyFile: option(line.optional(), "free", "The path of a private key on your machine."),
+  privateKey: option(secret.optional(), "free", "The text of a private key without a passphrase. Set it as a secret."),
+  password: option(
+    later(line).optional(),
+    "free",
+    "The SSH user's password, to log in without a key. Set it as a secret.",
+  ),
+  become: option(
+    choice(BECOME_METHODS).optional(),
+    "free",
+    "How the user becomes root: `sudo`, `doas` or `su`. By default sudo, or doas on a machine that has no sudo.",
+  ),
+  sudoPassword: option(
+    later(line).optional(),
+    "free",
+    "The password that sudo or doas asks for, if it is not `password`. With su, root's password. Set it as a secret.",
+  ),
+  proxyJump: option(
+    matching(/^[\w[][\w.@:,[\]/-]*$/, "a jump host such as ops@bastion:22").optional(),
+    "free",
+    "Jump hosts (bastions), in the format of `ssh -J`.",
+  ),
+  hostKey: option(
+    later(hostKey).optional(),
+    "free",
+    "The machine's public host key. By default, the key is trusted on first use and saved.",
+  ),
+});
 
 export type SshConfig = z.output<typeof ssh>;
 

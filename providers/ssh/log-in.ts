@@ -3,12 +3,15 @@ import { randomBytes } from "node:crypto";
 import type { LimitFunction } from "p-limit";
 import pLimit from "p-limit";
 import { Failure } from "../common/report";
+import { ASKS_FOR_TERMINAL, becomePassword, becomeRoot, needsTerminal, promptsIn } from "./become";
 import type { Connection } from "./connection";
-import { DroppedByJumpHost, hostKeyShown, loginError } from "./login-errors";
+import { DroppedByJumpHost, hostKeyShown, loginError, passwordError } from "./login-errors";
+import { unlessRefused } from "./refusals";
 import { RootShell } from "./root-shell";
-import { sh } from "./shell";
 import { sshCommand } from "./ssh-command";
 import type { Login } from "./target";
+import { routeKey } from "./target";
+import { runOneLine, TERMINAL_OPTIONS } from "./terminal";
 
 const LOGIN_SECONDS = 60;
 
@@ -18,12 +21,17 @@ const NO_SHELL = /^.*(account is currently not available|Please login as the use
 /** Logins under way, by jump host. Those that only the user's ssh config names share one entry. */
 const loggingIn = new Map<string | undefined, LimitFunction>();
 
+/** The machines that have turned out to need a terminal. */
+const askedForTerminal = new Set<string>();
+
+class TerminalWanted extends Error {}
+
 /** Logs in and becomes root. A jump host that drops a login, as a low MaxStartups does, then gets fewer at a time. */
 export function logIn(name: string, login: Login): Promise<Connection> {
   const limit = loggingIn.get(login.proxyJump) ?? pLimit(Infinity);
   loggingIn.set(login.proxyJump, limit);
   return limit(() =>
-    startShell(name, login).catch((error: Error) => {
+    unlessRefused(name, login, () => reachRoot(name, login)).catch((error: Error) => {
       const others = limit.activeCount - 1;
       if (error instanceof DroppedByJumpHost && others > 0) limit.concurrency = Math.min(limit.concurrency, others);
       throw error;
@@ -31,50 +39,82 @@ export function logIn(name: string, login: Login): Promise<Connection> {
   );
 }
 
-/** The remote command is just `sh`, which every login shell can start. */
-function startShell(name: string, login: Login): Promise<Connection> {
+async function reachRoot(name: string, login: Login): Promise<Connection> {
+  try {
+    return await startShell(name, login, needsTerminal(login) || askedForTerminal.has(routeKey(login)));
+  } catch (error) {
+    if (!(error instanceof TerminalWanted)) throw error;
+    askedForTerminal.add(routeKey(login));
+    return startShell(name, login, true);
+  }
+}
+
+/** Without a terminal the remote command is just `sh`, which every login shell can start. */
+function startShell(name: string, login: Login, onTerminal: boolean): Promise<Connection> {
   const mark = randomBytes(12).toString("hex");
-  const [prompt, ready] = [`${mark}-password`, `${mark}-ready`];
-  const { options, discard } = sshCommand(login);
-  const ssh = spawn("ssh", [...options, "-o", "ClearAllForwardings=yes", "--", login.host, "sh"]);
-  let [stdout, stderr, prompts] = ["", "", 0];
+  const marks = { raw: `${mark}-raw`, prompt: `${mark}-password`, ready: `${mark}-ready` };
+  const { options, env, discard } = sshCommand(login);
+  const [terminal, command] = onTerminal ? [TERMINAL_OPTIONS, runOneLine(marks.raw).toString()] : [[], "sh"];
+  const ssh = spawn("ssh", [...options, ...terminal, "-o", "ClearAllForwardings=yes", "--", login.host, command], {
+    env,
+  });
+  let [stdout, stderr, hasStarted, hasAnswered] = ["", "", false, false];
   let timer: NodeJS.Timeout;
+
+  // A terminal has the machine's errors among its output. Banners and chatty profiles come before the first mark.
+  const fromMachine = (): string =>
+    onTerminal ? (stdout.split(marks.raw).at(-1) ?? "") : (NO_SHELL.exec(stdout)?.[0] ?? "");
+  const printed = (): string => `${stderr}\n${fromMachine()}`;
 
   return new Promise<Connection>((resolve, reject) => {
     const fail = (error: Error): void => {
       ssh.kill();
       reject(error);
     };
-    const onClose = (): void => fail(loginError(name, login, `${stderr}\n${NO_SHELL.exec(stdout)?.[0] ?? ""}`));
-    timer = setTimeout(() => fail(loginError(name, login, `${stderr}\nthe login timed out`)), LOGIN_SECONDS * 1000);
+    const explain = (more = ""): Error => loginError(name, login, printed().replaceAll(marks.prompt, "") + more);
+
+    function start(): void {
+      hasStarted = true;
+      ssh.stdin.write(`${becomeRoot(login, marks, onTerminal).toString()}\n`);
+    }
+
+    function answerPrompt(): void {
+      const [program, again] = promptsIn(printed(), login, marks);
+      if (!program || (hasAnswered && !again)) return;
+      const password = becomePassword(login);
+      if (again || password === undefined) return fail(passwordError(name, program, again ? "rejected" : "missing"));
+      hasAnswered = true;
+      ssh.stdin.write(`${password}\n`);
+    }
+
+    function onError(chunk: Buffer): void {
+      stderr += chunk.toString();
+      if (!onTerminal) answerPrompt();
+    }
+
+    function onOutput(chunk: Buffer): void {
+      stdout += chunk.toString();
+      if (!hasStarted) return stdout.includes(marks.raw) ? start() : undefined;
+      const connection = new RegExp(`${marks.ready} (.*)\r?\n`).exec(stdout)?.[1];
+      if (connection === undefined) return answerPrompt();
+      ssh.off("close", onClose).stdout.off("data", onOutput);
+      ssh.stderr.off("data", onError).resume();
+      const hostKey = login.hostKey ?? hostKeyShown(stderr);
+      if (!hostKey) return fail(new Failure(`${name}: ssh did not show the host key. Pin it as ssh.hostKey.`));
+      resolve(new RootShell(name, ssh, hostKey, connection.split(" ")[2] ?? "", onTerminal));
+    }
+
+    function onClose(): void {
+      fail(!onTerminal && ASKS_FOR_TERMINAL.test(stderr) ? new TerminalWanted() : explain());
+    }
+
+    timer = setTimeout(() => fail(explain("\nthe login timed out")), LOGIN_SECONDS * 1000);
     ssh.on("error", (error) => fail(new Failure(`Cannot run ssh (${error.message}). Install OpenSSH 8.5 or later.`)));
     ssh.on("close", onClose);
     ssh.stdin.on("error", () => undefined);
-
-    ssh.stderr.on("data", (chunk: Buffer) => {
-      stderr += chunk.toString();
-      if (!stderr.includes(prompt)) return;
-      stderr = stderr.replace(prompt, "");
-      if (login.sudoPassword !== undefined && prompts++ === 0) return void ssh.stdin.write(`${login.sudoPassword}\n`);
-      const cause = prompts > 0 ? "sudo rejected the password" : "sudo asks for a password";
-      fail(new Failure(`${name}: ${cause}. Set ssh.sudoPassword as a secret, or K3S_SUDO_PASSWORD.`));
-    });
-
-    // Banners and chatty profiles come before the mark, and are dropped.
-    ssh.stdout.on("data", function awaitReady(chunk: Buffer) {
-      stdout += chunk.toString();
-      const connection = new RegExp(`${ready} (.*)\n`).exec(stdout)?.[1];
-      if (connection === undefined) return;
-      ssh.off("close", onClose).stdout.off("data", awaitReady);
-      const hostKey = login.hostKey ?? hostKeyShown(stderr);
-      if (!hostKey) return fail(new Failure(`${name}: ssh did not show the host key. Pin it as ssh.hostKey.`));
-      resolve(new RootShell(name, ssh, hostKey, connection.split(" ")[2] ?? ""));
-    });
-
-    const start = sh`sh -c ${'echo "$0 $1"; exec sh'} ${ready} "$SSH_CONNECTION"`;
-    ssh.stdin.write(
-      `${sh`if [ "$(id -u)" = 0 ]; then exec ${start}; else exec sudo -S -p ${prompt} ${start}; fi`.toString()}\n`,
-    );
+    ssh.stderr.on("data", onError);
+    ssh.stdout.on("data", onOutput);
+    if (!onTerminal) start();
   }).finally(() => {
     clearTimeout(timer);
     discard();

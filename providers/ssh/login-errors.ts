@@ -21,6 +21,11 @@ export class Dropped extends Unreachable {}
 /** Dropped on the way through a jump host, which sees the logins of all the nodes behind it. */
 export class DroppedByJumpHost extends Dropped {}
 
+/** A key or a password was not accepted. */
+export class Refused extends Failure {}
+
+export class RefusedByJumpHost extends Refused {}
+
 /** Another machine answers at the address. */
 export class HostKeyChanged extends Failure {}
 
@@ -42,6 +47,12 @@ function hostKeyChanged(name: string, login: Login, shown: string): HostKeyChang
   );
 }
 
+export function passwordError(name: string, program: string, problem: "missing" | "rejected"): Refused {
+  const whose = program === "su" ? "root's" : "a";
+  const cause = problem === "missing" ? `${program} asks for ${whose} password` : `${program} rejected the password`;
+  return new Refused(`${name}: ${cause}. Set ssh.sudoPassword as a secret, or K3S_SUDO_PASSWORD.`);
+}
+
 function keyAdvice({ privateKeyFile }: Login): string {
   const cause =
     privateKeyFile && !existsSync(localPath(privateKeyFile))
@@ -50,9 +61,24 @@ function keyAdvice({ privateKeyFile }: Login): string {
   return `${cause} K3S_SSH_USER and K3S_SSH_KEY_FILE override the stack's.`;
 }
 
-/** Turns what ssh or sudo printed into the cause and what to do. */
+/** ssh names the methods that the server would have taken. */
+function loginAdvice(login: Login, stderr: string): string {
+  const takesPasswords = /Permission denied \(.*(password|keyboard-interactive)/.test(stderr);
+  if (!login.password)
+    return keyAdvice(login) + (takesPasswords ? " To log in with a password, set ssh.password." : "");
+  return takesPasswords
+    ? "Check ssh.user and ssh.password. K3S_SSH_USER and K3S_SSH_PASSWORD override the stack's."
+    : `Its sshd takes no password. ${keyAdvice(login)}`;
+}
+
+const PENALTY_HINT =
+  "If logins from your address have just failed, wait: since 9.8, sshd then hangs up for up to 10 minutes. Or it is down. ";
+
+/** Turns what ssh, sudo, doas or su printed into the cause and what to do. */
 export function loginError(name: string, login: Login, stderr: string): Failure {
-  const said = stderr.split(/\r?\n/).filter((line) => line.trim() && !line.startsWith(HOST_KEY_MARK));
+  const isNoise = (line: string): boolean =>
+    line.startsWith(HOST_KEY_MARK) || /^Connection to \S+ closed\.$/.test(line);
+  const said = stderr.split(/[\r\n]+/).filter((line) => line.trim() && !isNoise(line));
   const who = `${login.user ? `${login.user}@` : ""}${login.host}`;
   const explain = (step: string, advice: string): string =>
     `${name}: ${step}:\n${indent(said.slice(-4).join("\n") || "the connection closed")}\n${advice}`;
@@ -63,14 +89,24 @@ export function loginError(name: string, login: Login, stderr: string): Failure 
     const advice = "If it was rebuilt, remove its old key from your known_hosts file with `ssh-keygen -R`.";
     return new Failure(explain(`the jump host on the way to ${who} shows another host key`, advice));
   }
-  if (/must have a tty/.test(stderr)) {
-    return new Failure(explain(`cannot become root as ${who}`, "Add `Defaults:<user> !requiretty` to its sudoers."));
+  if (/PTY allocation request failed|(stty|setsid|base64): .*not found/.test(stderr)) {
+    const advice =
+      "It takes a terminal there, with stty, setsid and base64. Allow one (PermitTTY in sshd_config, and no `no-pty` " +
+      "on the key), or use a sudo without requiretty.";
+    return new Failure(explain(`cannot become root as ${who}`, advice));
   }
-  if (/^sudo(-rs)?:|sudo: .*not found|sudoers|(run|execute) .*(sudo|as root)/m.test(stderr)) {
-    return new Failure(explain(`cannot become root as ${who}`, "Log in as root, or as a user who may run sudo."));
+  const [, rejecting] = /\b(su|doas): (Authentication fail|incorrect password)/.exec(stderr) ?? [];
+  if (rejecting) return passwordError(name, rejecting, "rejected");
+  if (/(^|: )(sudo|sudo-rs|doas|su):\s|sudoers|(run|execute) .*(sudo|as root)/m.test(stderr)) {
+    const advice = `Log in as root, or as a user who may run ${login.become ?? "sudo"}. ssh.become chooses sudo, doas or su.`;
+    return new Failure(explain(`cannot become root as ${who}`, advice));
+  }
+  if (/Permission denied \(/.test(stderr) && stderr.includes(THROUGH_JUMP_HOST)) {
+    const advice = "A jump host gets your keys and never ssh.password. K3S_SSH_PROXY_JUMP overrides the stack's.";
+    return new RefusedByJumpHost(explain("cannot log in to the jump host", advice));
   }
   if (/Permission denied|Too many authentication failures/.test(stderr)) {
-    return new Failure(explain(`cannot log in to ${who}`, keyAdvice(login)));
+    return new Refused(explain(`cannot log in to ${who}`, loginAdvice(login, stderr)));
   }
   if (/Bad configuration option|bad configuration options|Bad owner or permissions/.test(stderr)) {
     return new Failure(explain("ssh refuses its configuration", "Fix your ssh config, and use OpenSSH 8.5 or later."));
@@ -78,13 +114,13 @@ export function loginError(name: string, login: Login, stderr: string): Failure 
   if (/account is currently not available|Please login as|[Pp]assword (has expired|change required)/.test(stderr)) {
     return new Failure(explain(`${who} has no login shell`, "Log in by hand to see why, or use another ssh.user."));
   }
-  const message = explain(
-    `cannot reach ${who} over SSH`,
+  const step = `cannot reach ${who} over SSH`;
+  const advice =
     `Bring it back and run again. To continue without it, set k3s:nodes.${name}.paused. If it is permanently lost, ` +
-      `remove it from k3s:nodes and list it in k3s:removal.lost (for destroy: K3S_LOST_NODES=${name}).`,
-  );
+    `remove it from k3s:nodes and list it in k3s:removal.lost (for destroy: K3S_LOST_NODES=${name}).`;
   if (/refused|timed out|No route|unreachable|resolve|(connect|forwarding) failed/i.test(stderr)) {
-    return new Unreachable(message);
+    return new Unreachable(explain(step, advice));
   }
+  const message = explain(step, PENALTY_HINT + advice);
   return stderr.includes(THROUGH_JUMP_HOST) ? new DroppedByJumpHost(message) : new Dropped(message);
 }

@@ -9,6 +9,7 @@ import { Dropped, HostKeyChanged, Unreachable } from "./login-errors";
 import { Machine, stepFailure } from "./machine";
 import { asOperator } from "./ssh-command";
 import type { Login, Target } from "./target";
+import { routeKey, secretsOf } from "./target";
 
 type Reachable = Pick<Target, "name" | "ssh">;
 
@@ -20,7 +21,7 @@ const machines = new Map<string, Promise<Machine>>();
 const FAILURE_MEMORY_MS = 5000;
 
 async function open(name: string, login: Login): Promise<Machine> {
-  registerSecret(login.sudoPassword, login.privateKey);
+  registerSecret(...secretsOf(login));
   const connection = await pRetry(() => loggingIn(() => withHeartbeat(name, () => "connecting", logIn(name, login))), {
     retries: 4,
     minTimeout: 250,
@@ -36,14 +37,10 @@ async function open(name: string, login: Login): Promise<Machine> {
   return new Machine(name, { ...login, hostKey: connection.hostKey }, connection, parseFacts(result.stdout));
 }
 
-function poolKey({ host, port, user, proxyJump }: Login): string {
-  return JSON.stringify([host, port, user, proxyJump]);
-}
-
 /** Leaves the machine its name, for a hypervisor that may also be a node. */
 export async function connectAsFound({ name, ssh }: Reachable): Promise<Machine> {
   const login = asOperator(ssh);
-  const key = poolKey(login);
+  const key = routeKey(login);
   const forget = (entry: Promise<Machine>): void => void (machines.get(key) === entry && machines.delete(key));
   const pooled = machines.get(key);
   if (!pooled) {
@@ -99,7 +96,7 @@ export async function awaitMachine(node: Reachable, seconds: number, oldBootId?:
       return "it has not rebooted yet";
     } catch (error) {
       if (error instanceof HostKeyChanged || !(error instanceof Failure)) throw error;
-      machines.delete(poolKey(asOperator(node.ssh)));
+      machines.delete(routeKey(asOperator(node.ssh)));
       return messageOf(error).split("\n").slice(1, -1).join("").trim() || messageOf(error);
     }
   });

@@ -9,6 +9,7 @@ import type { Connection, Result } from "./connection";
 import { Unreachable } from "./login-errors";
 import type { Script } from "./shell";
 import { sh } from "./shell";
+import { defineFramed, unframe } from "./terminal";
 
 interface Request {
   step: string;
@@ -23,6 +24,8 @@ process.on("exit", () => openShells.forEach((shell) => shell.close()));
 
 export class RootShell implements Connection {
   readonly #mark = randomBytes(12).toString("hex");
+  /** What goes before each command that prints an answer. */
+  readonly #sender: string[];
   readonly #pending: Request[] = [];
   #received: Buffer[] = [];
   #tail = "";
@@ -35,7 +38,9 @@ export class RootShell implements Connection {
     private readonly child: ChildProcessWithoutNullStreams,
     readonly hostKey: string,
     readonly arrivedAt: string,
+    private readonly onTerminal = false,
   ) {
+    this.#sender = onTerminal ? ["framed"] : [];
     openShells.add(this);
     child.stdout.on("data", (chunk: Buffer) => this.#receive(chunk));
     child.stdin.on("error", () => this.close("the SSH connection was lost"));
@@ -47,6 +52,7 @@ answer() {
   { errors=$( (set -e; eval "$1") </dev/null 2>&1 >&3 3>&-); status=$?; } 3>&1
   printf '%s%s %s%s' ${`${this.#mark}:`} "$status" "$errors" ${`${this.#mark}.`}
 }`);
+    if (onTerminal) this.#write(defineFramed(`${this.#mark}<`, `${this.#mark}.`));
   }
 
   get isOpen(): boolean {
@@ -54,7 +60,8 @@ answer() {
   }
 
   run(step: string, script: Script, seconds: number): Promise<Result> {
-    const sent = this.#writing.then(() => [this.#send(step, sh`answer ${script.toString()}`, seconds)] as const);
+    const request = sh`${[...this.#sender, "answer"]} ${script.toString()}`;
+    const sent = this.#writing.then(() => [this.#send(step, request, seconds)] as const);
     return sent.then(([result]) => result);
   }
 
@@ -64,8 +71,8 @@ answer() {
       const { size } = await stat(source);
       // The first answer shows that the shell has read the whole request, and so will not take the file for script.
       // What cannot be written is drained for the same reason.
-      const receive = sh`{ answer :; errors=$({ head -c ${size} || kill $$; } | { cat >${path} && exit; cat >/dev/null; exit 1; } 2>&1)
-printf '%s%s %s%s' ${`${this.#mark}:`} "$?" "$errors" ${`${this.#mark}.`}; }`;
+      const receive = sh`{ ${this.#sender} answer :; errors=$({ head -c ${size} || kill $$; } | { cat >${path} && exit; cat >/dev/null; exit 1; } 2>&1)
+${this.#sender} printf '%s%s %s%s' ${`${this.#mark}:`} "$?" "$errors" ${`${this.#mark}.`}; }`;
       const [ready, done] = [this.#send(step, receive, seconds), this.#send(step, undefined, seconds)];
       const stream = ready.then(() => this.#stream(source));
       const [result] = await Promise.all([done, stream.catch(() => this.close("the upload was interrupted"))]);
@@ -125,7 +132,9 @@ printf '%s%s %s%s' ${`${this.#mark}:`} "$?" "$errors" ${`${this.#mark}.`}; }`;
     const answers = Buffer.concat(this.#received).toString("latin1").split(end);
     this.#received = [Buffer.from(answers.pop() ?? "", "latin1")];
     for (const answer of answers) {
-      const [stdout = "", trailer = ""] = Buffer.from(answer, "latin1").toString().split(`${this.#mark}:`);
+      const bytes = this.onTerminal ? unframe(answer, `${this.#mark}<`) : Buffer.from(answer, "latin1");
+      if (!bytes) return this.close("a message on the machine's terminal got into the answer");
+      const [stdout = "", trailer = ""] = bytes.toString().replace(end, "").split(`${this.#mark}:`);
       this.#pending
         .shift()
         ?.resolve({ status: Number.parseInt(trailer), stdout, stderr: trailer.replace(/^\d+ /, "") });

@@ -2,7 +2,7 @@
 import { execFile } from "node:child_process";
 import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { localPath } from "../../config/local-path";
 import type { Login } from "./target";
@@ -18,6 +18,7 @@ export function asOperator(login: Login, env = process.env): Login {
     ...login,
     ...key,
     user: env.K3S_SSH_USER || login.user,
+    password: env.K3S_SSH_PASSWORD || login.password,
     sudoPassword: env.K3S_SUDO_PASSWORD || login.sudoPassword,
     proxyJump: login.proxyJump && (env.K3S_SSH_PROXY_JUMP || login.proxyJump),
   };
@@ -69,9 +70,29 @@ function hostKeyOptions(folder: string, hostKey: string | undefined): string[] {
   ];
 }
 
+/** Options on the command line do not reach a jump host's ssh, which so stays in batch mode. */
+function passwordOptions(hasKey: boolean): string[] {
+  // An agent full of keys could use up the server's tries before the password's turn.
+  const methods = hasKey ? "publickey,password,keyboard-interactive" : "password,keyboard-interactive,publickey";
+  return ["BatchMode=no", "NumberOfPasswordPrompts=1", `PreferredAuthentications=${methods}`];
+}
+
+/** Has ssh get the password from askpass.sh, which reads it from the folder. */
+function passwordEnvironment(folder: string, password: string): NodeJS.ProcessEnv {
+  writeFileSync(join(folder, "password"), `${password}\n`, { mode: 0o600 });
+  return {
+    ...process.env,
+    SSH_ASKPASS: join(dirname(require.resolve("k3s-pulumi/package.json")), "providers/ssh/askpass.sh"),
+    SSH_ASKPASS_REQUIRE: "force",
+    K3S_PULUMI_LOGIN_FOLDER: folder,
+  };
+}
+
 export interface SshCommand {
   /** Options, without the host. */
   options: string[];
+  /** Absent when ssh needs no other environment than ours. */
+  env?: NodeJS.ProcessEnv;
   /** Deletes the temporary files. ssh needs them only until it has logged in. */
   discard: () => void;
 }
@@ -89,12 +110,14 @@ export function sshCommand(login: Login): SshCommand {
     writeFileSync(join(folder, "key"), `${login.privateKey.replaceAll("\r\n", "\n").trim()}\n`, { mode: 0o600 });
   }
   writeFileSync(join(folder, "config"), sharedConfig(folder, keyFile));
+  const hasKey = Boolean(keyFile && existsSync(keyFile));
   const settings = [
     ...hostKeyOptions(folder, login.hostKey),
     // A shared connection would skip the check of the host key.
     "ControlPath=none",
     // An agent full of other keys would use up the server's tries before ours is offered.
-    ...(keyFile && existsSync(keyFile) ? ["IdentitiesOnly=yes"] : []),
+    ...(hasKey ? ["IdentitiesOnly=yes"] : []),
+    ...(login.password ? passwordOptions(hasKey) : []),
   ];
   const options = [
     ...["-F", join(folder, "config")],
@@ -103,7 +126,7 @@ export function sshCommand(login: Login): SshCommand {
     ...(login.port ? ["-p", String(login.port)] : []),
     ...(login.proxyJump ? ["-J", login.proxyJump] : []),
   ];
-  return { options, discard };
+  return { options, env: login.password ? passwordEnvironment(folder, login.password) : undefined, discard };
 }
 
 /** What the user's ssh config makes of a host that may be an alias. It connects to nothing. */

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { BECOME_METHODS } from "../../config/sections/ssh";
 
 export const login = z.object({
   host: z.string(),
@@ -6,6 +7,8 @@ export const login = z.object({
   port: z.number().optional(),
   privateKeyFile: z.string().optional(),
   privateKey: z.string().optional(),
+  password: z.string().optional(),
+  become: z.enum(BECOME_METHODS).optional(),
   sudoPassword: z.string().optional(),
   proxyJump: z.string().optional(),
   /** The key that the host must show. Unset, the first one seen is accepted. */
@@ -24,6 +27,18 @@ export const target = z.object({
 
 export type Login = z.output<typeof login>;
 export type Target = z.output<typeof target>;
+
+/** The keys of a login that are always secrets. */
+export const LOGIN_SECRETS = { privateKey: true, password: true, sudoPassword: true } as const;
+
+export function secretsOf({ privateKey, password, sudoPassword }: Login): string[] {
+  return [privateKey, password, sudoPassword].filter((secret) => secret !== undefined);
+}
+
+/** The same for logins that lead to the same account. */
+export function routeKey({ host, port, user, proxyJump }: Login): string {
+  return JSON.stringify([host, port, user, proxyJump]);
+}
 
 /** The host key to insist on: a pinned one, else the remembered one while the machine is the same. */
 export function expectedHostKey(now: Target, before: Target | undefined, remembered?: string): string | undefined {

@@ -30,8 +30,8 @@ const POLL_MS = 100;
 /** An ssh whose input and output are one connection to the API. */
 function forward({ through, api }: Tunnel): ChildProcessWithoutNullStreams {
   const login = asOperator(through.ssh);
-  const { options, discard } = sshCommand(login);
-  const ssh = spawn("ssh", [...options, "-W", api, "--", login.host]);
+  const { options, env, discard } = sshCommand(login);
+  const ssh = spawn("ssh", [...options, "-W", api, "--", login.host], { env });
   ssh.stdin.on("error", () => undefined);
   ssh.stdout.once("data", discard);
   return ssh.on("close", discard).on("error", discard);

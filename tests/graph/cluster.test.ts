@@ -66,12 +66,12 @@ describe("the resource graph", () => {
     const args = {
       nodes,
       token: "given-token",
-      ssh: { privateKey: "key text", sudoPassword: "password" },
+      ssh: { privateKey: "key text", password: "for ssh", sudoPassword: "password" },
       serverConfig: { "agent-token": "second-token", "disable-helm-controller": true },
       agentConfig: { "kubelet-arg": ["credential=hidden"] },
     };
     const graph = await deploy(args, { secretArgs: ["agentConfig"] });
-    const always = ["node.ssh.privateKey", "node.ssh.sudoPassword", "token"];
+    const always = ["node.ssh.privateKey", "node.ssh.password", "node.ssh.sudoPassword", "token"];
     expect(graph.one("Install", "cp1").secrets).toEqual(expect.arrayContaining([...always, "config.agent-token"]));
     expect(graph.one("Install", "cp1").secrets).not.toContain("config.disable-helm-controller");
     expect(graph.one("Install", "w1").secrets).toEqual(expect.arrayContaining([...always, "config.kubelet-arg"]));

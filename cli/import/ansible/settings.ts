@@ -48,7 +48,7 @@ const LOGIN = [
 ] as const;
 
 const SUDO_PASSWORD = "gives sudo a password; set the secret k3s:ssh.sudoPassword";
-const SSH_PASSWORD = "gives SSH a password, which is not supported; log in with a key";
+const SSH_PASSWORD = "gives SSH a password; set the secret k3s:ssh.password";
 const PASSWORDS = {
   "defaults.ask_pass": SSH_PASSWORD,
   "defaults.connection_password_file": SSH_PASSWORD,

@@ -12,7 +12,9 @@ import { addressesOf } from "../../../providers/procedures/adoption/live";
 import type { NodeReading } from "../../../providers/procedures/adoption/reading";
 import { readCluster, readNode } from "../../../providers/procedures/adoption/reading";
 import { Unreachable } from "../../../providers/ssh/login-errors";
+import type { Machine } from "../../../providers/ssh/machine";
 import { connect } from "../../../providers/ssh/pool";
+import { sh } from "../../../providers/ssh/shell";
 import { asOperator, sshCommand } from "../../../providers/ssh/ssh-command";
 import type { Login } from "../../../providers/ssh/target";
 import type { FoundCluster, FoundNode } from "./describe";
@@ -72,12 +74,28 @@ function causeOf(error: unknown): string {
   return [step.replace(/^\S+: /, ""), said?.trim()].filter(Boolean).join(" ");
 }
 
-async function reach(node: KubeNode, routes: Login[], authority: string | undefined): Promise<FoundNode> {
+/** At a Node's address, the user's own network may have a stranger, who must not get the password. The server can tell. */
+async function guardPassword(server: Machine, login: Login): Promise<Login> {
+  if (!login.password) return login;
+  const scan = sh`ssh-keyscan -p ${login.port ?? 22} -- ${login.host}`;
+  const [, hostKey] = /^[^#\s]+ (\S+ \S+)$/m.exec(await server.ask("asking for a node's host key", scan)) ?? [];
+  if (hostKey) return { ...login, hostKey };
+  throw new Unreachable(
+    `${server.name}: the password was not sent, since ssh-keyscan on ${server.name} finds no host key at ${login.host}`,
+  );
+}
+
+async function reach(
+  server: Machine,
+  node: KubeNode,
+  routes: Login[],
+  authority: string | undefined,
+): Promise<FoundNode> {
   const { name } = node.metadata;
   const causes: { text: string; hasAnswered: boolean }[] = [];
   for (const login of routes) {
     try {
-      const reading = await readNode(await connect({ name, ssh: login }));
+      const reading = await readNode(await connect({ name, ssh: await guardPassword(server, login) }));
       // A private address may be another machine's on the user's own network.
       if (reading?.nodeName === name && reading.authority === authority) return { node, login, reading };
       const what = reading ? "is not this Node" : "has no k3s that systemd runs";
@@ -101,7 +119,8 @@ function requireServer(host: string, reading: NodeReading | undefined): NodeRead
 export async function discover(entrance: Entrance): Promise<FoundCluster> {
   const { login } = entrance;
   const machine = await connect({ name: login.host, ssh: login }).catch((error) => {
-    const advice = "Check that `ssh` logs in there. --key, --jump and K3S_SUDO_PASSWORD give the rest of a login.";
+    const advice =
+      "Check that `ssh` logs in there. --key, --jump, --become, K3S_SSH_PASSWORD and K3S_SUDO_PASSWORD give the rest of a login.";
     throw new Error(`${causeOf(error)}\n${advice}`);
   });
   const reading = requireServer(login.host, await readNode(machine));
@@ -109,12 +128,12 @@ export async function discover(entrance: Entrance): Promise<FoundCluster> {
 
   const find = async (node: KubeNode): Promise<FoundNode> => {
     const routes = routesTo(node, entrance);
-    if (node.metadata.name !== reading.nodeName) return reach(node, routes, reading.authority);
+    if (node.metadata.name !== reading.nodeName) return reach(machine, node, routes, reading.authority);
     const own = node.status.addresses.map(({ address }) => canonicalHost(address));
     const named = { node, login: { ...entrance.shared, host: login.host }, reading };
     if (own.includes(canonicalHost(machine.connection.arrivedAt))) return named;
     // The user may have named a virtual IP, which does not stay with one server.
-    const direct = await reach(node, routes.slice(0, 1), reading.authority);
+    const direct = await reach(machine, node, routes.slice(0, 1), reading.authority);
     return direct.reading ? direct : named;
   };
   if (!nodes.some(({ metadata }) => metadata.name === reading.nodeName))

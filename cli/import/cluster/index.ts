@@ -4,8 +4,10 @@ import { Console } from "node:console";
 import { quote } from "shlex";
 import { parseCluster } from "../../../config/parse";
 import { ConfigError, formatPath } from "../../../config/problems";
+import { BECOME_METHODS } from "../../../config/sections/ssh";
 import { indent, redact } from "../../../providers/common/report";
 import { disconnectAll } from "../../../providers/ssh/pool";
+import type { Login } from "../../../providers/ssh/target";
 import { isTooLarge, renderStackFile, storeInStack } from "../stack-file";
 import { describeCluster, listWorkloads } from "./describe";
 import { discover, entranceOf } from "./discover";
@@ -16,6 +18,7 @@ export interface ClusterOptions {
   stack?: string;
   key?: string;
   jump?: string;
+  become?: Login["become"];
   mirror?: string;
 }
 
@@ -23,6 +26,7 @@ export interface ClusterOptions {
 export const clusterOptions = [
   new Option("--key <file>", "with --from: the private key to log in with"),
   new Option("--jump <host>", "with --from: a jump host, as for `ssh -J`"),
+  new Option("--become <method>", "with --from: how the user becomes root").choices(BECOME_METHODS),
   new Option("--mirror <url>", "with --from: where `up` downloads k3s from, if not from GitHub"),
 ];
 
@@ -40,10 +44,10 @@ function errorsIn(config: Tree): string[] {
   }
 }
 
-export async function importCluster(from: string, { stack, key, jump, mirror }: ClusterOptions): Promise<void> {
+export async function importCluster(from: string, { stack, key, jump, become, mirror }: ClusterOptions): Promise<void> {
   // Standard output is for the stack file alone, and not for the progress of a slow login.
   globalThis.console = new Console(process.stderr);
-  const entrance = await entranceOf(from, { privateKeyFile: key, proxyJump: jump });
+  const entrance = await entranceOf(from, { privateKeyFile: key, proxyJump: jump, become });
   const found = await discover(entrance).finally(disconnectAll);
   const { config, lost, notes } = describeCluster(found);
   if (mirror) config.artifacts = { ...(config.artifacts as Tree | undefined), mirror };

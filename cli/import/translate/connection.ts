@@ -1,3 +1,4 @@
+import { BECOME_METHODS } from "../../../config/sections/ssh";
 import { port } from "../../../config/values";
 import { splitWords, whyUnknown } from "../ansible/values";
 import type { Source } from "./source";
@@ -7,8 +8,16 @@ const LOGIN = {
   "ssh.user": ["ansible_ssh_user", "ansible_user"],
   "ssh.port": ["ansible_ssh_port", "ansible_port"],
   "ssh.privateKeyFile": ["ansible_ssh_private_key_file", "ansible_private_key_file"],
-  "ssh.sudoPassword": ["ansible_sudo_pass", "ansible_sudo_password", "ansible_become_pass", "ansible_become_password"],
+  "ssh.password": ["ansible_ssh_password", "ansible_ssh_pass", "ansible_password"],
 };
+
+/** Ansible prefers the variables that are named after the method in use. */
+const becomePasswords = (method: string): string[] => [
+  `ansible_${method}_pass`,
+  `ansible_${method}_password`,
+  "ansible_become_pass",
+  "ansible_become_password",
+];
 
 /** `ssh -W %h:%p` with nothing that `-J` cannot say. */
 function jumpInCommand(command: string): string | undefined {
@@ -68,15 +77,19 @@ function translateSshArguments(source: Source, variable: string): void {
   }
 }
 
-function refuseOtherLogins(source: Source): void {
-  for (const name of ["ansible_password", "ansible_ssh_pass", "ansible_ssh_password"]) {
-    if (source.get(name) !== undefined) source.lose(name, "is not supported; log in with a key");
-  }
-  const differs = (name: string, usual: RegExp): boolean => !usual.test((source.text(name) ?? "").replace(/.*\./, ""));
-  if (differs("ansible_connection", /^(|ssh|smart|paramiko(_ssh)?)$/))
-    source.lose("ansible_connection", "is not supported; every node is reached by SSH");
-  if (differs("ansible_become_method", /^(|sudo)$/))
-    source.lose("ansible_become_method", "is not supported; log in as root, or as a user with sudo");
+/** Without its collection, as in `community.general.doas`. */
+function pluginOf(source: Source, variable: string): string {
+  return (source.text(variable) ?? "").replace(/.*\./, "");
+}
+
+function translateBecome(source: Source): void {
+  const variable = "ansible_become_method";
+  const method = pluginOf(source, variable) || "sudo";
+  if (!BECOME_METHODS.some((known) => known === method))
+    source.lose(variable, "is not supported; log in as root, or as a user with sudo, doas or su");
+  else if (method !== "sudo") source.setOwn("ssh.become", variable, method);
+  const password = source.firstOf(...becomePasswords(method));
+  if (source.get(password) !== undefined) setLogin(source, "ssh.sudoPassword", password, source.get(password));
 }
 
 export function translateConnection(source: Source): void {
@@ -88,9 +101,11 @@ export function translateConnection(source: Source): void {
     const name = source.firstOf(...names);
     if (source.get(name) !== undefined) setLogin(source, path, name, source.get(name));
   }
+  translateBecome(source);
   for (const name of ["ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args"])
     translateSshArguments(source, name);
-  refuseOtherLogins(source);
+  if (!/^(|ssh|smart|paramiko(_ssh)?)$/.test(pluginOf(source, "ansible_connection")))
+    source.lose("ansible_connection", "is not supported; every node is reached by SSH");
   source.unusedReasons.push([
     /^ansible_(\w+_interpreter|(become|sudo)(_user)?|(ssh_)?(pipelining|host_key_checking|timeout|retries|transfer_method)|(remote_)?tmp|shell_\w+|s(cp|ftp)_\w+)$/,
     "is not needed",

@@ -103,7 +103,13 @@ export function managerOf(distributions: string[], commands: Set<string>): Manag
 export const PACKAGES: Record<string, Partial<Record<Family | "command", string>>> = {
   apparmor: { command: "apparmor_parser", suse: "apparmor-parser" },
   "btrfs-progs": { command: "mkfs.btrfs", suse: "btrfsprogs" },
-  conntrack: { command: "conntrack", rhel: "conntrack-tools", suse: "conntrack-tools", arch: "conntrack-tools", alpine: "conntrack-tools" },
+  conntrack: {
+    command: "conntrack",
+    rhel: "conntrack-tools",
+    suse: "conntrack-tools",
+    arch: "conntrack-tools",
+    alpine: "conntrack-tools",
+  },
   e2fsprogs: { command: "mkfs.ext4" },
   ethtool: { command: "ethtool" },
   iproute2: { command: "ip", rhel: "iproute" },

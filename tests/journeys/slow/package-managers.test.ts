@@ -7,8 +7,20 @@ const rpm = { list: "rpm -qa --qf '%{NAME}\\n'", remove: "rpm -e", newConfig: "r
 
 /** By node: what its owner would type. */
 const MANAGERS = {
-  server1: { ...rpm, flavour: "dnf", refresh: "dnf clean all", install: "dnf -y install", absent: "No match for argument: absent" },
-  agent1: { ...rpm, flavour: "zypper", refresh: "zypper -n refresh", install: "zypper -n install", absent: "No provider of 'absent' found" },
+  server1: {
+    ...rpm,
+    flavour: "dnf",
+    refresh: "dnf clean all",
+    install: "dnf -y install",
+    absent: "No match for argument: absent",
+  },
+  agent1: {
+    ...rpm,
+    flavour: "zypper",
+    refresh: "zypper -n refresh",
+    install: "zypper -n install",
+    absent: "No provider of 'absent' found",
+  },
   agent2: {
     flavour: "pacman",
     refresh: "pacman -Syy",
@@ -97,7 +109,10 @@ flavourSuite("dnf, zypper and pacman", {
     });
 
     test("patch upgrades, and keeps an edited config file", async () => {
-      await everywhere(lab, ({ install }) => `${install} daemon; echo edited >/etc/daemon.conf; /usr/lib/lab/publish daemon 2`);
+      await everywhere(
+        lab,
+        ({ install }) => `${install} daemon; echo edited >/etc/daemon.conf; /usr/lib/lab/publish daemon 2`,
+      );
       const output = await succeeds(cli(lab, "patch", "--yes"));
       for (const node of lab.nodes) expect.soft(output).toContain(`[${node}] daemon 1-1 → 2-1`);
       const configs = await everywhere(lab, ({ newConfig }) => `cat /etc/daemon.conf /etc/daemon.conf.${newConfig}`);

@@ -21,7 +21,7 @@ describe("one mistake gives one line", () => {
     [{ nodes: undefined, node: { cp1: server } }, "node", 'did you mean "nodes"'],
     [{ extra_server_args: "--debug" }, "extra_server_args", "use k3s:serverConfig"],
     [{ "ssh.user": "ops" }, '["ssh.user"]', "put user under ssh"],
-    [{ ssh: { password: "x" } }, "ssh.password", "log in with a key"],
+    [{ ssh: { become: "pbrun" } }, "ssh.become", "sudo, doas, su"],
     [{ ssh: { port: 70000 } }, "ssh.port", "from 1 to 65535"],
     [{ ssh: { port: 1e30 } }, "ssh.port", "from 1 to 65535"],
     [{ ssh: { hostKey: "SHA256:abc" } }, "ssh.hostKey", "fingerprint"],

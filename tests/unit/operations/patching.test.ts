@@ -44,7 +44,13 @@ test.each([
     ),
   ],
   ["pacman", prints("-Qu", "curl 1 -> 2\\nheld 1 -> 2 [ignored]\\nkernel 5 -> 6\\n")],
-  ["apk", prints("--simulate", "( 1/12) Upgrading curl@edge (1-r0 -> 2-r0)\\n(12/12) Installing kernel (6-r0)\\nOK: 9 MiB\\n")],
+  [
+    "apk",
+    prints(
+      "--simulate",
+      "( 1/12) Upgrading curl@edge (1-r0 -> 2-r0)\\n(12/12) Installing kernel (6-r0)\\nOK: 9 MiB\\n",
+    ),
+  ],
 ])("%s's pending upgrades are read, and none is no error", async (manager, program) => {
   expect(await pendingUpgrades(machineWith({ [manager]: program }).machine, PATCHERS[manager])).toEqual([
     "curl",

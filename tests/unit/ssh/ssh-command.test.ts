@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
@@ -12,6 +13,19 @@ test("a key from the stack is in a private file until it is discarded, and on no
   expect(options.join(" ")).not.toContain("second");
   discard();
   expect(existsSync(dirname(key))).toBe(false);
+});
+
+test("a password is on no command line and in no variable, and only this login's ssh gets it, once", () => {
+  const { options, env, discard } = sshCommand({ host, password: "it's $ecret" });
+  // A shell with ssh's arguments stands for ssh, as the caller of the askpass program.
+  const ask = (prompt, args = options) =>
+    spawnSync("sh", ["-c", '"$SSH_ASKPASS" "$0"; exit', prompt, ...args], { env, encoding: "utf8" }).stdout;
+  expect(JSON.stringify([options, env])).not.toContain("$ecret");
+  expect(ask("Enter passphrase for key '/keys/password':")).toBe("");
+  expect(ask("ops@bastion's password:", ["-W", `${host}:22`, "bastion"])).toBe("");
+  expect(ask(`ops@${host}'s password:`)).toBe("it's $ecret\n");
+  expect(ask("New password:")).toBe("");
+  discard();
 });
 
 test("the agent's keys are offered when the stack's key file is not on this machine", () => {
