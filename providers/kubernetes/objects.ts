@@ -59,13 +59,13 @@ export type Member = z.output<typeof memberList>[number];
 
 /** Under `with-node-id`, or by an old release, a member is named otherwise. Its Node then says which it is. */
 export function withNodeNames(members: Member[], nodes: KubeNode[]): Member[] {
-  const owners = new Map(
-    nodes.map(({ metadata }) => [metadata.annotations["etcd.k3s.cattle.io/node-name"], metadata.name]),
-  );
-  return members.map((member) => ({
-    ...member,
-    nodeName: (member.name && owners.get(member.name)) || member.nodeName,
-  }));
+  return members.map((member) => {
+    const owners = nodes
+      .filter(({ metadata }) => member.name && metadata.annotations["etcd.k3s.cattle.io/node-name"] === member.name)
+      .map(({ metadata }) => metadata.name);
+    // A k3s that once started without its config file has left a second Node with the same annotation.
+    return owners.includes(member.nodeName) ? member : { ...member, nodeName: owners[0] ?? member.nodeName };
+  });
 }
 
 export function releaseOf(node: KubeNode | undefined): string | undefined {
