@@ -86,6 +86,7 @@ export const membershipProvider = defineProvider<Inputs, Results, Context>({
     if (previous && !previous.unfinished && !previous.maintenance && !maintenance) return { servers, left };
     const drained = previous?.unfinished ? [] : (previous?.maintenance ?? []);
     const staying = context.peers.servers.filter(({ name }) => !left.includes(name));
-    return { servers, left, held: await settleMaintenance({ ...context.peers, servers: staying }, drained) };
+    const held = await settleMaintenance({ ...context.peers, servers: staying }, maintenance ?? [], drained);
+    return { servers, left, held };
   },
 });

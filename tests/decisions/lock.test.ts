@@ -49,6 +49,8 @@ test("a run that holds the lock gets others refused, but not an up that disturbs
   await fails(operate(world, stack, "reboot --yes"), LOCKED);
   await succeeds(stack.set("nodes.w1.labels", { disk: "ssd" }).up());
   await fails(stack.set("nodes.w2", undefined).up(), LOCKED);
+  stack.config = structuredClone(listed);
+  await fails(stack.set("nodes.w2.maintenance", true).up(), LOCKED);
   stack.config = listed;
   await fails(stack.set("agentConfig", maxPods(50)).up(), LOCKED);
   await fails(stack.set("token", "another-token").up(), LOCKED);

@@ -98,6 +98,21 @@ test("a server is not drained while another is down", async () => {
   expect(cordoned()).toEqual([]);
 });
 
+test("a server that has just died is down, although its Node is still Ready", async () => {
+  const { world, stack, machine, cordoned, started } = await running("cp1 cp2 cp3", { startTimeout: 30 });
+  machine("cp2").powerOff();
+  await fails(stack.set("nodes.cp3.maintenance", true).up(), "cp2 is down");
+  expect(cordoned()).toEqual([]);
+
+  machine("cp2").powerOn();
+  await world.wait(60);
+  await succeeds(stack.set("nodes.cp3.maintenance", undefined).set("nodes.cp3.paused", true).up());
+  world.resetCounts();
+  machine("cp2").powerOff();
+  await fails(stack.set("nodes.cp1.config", maxPods(99)).up(), "cp2 is down");
+  expect(started()).toEqual([]);
+});
+
 test.each([
   { names: "cp1 w1", edits: { cp1: "maintenance" }, words: "would leave no server" },
   { names: "cp1 cp2 cp3", edits: { cp1: "maintenance", cp2: "maintenance" }, words: "only one server may be down" },

@@ -1,6 +1,6 @@
-import { describe, expect, onTestFinished, test, vi } from "vitest";
-import * as patching from "../../providers/host/patching";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { operate } from "../memory/operator";
+import { offerUpgrades } from "../memory/packages";
 import { fails, maxPods, running, shared, succeeds } from "./support";
 
 const bootOf = (machine) => machine.host.kernel.bootId;
@@ -159,6 +159,36 @@ test("a node that an up left half changed is not restarted", async () => {
   await fails(operate(world, stack, "restart --yes"), "w1: a change of its k3s is unfinished");
 });
 
+test.each([
+  { fault: { machine: "cp1", step: "rotating the token", when: "after" }, chosen: "cp2" },
+  { fault: { step: "draining w1" }, chosen: "w1" },
+] as const)("$chosen is not restarted with the token from before a rotation that was cut off", async (example) => {
+  const { world, stack } = await running("cp1 cp2 cp3 w1");
+  world.inject({ how: "kill", ...example.fault });
+  await fails(stack.set("token", "another-token").up());
+  await world.wait(120);
+  world.resetCounts();
+  await fails(operate(world, stack, `restart ${example.chosen} --yes`), "a change of its token is unfinished");
+  expect(world.events).toEqual([]);
+});
+
+test("a server whose data a restore has set aside is not started as an empty cluster", async () => {
+  const { world, stack, machine } = await running("cp1");
+  machine("cp1").stopK3s();
+  machine("cp1").sh("cd /var/lib/rancher/k3s/server; mv db aside");
+  await fails(operate(world, stack, "restart --yes"), "its datastore is gone");
+  expect(world.clusters).toEqual([]);
+});
+
+test("a roll does not begin beside a node that has gone into maintenance since the state was read", async () => {
+  const { world, stack, started } = await running("cp1 cp2 cp3");
+  const earlier = stack.exportState();
+  await succeeds(stack.set("nodes.cp3.maintenance", true).up());
+  stack.importState(earlier);
+  await fails(operate(world, stack, "reboot cp1 --yes"), "cp3: is in maintenance");
+  expect(started()).toEqual([]);
+});
+
 test("the state of an earlier release needs one up, which changes nothing", async () => {
   const { world, stack } = await running("cp1");
   stack.state = stack.state.map((resource) => (resource.custom ? resource : { ...resource, outputs: {} }));
@@ -169,20 +199,7 @@ test("the state of an earlier release needs one up, which changes nothing", asyn
 
 test("patch drains only nodes with upgrades, reboots only those that need it, and finishes a reboot that is due", async () => {
   const { world, stack, inOrder, started, cordoned } = await running("cp1 w1 w2 w3");
-  const [pending, due] = [new Map(Object.entries({ w1: ["curl"], w2: ["libc6"] })), new Map()];
-  const spies = [
-    vi.spyOn(patching, "pendingUpgrades").mockImplementation(async ({ name }) => pending.get(name) ?? []),
-    vi
-      .spyOn(patching, "rebootReason")
-      .mockImplementation(async ({ name, facts }) => (due.get(name) === facts.bootId ? "of libc6" : undefined)),
-    vi.spyOn(patching, "upgradePackages").mockImplementation(async ({ name, facts }, _patcher, report) => {
-      if (pending.get(name)?.includes("libc6")) due.set(name, facts.bootId);
-      report((pending.get(name) ?? []).map((one) => `${one} 1 → 2`));
-      pending.delete(name);
-    }),
-  ];
-  onTestFinished(() => spies.forEach((spy) => spy.mockRestore()));
-
+  onTestFinished(offerUpgrades({ w1: ["curl"], w2: ["libc6"] }));
   world.inject({ how: "kill", step: "rebooting" });
   const { log } = await fails(operate(world, stack, "patch --yes"));
   for (const line of ["cp1, w3: up to date", "[w1] curl 1 → 2", "w1: 1 package changed, no reboot needed"])

@@ -7,6 +7,7 @@ import { beginMaintenance, endMaintenance, isHeld, isInMaintenance } from "../..
 import { isReady } from "../../kubernetes/objects";
 import { hasQuorum } from "../../kubernetes/quorum";
 import { target } from "../../ssh/target";
+import { withLock } from "../lock";
 import type { Peers } from "../peers";
 import { memberHealth, runsEtcd } from "../rollout/health";
 import { findApi, readyServer } from "../rollout/servers";
@@ -25,7 +26,7 @@ async function awaitQuorumWithout(name: string, peers: Peers): Promise<void> {
   await waitUntil(wait, async () => {
     const members = await memberHealth(await findApi(peers), peers);
     const down = members.filter(({ healthy, nodeName }) => !healthy && nodeName !== peers.maintenance?.[name]);
-    if (hasQuorum(members) && down.every((member) => !member.name)) return undefined;
+    if (hasQuorum(members) && down.every(({ paused }) => paused)) return undefined;
     if (down.length === 0) throw new Failure(`${name}: etcd would lose its quorum without it. ${explain()}`);
     return `${down.map((member) => member.name ?? member.nodeName).join(", ")} is down`;
   });
@@ -45,10 +46,16 @@ async function hold(name: string, nodeName: string, peers: Peers): Promise<void>
 }
 
 /** Those that come back do so first, so that the pods of the others have room. `drained` is from the last run that finished. */
-export async function settleMaintenance(peers: Peers, drained: string[]): Promise<Held | undefined> {
-  const wanted = Object.entries(peers.maintenance ?? {});
-  const api = await findApi(peers);
+export async function settleMaintenance(known: Peers, names: string[], drained: string[]): Promise<Held | undefined> {
+  const api = await findApi(known);
   const nodes = await api.nodes();
+  // The Roster has not seen a node that was adopted in maintenance, and has forgotten one whose removal was reverted.
+  const wanted = names.flatMap((name): [string, string][] => {
+    const nodeName = known.maintenance?.[name] ?? nodes.find(({ metadata }) => metadata.name === name)?.metadata.name;
+    if (!nodeName) progress(name, "has no Node of its name, so nothing was drained for maintenance");
+    return nodeName ? [[name, nodeName]] : [];
+  });
+  const peers = { ...known, maintenance: Object.fromEntries(wanted) };
   for (const node of nodes.filter(isInMaintenance)) {
     if (wanted.some(([, nodeName]) => nodeName === node.metadata.name)) continue;
     await endMaintenance(api, node);
@@ -57,9 +64,11 @@ export async function settleMaintenance(peers: Peers, drained: string[]): Promis
   for (const [name, nodeName] of wanted) {
     const node = nodes.find(({ metadata }) => metadata.name === nodeName);
     if (node && isHeld(node) && drained.includes(name)) continue;
-    await runOf(peers).haltOnFailure(name, () => hold(name, nodeName, peers));
+    // Its user is about to switch it off, which a run that is rolling the other nodes would not expect.
+    const work = (): Promise<void> => hold(name, nodeName, peers);
+    await runOf(peers).haltOnFailure(name, () => withLock(peers, () => findApi(peers), work));
   }
-  return peers.maintenance && { nodes: peers.maintenance, servers: peers.servers };
+  return wanted.length > 0 ? { nodes: peers.maintenance, servers: peers.servers } : undefined;
 }
 
 export async function inspectMaintenance({ nodes, servers }: Held): Promise<string[]> {

@@ -174,8 +174,10 @@ export async function admitNodes(now: RosterInputs, context: RosterContext, prev
   ];
 
   const gone = previous ? unlisted(now, previous) : { now: [], earlier: [] };
-  const all = { ...context.peers, servers: withServersOf([...gone.now, ...gone.earlier]) };
-  const listedServers = listed.filter(({ paused }) => !paused).map(({ name }) => seen[name]?.nodeName ?? name);
+  const nodeNameOf = ({ name }: Target): string => seen[name]?.nodeName ?? name;
+  const pausedNodes = listed.filter(({ paused }) => paused).map(nodeNameOf);
+  const all = { ...context.peers, pausedNodes, servers: withServersOf([...gone.now, ...gone.earlier]) };
+  const listedServers = listed.filter(({ paused }) => !paused).map(nodeNameOf);
   const { leaving, evictionDue } = await admitDepartures(all, gone, { listedServers, ...context.removal });
   await allReported(gone.now.map(({ node }) => dropUnsavedClaim(node)));
   return {

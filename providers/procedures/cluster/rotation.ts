@@ -103,18 +103,13 @@ async function rotate(servers: Server[], peers: Peers, token: string): Promise<v
 /** After a revert, a server's config file has the token already, so its own resource sees no reason to restart it. */
 async function restartIfReverted({ node, machine }: Server, peers: Peers, token: string): Promise<void> {
   if (!(await tokenOverride(machine)) || (await configuredToken(machine)) !== token) return;
-  if ((await k3sStateOf(machine, "server", peers.dataDir)).unit.running) {
-    await awaitOtherServers(peers, machine);
-    await restartIfTokenRotated(machine, peers);
-  }
+  if ((await k3sStateOf(machine, "server", peers.dataDir)).unit.running) await restartIfTokenRotated(machine, peers);
   await dropTokenOverride(machine, node);
 }
 
 /** It has no resource left to restart it, and until it has gone it would turn away the nodes that come with the new token. */
 async function restartLeavingServer({ machine }: Server, peers: Peers): Promise<void> {
-  if (!(await k3sStateOf(machine, "server", peers.dataDir)).unit.running) return;
-  await awaitOtherServers(peers, machine);
-  await restartIfTokenRotated(machine, peers);
+  if ((await k3sStateOf(machine, "server", peers.dataDir)).unit.running) await restartIfTokenRotated(machine, peers);
 }
 
 /** Has the datastore encrypted anew, unless an earlier run got that far. */

@@ -17,7 +17,7 @@ import { findApi, readyServer, serverReleases } from "../rollout/servers";
 import { runOf } from "../run";
 import { joinRefusal } from "./decide";
 import type { Installation } from "./installation";
-import { findRotatedToken, isBetweenTokens, restartIfTokenRotated } from "./token";
+import { isBetweenTokens, restartIfTokenRotated } from "./token";
 
 /** k3s would retry for ever, so this is the quick way to learn of a firewall. Nodes need no curl: kubectl asks. */
 async function probe({ machine }: Installation, url: string): Promise<void> {
@@ -77,10 +77,7 @@ async function admitRelease(api: Api, { machine, inputs, claim }: Installation, 
 
 /** A server whose own turn after a rotation has yet to come would turn the new token away. */
 async function readyForNewToken({ machine }: Api, peers: Peers): Promise<void> {
-  const inDoubt = await isBetweenTokens(machine);
-  if (!inDoubt && !(await findRotatedToken(machine, peers.dataDir))) return;
-  await awaitOtherServers(peers, machine);
-  await restartIfTokenRotated(machine, peers, { inDoubt });
+  await restartIfTokenRotated(machine, peers, { inDoubt: await isBetweenTokens(machine) });
 }
 
 export async function joinCluster(

@@ -17,7 +17,7 @@ import { sh } from "../../ssh/shell";
 import type { Target } from "../../ssh/target";
 import { withLockIfApiIsUp } from "../lock";
 import type { Peers } from "../peers";
-import { awaitNode } from "../rollout/health";
+import { awaitNode, awaitOtherServers } from "../rollout/health";
 import { reachServer, readyServer } from "../rollout/servers";
 
 const TOKEN_FILE = `${DROP_INS}/30-token.yaml`;
@@ -96,6 +96,7 @@ export async function restartIfTokenRotated(machine: Machine, peers: Peers, { in
   const isMidRestart = inDoubt && startedMemo.read(await ledgerOf(machine))?.stamp === "";
   if (!isMidRestart && !(await findRotatedToken(machine, peers.dataDir))) return;
   const restart = async (): Promise<void> => {
+    await awaitOtherServers(peers, machine);
     progress(machine.name, "restarting k3s with the rotated token");
     const started = await restartService(machine, "server", peers.startTimeout);
     await awaitNode(machine, peers, { ...started, role: "server" });

@@ -3,22 +3,20 @@ import * as z from "zod";
 import { allReported, Failure } from "../../common/report";
 import { claimOf } from "../../host/claim/claim";
 import { serviceOf } from "../../host/k3s/paths";
-import { startedMemo } from "../../host/k3s/state";
 import { serviceStatus } from "../../host/os/services";
 import { isCordonedByUs } from "../../kubernetes/drain";
 import type { Lease } from "../../kubernetes/lease";
 import type { KubeNode } from "../../kubernetes/objects";
 import { isReady } from "../../kubernetes/objects";
-import { ledgerOf } from "../../ledger/ledger";
 import type { Machine } from "../../ssh/machine";
 import { connect } from "../../ssh/pool";
 import { lockOf } from "../lock";
-import { findRotatedToken } from "../node/token";
 import type { Peers } from "../peers";
 import { awaitsGate } from "../rollout/gate";
 import { maintenanceRefusal } from "../rollout/health";
 import { findApi, readyServer } from "../rollout/servers";
 import type { Job, Member } from "./jobs";
+import { refuseUnknownMaintenance, requireSettled } from "./refusals";
 
 export interface Roll {
   job: Job;
@@ -61,16 +59,6 @@ function doneEarlier({ job, selection }: Roll, { metadata }: Lease): string[] {
   return note?.selection === selection && Date.now() - note.at < CONTINUES_FOR_MS ? note.done : [];
 }
 
-/** k3s would start with files that an `up` has half written, and nothing would roll them back. */
-export async function requireSettled(machine: Machine, { role }: Member, { dataDir }: Peers): Promise<void> {
-  const started = startedMemo.read(await ledgerOf(machine));
-  if (started?.stamp && !(role === "server" && (await findRotatedToken(machine, dataDir)))) return;
-  const cause = !started
-    ? "k3s is not installed on it"
-    : `a change of its ${started.stamp ? "token" : "k3s"} is unfinished`;
-  throw new Failure(`${machine.name}: ${cause}. Run \`pulumi up --refresh\` first.`);
-}
-
 export async function conditionOfMember(
   machine: Machine,
   { role }: Member,
@@ -85,7 +73,6 @@ async function stoppedServers({ job, members, peers }: Roll): Promise<Member[]> 
   if (job.name !== "restart" || (await readyServer(peers))) return [];
   const ifStopped = async (member: Member): Promise<Member[]> => {
     const machine = await connect(member.node);
-    await requireSettled(machine, member, peers);
     return (await serviceStatus(machine, serviceOf("server"))).active ? [] : [member];
   };
   return (await allReported(members.filter(({ role }) => role === "server").map(ifStopped))).flat();
@@ -108,10 +95,11 @@ export async function planRoll(roll: Roll): Promise<Plan> {
     done = doneEarlier(roll, await lockOf(peers, `k3s-pulumi ${job.name}`).awaitFree(() => findApi(peers)));
     nodes = await (await findApi(peers)).nodes();
   }
+  refuseUnknownMaintenance(nodes, peers);
+  await requireSettled(members, peers);
 
   const turnOf = async (member: Member): Promise<Turn> => {
     const machine = await connect(member.node);
-    await requireSettled(machine, member, peers);
     if (starting.includes(member)) return { ...member, condition: "down" };
     const { nodeName } = await claimOf(machine);
     const node = nodes.find(({ metadata }) => metadata.name === nodeName);

@@ -13,7 +13,8 @@ import { findApi } from "../rollout/servers";
 import { runOf } from "../run";
 import type { Member } from "./jobs";
 import type { Plan, ProgressNote, Roll, Turn } from "./plan";
-import { conditionOfMember, noteKeyOf, requireSettled } from "./plan";
+import { conditionOfMember, noteKeyOf } from "./plan";
+import { refuseUnknownMaintenance, requireSettled } from "./refusals";
 
 async function startServer({ node }: Member): Promise<void> {
   const machine = await connect(node);
@@ -25,7 +26,6 @@ async function startServer({ node }: Member): Promise<void> {
 async function takeTurn({ job, peers }: Roll, turn: Turn): Promise<string> {
   const { node, role, work } = turn;
   const machine = await connect(node);
-  await requireSettled(machine, turn, peers);
   const { nodeName } = await claimOf(machine);
   const condition = await conditionOfMember(machine, turn, await (await findApi(peers)).node(nodeName));
   let outcome = "back in service";
@@ -54,6 +54,9 @@ async function takeTurns(roll: Roll, plan: Plan, outcomes: Map<string, string>):
   const [lock, run, turns] = [lockOf(peers), runOf(peers), plan.stages.flat()];
   const keepsNote = !job.isSelfEvident && members.length > 1;
   const failures = new Map<string, string>();
+  // An `up` may have run while the plan waited for an answer. From here on, the lock keeps it out.
+  refuseUnknownMaintenance(await (await findApi(peers)).nodes(), peers);
+  await requireSettled(turns, peers);
 
   const take = async (turn: Turn): Promise<void> => {
     const { name } = turn.node;
@@ -83,6 +86,7 @@ async function takeTurns(roll: Roll, plan: Plan, outcomes: Map<string, string>):
 export async function carryOut(roll: Roll, plan: Plan, outcomes = new Map<string, string>()): Promise<void> {
   const { job, peers } = roll;
   const lock = lockOf(peers, `k3s-pulumi ${job.name}`);
+  if (plan.starting.length > 0) await requireSettled(plan.starting, peers);
   await allReported(plan.starting.map(startServer));
   try {
     await lock.hold(

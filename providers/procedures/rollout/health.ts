@@ -7,6 +7,7 @@ import { serviceOf } from "../../host/k3s/paths";
 import { k3sStateOf } from "../../host/k3s/state";
 import { servicesOf } from "../../host/os/services";
 import { Api } from "../../kubernetes/api";
+import { isInMaintenance } from "../../kubernetes/maintenance";
 import type { KubeNode } from "../../kubernetes/objects";
 import { conditionOf, isReady } from "../../kubernetes/objects";
 import type { Voter } from "../../kubernetes/quorum";
@@ -105,22 +106,27 @@ export async function runsEtcd({ machine }: Api, { etcd, dataDir }: Peers): Prom
 export interface MemberHealth extends Voter {
   /** Absent for a member that no listed server answers for. */
   name?: string;
+  paused?: boolean;
 }
 
 /** etcd's members. Each is asked itself where it can be, since its Node's condition lags. */
 export async function memberHealth(api: Api, peers: Peers): Promise<MemberHealth[]> {
   const [members, servers] = await Promise.all([api.members(), Promise.all(peers.servers.map(reachServer))]);
+  // A server that has been paused from the start may have a Node of any name.
+  const silent = peers.servers.filter((_, index) => !servers[index]);
+  const onlyPausedAreSilent = silent.length > 0 && silent.every(({ paused }) => paused);
   return Promise.all(
     members
       .filter((member) => !member.isLearner)
       .map(async ({ nodeName }) => {
         const server = servers.find((candidate) => candidate?.claim.nodeName === nodeName);
         if (server) return { nodeName, name: server.machine.name, healthy: !(await server.obstacle()) };
-        // It may be switched off at any moment.
-        if (Object.values(peers.maintenance ?? {}).includes(nodeName)) return { nodeName, healthy: false };
+        // The Node of a server that has just died is still Ready, so only a paused one is taken at its word.
+        if (!onlyPausedAreSilent && !peers.pausedNodes.includes(nodeName)) return { nodeName, healthy: false };
         const node = await api.node(nodeName);
-        const isPaused = peers.servers.some(({ paused }) => paused);
-        return { nodeName, healthy: isPaused && isReady(node) && conditionOf(node, "EtcdIsVoter")?.status === "True" };
+        const maySwitchOff = !node || isInMaintenance(node) || Object.values(peers.maintenance ?? {}).includes(nodeName);
+        const votes = isReady(node) && conditionOf(node, "EtcdIsVoter")?.status === "True";
+        return { nodeName, paused: true, healthy: votes && !maySwitchOff };
       }),
   );
 }
@@ -165,7 +171,7 @@ export async function awaitOtherServers(peers: Peers, self: Machine): Promise<vo
       const down = members.filter((member) => !member.healthy && member.nodeName !== nodeName);
       if (down.length === 0) return undefined;
       const names = down.map((member) => member.name ?? member.nodeName).join(", ");
-      if (down.length > paused || down.some((member) => member.name)) return `${names} is down`;
+      if (down.length > paused || down.some((member) => !member.paused)) return `${names} is down`;
       if (hasQuorum(members.map((member) => ({ ...member, healthy: member.healthy && member.nodeName !== nodeName }))))
         return undefined;
       throw new Failure(
