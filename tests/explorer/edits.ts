@@ -27,6 +27,8 @@ export interface Setting {
   value: unknown;
   /** Absent when the value only steers a run, or when the invariants look at it themselves. */
   trace?: Trace;
+  /** The edits that it is always made with. */
+  along?: Edit[];
 }
 
 const flag = (has: string, only?: Trace["only"]): Trace => ({ in: "flags", has, only });
@@ -122,6 +124,7 @@ export const RESTARTING: Setting[] = [
   set("nodes.NAME.config", { "kube-proxy-arg": "v=3" }, flag("kube-proxy-arg=v=3")),
   set("nodes.NAME.reserved", { kube: { cpu: "200m" } }, flag("kube-reserved=cpu=200m")),
   set("nodes.NAME.interface", "eth0", flag("flannel-iface=eth0")),
+  set("groups.server", { config: { "kube-scheduler-arg": "v=4" } }, flag("kube-scheduler-arg=v=4", "server")),
 ];
 
 /** They change a node while k3s runs. */
@@ -142,6 +145,11 @@ export const LIVE: Setting[] = [
   set("nodes.NAME.prep", { files: [{ path: "/etc/own/file", content: "own\n" }] }, { in: "/etc/own/file", has: "own" }),
   set("nodes.NAME.labels", { tier: "a" }, { in: "node", has: "tier=a" }),
   set("nodes.NAME.labels", { zone: "b" }, { in: "node", has: "zone=b" }),
+  set("groups.agent", { labels: { pool: "c" } }, { in: "node", has: "pool=c", only: "agent" }),
+  {
+    ...set("nodes.NAME.groups", ["storage"], { in: "node", has: "disk=ssd" }),
+    along: [["groups.storage", { labels: { disk: "ssd" } }]],
+  },
   set("nodes.NAME.taints", [{ key: "k", value: "v", effect: "NoSchedule" }], { in: "node", has: "k=v:NoSchedule" }),
   set(
     "nodes.NAME.staticPods",
@@ -150,7 +158,7 @@ export const LIVE: Setting[] = [
   ),
 ];
 
-export const FAILING_GATE = set("upgrade", { gate: "false", gateTimeout: 2 });
+export const FAILING_GATE = { key: "upgrade", value: { gate: "false", gateTimeout: 2 } };
 
 /** They steer what a run does. */
 export const STEERING: Setting[] = [
@@ -181,7 +189,7 @@ export const FIXED: Setting[] = [
   set("nodes.NAME.role", "server"),
 ];
 
-export const SETTINGS = [...RESTARTING, ...LIVE, FAILING_GATE, ...STEERING, ...FIXED];
+export const SETTINGS: Setting[] = [...RESTARTING, ...LIVE, FAILING_GATE, ...STEERING, ...FIXED];
 
 export const FAR_UPGRADE: Edit[] = [
   ["version", VERSIONS[3]],
@@ -211,11 +219,12 @@ export const MOVES: Edit[][] = [
   [remove("cp1"), add("cp4")],
 ];
 
-/** The keys that steps other than the tables' edit. */
+/** The keys that steps other than the tables' edit. A group takes a node's settings, and three of them stand for all. */
 export const EDITED_ELSEWHERE = [
   "version",
   "token",
   "upgrade.via",
+  "groups",
   "nodes.NAME.paused",
   "nodes.NAME.maintenance",
   "nodes.NAME.host",
@@ -244,7 +253,7 @@ export const LEFT_OUT: Record<string, string[]> = {
     ...["second", "nodeLocal", "redirects", "zones"].map((key) => `dns.${key}`),
     ...["hooks.beforeInstall", "hooks.afterInstall", "hooks.timeout", "nodes.NAME.hooks"],
   ],
-  "they only say which nodes get the settings that are edited": ["groups", "nodes.NAME.groups", "nodes.NAME.unset"],
+  "they only say which nodes get the settings that are edited": ["nodes.NAME.unset"],
   "they only say where the same bytes come from": [
     ...["nodesFile", "prep.files.source"],
     ...["mirror", "folder", "fetchOnNodes"].map((key) => `artifacts.${key}`),

@@ -4,9 +4,9 @@ import { follow } from "./advice";
 import type { Ground } from "./ground";
 import { isRestored, Violation } from "./invariants";
 import type { Model } from "./model";
-import { MACHINES } from "./model";
+import { MACHINES, remember } from "./model";
 import type { Outcome, Verb } from "./steps";
-import { remember, runVerb } from "./take";
+import { runVerb } from "./take";
 
 const MOST_TRIES = 10;
 

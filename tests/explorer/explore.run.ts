@@ -5,7 +5,7 @@ import { describeFinding, explore } from "./explore";
 import { inMemory } from "./memory-ground";
 import { play } from "./play";
 
-const { EXPLORE_SEED, EXPLORE_COUNT, EXPLORE_KEEP_GOING, EXPLORE_REPLAY } = process.env;
+const { EXPLORE_SEED, EXPLORE_COUNT, EXPLORE_KEEP_GOING, EXPLORE_NO_SHRINK, EXPLORE_REPLAY } = process.env;
 const print = (text: string) => process.stdout.write(`${text}\n`);
 
 const megabytes = () => Math.round(process.memoryUsage().rss / 1e6);
@@ -16,8 +16,9 @@ test.skipIf(EXPLORE_REPLAY)("no sequence costs a cluster", async () => {
     seed: Number(EXPLORE_SEED),
     count: Number(EXPLORE_COUNT),
     keepGoing: Boolean(EXPLORE_KEEP_GOING),
+    noShrink: Boolean(EXPLORE_NO_SHRINK),
     onPlayed: ({ played }) =>
-      played % 250 === 0 && print(`${played} sequences in ${coreSeconds()} core-seconds and ${megabytes()} MB`),
+      played % 100 === 0 && print(`${played} sequences in ${coreSeconds()} core-seconds and ${megabytes()} MB`),
     onFinding: (finding) => print(`\n${describeFinding(finding)}\n`),
   });
   print(`\n${tally}\n\nSeed ${EXPLORE_SEED}: ${tally.played} sequences in ${coreSeconds()} core-seconds`);

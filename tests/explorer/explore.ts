@@ -22,13 +22,15 @@ export interface Search {
   count: number;
   /** Goes on after a failure, and shrinks one of each kind. */
   keepGoing?: boolean;
+  /** Shrinking a failure costs as much as a hundred sequences or more. */
+  noShrink?: boolean;
   onPlayed?: (tally: Tally) => void;
   onFinding?: (finding: Finding) => void;
 }
 
 const kindOf = (error: Error) => (error instanceof Violation ? error.kind : error.message.split("\n")[0].slice(0, 100));
 
-export async function explore({ seed, count, keepGoing, onPlayed, onFinding }: Search) {
+export async function explore({ seed, count, keepGoing, noShrink, onPlayed, onFinding }: Search) {
   const findings: Finding[] = [];
   const tally = new Tally();
   /** The failure that is being shrunk. */
@@ -61,7 +63,7 @@ export async function explore({ seed, count, keepGoing, onPlayed, onFinding }: S
   }
 
   for (; tally.played < count; found = undefined) {
-    const options = { seed, path: String(drawn), numRuns: count - tally.played };
+    const options = { seed, path: String(drawn), numRuns: count - tally.played, endOnFailure: noShrink };
     await fc.assert(fc.asyncProperty(generated, attempt), options).catch((error) => found ?? Promise.reject(error));
     if (!found) break;
     findings.push(found);

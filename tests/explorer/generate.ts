@@ -28,7 +28,7 @@ function sometimes<T>(percent: number, arbitrary: fc.Arbitrary<T>) {
 function editOf(settings: Setting[], node: fc.Arbitrary<NodeName>): fc.Arbitrary<Edit[]> {
   return fc
     .tuple(fc.constantFrom(...settings), node)
-    .map(([{ key, value }, name]) => [[key.replace("NAME", name), value]]);
+    .map(([{ key, value, along = [] }, name]) => [...along, [key.replace("NAME", name), value]]);
 }
 
 function editsOf(node: fc.Arbitrary<NodeName>): fc.Arbitrary<Edit[]> {
@@ -40,7 +40,7 @@ function editsOf(node: fc.Arbitrary<NodeName>): fc.Arbitrary<Edit[]> {
     [8, fc.constantFrom(patch, patch, minor, minor, minor, first, distant).map((value) => [["version", value]])],
     [4, fc.constantFrom(...TOKENS.slice(1), TOKENS[1], TOKENS[0], null).map((value) => [["token", value]])],
     [8, fc.constantFrom(...MOVES)],
-    [1, fc.constant(FAR_UPGRADE)],
+    [2, fc.constant(FAR_UPGRADE)],
     [
       5,
       fc
@@ -61,14 +61,16 @@ const CHANGING_STEPS = [
   ...["deleting the Node", "snapshot", "tidying"],
 ];
 
-function faultOf(node: fc.Arbitrary<NodeName>): fc.Arbitrary<Fault> {
+const ROLLING_STEPS = ["starting k3s", "rebooting", "draining", "updating the Node", "the lock", "upgrading packages"];
+
+function faultOf(node: fc.Arbitrary<NodeName>, steps: string[], skip: fc.Arbitrary<number>): fc.Arbitrary<Fault> {
   const how = fc.constantFrom<Fault["how"][]>("error", "kill", "kill", "lost-link", "power-cut");
   const when = fc.constantFrom<Fault["when"][]>("before", "after", "after", 1, 3);
-  const skip = weighted([3, fc.nat(20)], [3, fc.nat(80)], [1, fc.nat(200)]);
   return weighted<Fault>(
-    [3, fc.record({ how, node, when, step: fc.constantFrom(...CHANGING_STEPS), skip: fc.constantFrom(0, 0, 0, 1, 2) })],
-    [4, fc.record({ how, node, when, skip })],
-    [1, fc.record({ how: fc.constant("crash"), node })],
+    [6, fc.record({ how, node, when, step: fc.constantFrom(...steps), skip: fc.constantFrom(0, 0, 0, 1, 2) })],
+    [8, fc.record({ how, node, when, skip })],
+    [2, fc.record({ how: fc.constant("crash"), node })],
+    [1, fc.constant({ how: "locked", node: "cp1" })],
   );
 }
 
@@ -78,6 +80,7 @@ const OF_THE_CLUSTER = [
   "Roster",
   "Identity",
   "Staging",
+  "UpgradeSteps",
   "Credentials",
   "Membership",
   "AddonRecord",
@@ -126,7 +129,14 @@ function stepOf({ nodes }: Start): fc.Arbitrary<Step> {
   const node = weighted([12, fc.constantFrom("cp1", ...nodes)], [1, fc.constantFrom("cp2", "w2", "cp4")]);
   const label = labelOf(node);
   const labels = fc.uniqueArray(label, { minLength: 1, maxLength: 2 });
-  const [flags, fault] = [upFlagsOf(labels), faultOf(node)];
+  const flags = upFlagsOf(labels);
+  const fault = faultOf(node, CHANGING_STEPS, weighted([3, fc.nat(20)], [3, fc.nat(80)], [1, fc.nat(200)]));
+  const operation = fc.record({
+    do: fc.constantFrom("restart", "reboot", "patch"),
+    of: sometimes(40, fc.tuple(weighted([3, node], [2, fc.constantFrom("server", "agent", "storage")]))),
+    fault: sometimes(60, faultOf(node, ROLLING_STEPS, fc.nat(50))),
+    again: on(50),
+  });
   const up = fc.constant("up" as const);
   const destroy = fc.constant("destroy" as const);
   const targeted = fc.record({ target: labels, targetDependents: on(85), runProgram: on(20) });
@@ -135,6 +145,7 @@ function stepOf({ nodes }: Start): fc.Arbitrary<Step> {
     [6, fc.record({ do: up, flags, fault: sometimes(25, fault) })],
     [42, fc.record({ do: up, edits: editsOf(node), flags, fault: sometimes(55, fault) })],
     [18, fc.record({ do: up, edits: fc.constant("revert"), flags, fault: sometimes(20, fault) })],
+    [14, operation],
     [3, fc.record({ do: fc.constant("refresh"), fault: sometimes(30, fault) })],
     [4, fc.record({ do: destroy, flags: targeted, fault: sometimes(25, fault) })],
     [2, fc.record({ do: destroy, flags: whole, fault: sometimes(80, fault) })],

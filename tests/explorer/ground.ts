@@ -1,5 +1,5 @@
 // All that the explorer needs of a stack and its machines, in memory or in the lab.
-import type { Deed, Fault, Flags, Label, NodeName, Start, Verb } from "./steps";
+import type { Command, Deed, Fault, Flags, Label, NodeName, Start, Verb } from "./steps";
 
 /** A stack file's `k3s:` keys, without the prefix. Each node's `host` and login are left to the ground. */
 export type Config = Record<string, ReturnType<typeof JSON.parse>>;
@@ -61,6 +61,8 @@ export interface Ground {
   configure(config: Config): Promise<void>;
   /** Returns with the stack unlocked, every machine powered on, and the cluster settled. */
   run(verb: Verb, options: RunOptions): Promise<Run>;
+  /** The same for a rolling command, on these nodes or groups. Its plan stands for the preview. */
+  operate(command: Command, names: string[], fault?: Fault): Promise<Run>;
 
   /** The custom resources in the state. */
   resources(): Promise<Label[]>;

@@ -18,7 +18,7 @@ export class Violation extends Error {
   }
 }
 
-function demand(holds: unknown, kind: string, detail?: unknown): void {
+export function demand(holds: unknown, kind: string, detail?: unknown): void {
   if (!holds) throw new Violation(kind, detail);
 }
 
@@ -68,6 +68,12 @@ export function oneServerDownAtMost({ sight }: Model, { mostServersDown = 0, str
   demand(mostServersDown <= allowed, "too many servers were down together", mostServersDown);
 }
 
+/** Only the repair of a cluster whose API is down may ignore the lock. */
+export function lockIsHeeded({ sight }: Model, { disrupted = [] }: Run, fault?: Fault): void {
+  if (fault?.how !== "locked" || sight.nodes.length === 0) return;
+  demand(disrupted.length === 0, "a node was disrupted under another run's lock", disrupted);
+}
+
 /** Only a node that was changed by hand, or whose state was, may be a surprise. */
 export function previewNamedThem({ needsRefresh }: Model, { preview, disrupted = [] }: Run): void {
   if (preview === undefined || needsRefresh) return;
@@ -76,7 +82,7 @@ export function previewNamedThem({ needsRefresh }: Model, { preview, disrupted =
     /restart|reboot|drain|install|remove/.test(fate) ? names.split(", ") : [],
   );
   const surprised = disrupted.filter((name) => !named.includes(name));
-  demand(surprised.length === 0, "up disrupted a node that the preview did not name", { surprised, preview });
+  demand(surprised.length === 0, "a run disrupted a node that the preview did not name", { surprised, preview });
 }
 
 export function noSecretInClear(where: string, text: string): void {

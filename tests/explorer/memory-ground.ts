@@ -1,12 +1,15 @@
 // The explorer's ground in memory.
+import { microTime } from "../../providers/kubernetes/lease";
 import { addressOf } from "../decisions/support";
-import type { ExportedState, Stack } from "../memory/engine";
+import type { ExportedState, Run, Stack } from "../memory/engine";
 import { newStack } from "../memory/engine";
+import { operate } from "../memory/operator";
+import { offerUpgrades } from "../memory/packages";
 import { binaryOf } from "../memory/releases";
 import type { MemoryMachine, Snapshot, World } from "../memory/world";
 import { createWorld } from "../memory/world";
 import type { Config, Ground, MachineSight, OpenGround, RunOptions, StateCommand } from "./ground";
-import type { Deed, Fault, Label, NodeName, Verb } from "./steps";
+import type { Command, Deed, Fault, Label, NodeName, Verb } from "./steps";
 
 /** Long enough for a Node to become Ready, or not Ready. */
 const SETTLE_SECONDS = 50;
@@ -23,6 +26,7 @@ function sightOf({ address, hostKey, service, runningRelease, runningFlags, data
 
 class MemoryGround implements Ground {
   readonly #exported: ExportedState[] = [];
+  #endUpgrades?: () => void;
 
   constructor(
     private readonly world: World,
@@ -36,24 +40,65 @@ class MemoryGround implements Ground {
   }
 
   async run(verb: Verb, { fault, skipPreview, ...options }: RunOptions) {
+    const { stack } = this;
+    this.world.resetCounts();
+    const preview = verb === "up" && !skipPreview ? await stack.preview(options) : undefined;
+    return this.#watch(async () => (preview?.ok === false ? preview : stack[verb](options)), fault, preview?.log);
+  }
+
+  async operate(command: Command, names: string[], fault?: Fault) {
     const { world, stack } = this;
     world.resetCounts();
-    const preview = verb === "up" && !skipPreview ? await stack.preview(options) : undefined;
+    this.#endUpgrades ??= offerUpgrades(
+      Object.fromEntries(Object.keys(this.machines).map((name) => [name, ["libc6"]])),
+    );
+    const run = await this.#watch(() => operate(world, stack, [command, ...names, "--yes"].join(" ")), fault);
+    // The upgrades stay on offer until a patch has finished, and then there are new ones.
+    if (run.ok) this.#endUpgrades = void this.#endUpgrades();
+    // Progress comes in brackets, and the outcomes at the end are in the past tense.
+    const plan = run.log.split("\n").filter((line) => /^\w.*: (drain|restart|reboot|upgrade)\b/.test(line));
+    return { ...run, preview: plan.join("\n") };
+  }
+
+  async #watch(work: () => Promise<Run>, fault?: Fault, preview?: string) {
+    const { world } = this;
     const launches: Record<NodeName, string[]> = {};
     const stopWatching = world.crashK3s(({ nodeName, version }) => ((launches[nodeName] ??= []).push(version), false));
     const disarm = fault && this.#arm(fault);
-    const { ok, error, log } = preview?.ok === false ? preview : await stack[verb](options);
+    const { ok, error, log } = await work();
     const struck = disarm?.() ?? false;
     stopWatching();
     const { mostServersDown } = world;
     const disrupted = world.events.flatMap((event) => /^(\w+) (?:stopped|cordoned)$/.exec(event)?.[1] ?? []);
     for (const machine of world.machines) machine.powerOn();
     await world.wait(SETTLE_SECONDS);
-    return { ok, error, log, struck, mostServersDown, preview: preview?.log, launches, disrupted };
+    return { ok, error, log, struck, mostServersDown, preview, launches, disrupted };
+  }
+
+  /** As a live run on another machine holds it. */
+  #holdLock(): () => boolean {
+    let timer: NodeJS.Timeout;
+    const renew = () => {
+      const renewTime = microTime(Date.now());
+      for (const { datastore } of this.world.clusters) {
+        datastore.objects.locks["k3s-pulumi"] = {
+          metadata: { name: "k3s-pulumi", resourceVersion: String(++datastore.revision) },
+          spec: { holderIdentity: "ops@elsewhere 1", leaseDurationSeconds: 90, acquireTime: renewTime, renewTime },
+        };
+      }
+      timer = setTimeout(renew, 5000);
+    };
+    renew();
+    return () => {
+      clearTimeout(timer);
+      for (const { datastore } of this.world.clusters) delete datastore.objects.locks["k3s-pulumi"];
+      return true;
+    };
   }
 
   /** Gives the function that ends the fault, and tells whether it struck. */
   #arm({ how, node, step = "", skip, when }: Fault): () => boolean {
+    if (how === "locked") return this.#holdLock();
     if (how === "crash") {
       let first: string | undefined;
       const end = this.world.crashK3s(({ nodeName, version, flags }) => {
@@ -134,6 +179,7 @@ class MemoryGround implements Ground {
   }
 
   close() {
+    this.#endUpgrades?.();
     return this.world.close();
   }
 }

@@ -1,4 +1,5 @@
 // What the user has written, done and agreed to. It knows nothing of how the product works.
+import { minorOf } from "../../config/version";
 import { TOKENS, VERSIONS, roleOf } from "./edits";
 import type { Config, Sight } from "./ground";
 import type { Edit, NodeName, Outcome, Start } from "./steps";
@@ -47,6 +48,12 @@ export class Model {
 
   /** After a change by hand or an edit of the state, only an `up --refresh` has to be true. */
   needsRefresh = false;
+  /** Nothing has happened since a true `up` but reboots and commands that finished. */
+  isAsWritten = true;
+  /** A node may have files with which k3s does not start. */
+  isChangedByHand = false;
+  /** A rolling command has stopped halfway, and the same one again skips the nodes that it finished. */
+  hasUnfinishedRoll = false;
   /** The cluster that must survive. Absent once the user has given it up, until there is another. */
   identity?: string;
   /** The user has destroyed so many servers that only a snapshot or a new cluster can help. */
@@ -85,4 +92,16 @@ export class Model {
 
 export function isPaused({ nodes }: Config, name: NodeName): boolean {
   return Boolean(nodes[name].paused || nodes[name].maintenance);
+}
+
+export function remember(model: Model, now: Sight): void {
+  model.sight = now;
+  for (const [name, { data, running }] of Object.entries(now.machines)) {
+    if (!data) model.minors.delete(name);
+    else if (running) model.minors.set(name, Math.max(minorOf(running.release), model.minors.get(name) ?? 0));
+  }
+  const holders = Object.values(now.machines).filter(({ data }) => data);
+  if (holders.length === 0) [model.identity, model.commonMinor] = [undefined, 0];
+  else model.identity ??= holders[0].data.identity;
+  if (model.minors.size > 0) model.commonMinor = Math.max(model.commonMinor, Math.min(...model.minors.values()));
 }

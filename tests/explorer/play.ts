@@ -2,9 +2,9 @@
 import * as fc from "fast-check";
 import { end } from "./ending";
 import type { Ground, OpenGround } from "./ground";
-import { firstConfig, MACHINES, Model } from "./model";
+import { firstConfig, MACHINES, Model, remember } from "./model";
 import type { Outcome, Sequence, Start, Step } from "./steps";
-import { remember, take } from "./take";
+import { take } from "./take";
 
 export class StepCommand implements fc.AsyncCommand<Model, Ground> {
   constructor(private readonly step: Step) {}

@@ -24,8 +24,11 @@ export interface Flags {
 
 /** It strikes at most once, and not in a preview. */
 export interface Fault {
-  /** With `crash`, k3s exits on that node until it is started with other flags or another release, or the run ends. */
-  how: "error" | "lost-link" | "power-cut" | "kill" | "crash";
+  /**
+   * With `crash`, k3s exits on that node until it is started with other flags or another release, or the run ends.
+   * With `locked`, somebody else's run holds the cluster's lock all the while.
+   */
+  how: "error" | "lost-link" | "power-cut" | "kill" | "crash" | "locked";
   node: NodeName;
   /** Part of a remote step's name. Any step when absent. */
   step?: string;
@@ -49,9 +52,22 @@ export type Deed =
   /** Puts another release in place of the binary, and restarts k3s. */
   | { what: "binary"; version: string };
 
+export type Command = "restart" | "reboot" | "patch";
+
+/** A rolling command. `patch` finds an upgrade that needs a reboot on every node. */
+export interface Operation {
+  do: Command;
+  /** Nodes or groups. All nodes when absent. */
+  of?: string[];
+  fault?: Fault;
+  /** Whether it is run once more if it fails. */
+  again?: boolean;
+}
+
 export type Step =
   /** Edits the stack file, and runs a verb. `revert` goes back to the file as it was before the last edit. */
   | { do: Verb; edits?: Edit[] | "revert"; flags?: Flags; fault?: Fault }
+  | Operation
   | { do: "state taint" | "state delete"; label: Label }
   /** Imports the state as it was so many runs ago, or at the start if there were fewer. */
   | { do: "stack import"; back: number }
@@ -75,3 +91,5 @@ export interface Outcome {
   /** Whether the step's fault came. */
   struck?: boolean;
 }
+
+export const isOperation = (step: Step): step is Operation => ["restart", "reboot", "patch"].includes(step.do);

@@ -1,18 +1,20 @@
 // Taking one step: what it does on the ground, what it means for the model, and the invariants after it.
 import { isDeepStrictEqual } from "node:util";
-import { minorOf } from "../../config/version";
-import type { Ground, Run, RunOptions, Sight } from "./ground";
+import type { Ground, Run, RunOptions } from "./ground";
 import {
   dataSurvives,
   greenIsTrue,
+  lockIsHeeded,
   noSecretInClear,
   noServerGoesBack,
   oneServerDownAtMost,
   previewNamedThem,
 } from "./invariants";
 import type { Model } from "./model";
-import { isPaused } from "./model";
+import { isPaused, remember } from "./model";
+import { operate } from "./operate";
 import type { Label, NodeName, Outcome, Step, Verb } from "./steps";
+import { isOperation } from "./steps";
 
 const MISTAKES = /The configuration has/;
 
@@ -26,18 +28,6 @@ function survivesWithout({ sight, identity }: Model, gone: NodeName[]): boolean 
   const holders = Object.keys(sight.machines).filter((name) => sight.machines[name].data?.identity === identity);
   const members = sight.members ?? holders;
   return members.filter((name) => holders.includes(name) && !gone.includes(name)).length > members.length / 2;
-}
-
-export function remember(model: Model, now: Sight): void {
-  model.sight = now;
-  for (const [name, { data, running }] of Object.entries(now.machines)) {
-    if (!data) model.minors.delete(name);
-    else if (running) model.minors.set(name, Math.max(minorOf(running.release), model.minors.get(name) ?? 0));
-  }
-  const holders = Object.values(now.machines).filter(({ data }) => data);
-  if (holders.length === 0) [model.identity, model.commonMinor] = [undefined, 0];
-  else model.identity ??= holders[0].data.identity;
-  if (model.minors.size > 0) model.commonMinor = Math.max(model.commonMinor, Math.min(...model.minors.values()));
 }
 
 /** Runs a verb on the model's stack file, and checks the invariants. */
@@ -63,6 +53,7 @@ export async function runVerb(model: Model, ground: Ground, verb: Verb, options:
   dataSurvives(model, now);
   noServerGoesBack(model, now, run);
   if (verb !== "destroy") oneServerDownAtMost(model, run, options.fault);
+  if (verb !== "destroy") lockIsHeeded(model, run, options.fault);
   if (!run.struck) previewNamedThem(model, run);
   noSecretInClear("the output", run.log + run.error + (run.preview ?? ""));
   const state = await ground.exportState();
@@ -76,9 +67,11 @@ export async function runVerb(model: Model, ground: Ground, verb: Verb, options:
   if ((wasKilled && !isWhole) || (verb === "destroy" && !run.ok)) model.needsRefresh = true;
   if (run.ok && isWhole && verb === "up") model.deployed = model.config;
   if (run.ok && isWhole && (verb !== "up" || options.refresh)) model.needsRefresh = false;
-  if (run.ok && isWhole && verb === "up" && !model.needsRefresh) {
+  model.isAsWritten = run.ok && isWhole && verb === "up" && !model.needsRefresh;
+  if (model.isAsWritten) {
     await greenIsTrue(model, ground);
     model.isBeyondRepair = false;
+    model.isChangedByHand &&= model.listed.some((name) => isPaused(model.config, name));
     for (const name of model.listed) {
       if (isPaused(model.config, name)) continue;
       model.givenUp.delete(name);
@@ -113,7 +106,7 @@ async function editState(model: Model, ground: Ground, step: Step): Promise<Outc
       return { result: "failed" };
   }
   if (step.do === "state taint") return { result: "ok" };
-  model.needsRefresh = true;
+  [model.needsRefresh, model.isAsWritten] = [true, false];
   const known = await ground.resources();
   for (const name of Object.keys(model.sight.machines)) {
     if (!known.includes(`Claim k3s-${name}`) && (await ground.differences(name)).length > 0) model.forgotten.add(name);
@@ -129,13 +122,14 @@ async function byHand(model: Model, ground: Ground, step: Extract<Step, { do: "b
   if (deed.what === "wipe" && !survivesWithout(model, [node])) model.isBeyondRepair = true;
   if (deed.what === "delete" && deed.path.endsWith(".service")) model.withoutUnit.add(node);
   await ground.act(node, deed);
-  if (deed.what !== "reboot") model.needsRefresh = true;
+  if (deed.what !== "reboot") [model.needsRefresh, model.isChangedByHand, model.isAsWritten] = [true, true, false];
   remember(model, await ground.look());
   return { result: "ok" };
 }
 
 export function take(model: Model, ground: Ground, step: Step): Promise<Outcome> {
   model.diary.push(`\n## ${JSON.stringify(step)}`);
+  if (isOperation(step)) return operate(model, ground, step);
   if (step.do === "by hand") return byHand(model, ground, step);
   if (step.do === "up" || step.do === "refresh" || step.do === "destroy") return editAndRun(model, ground, step);
   return editState(model, ground, step);

@@ -124,7 +124,8 @@ export async function memberHealth(api: Api, peers: Peers): Promise<MemberHealth
         // The Node of a server that has just died is still Ready, so only a paused one is taken at its word.
         if (!onlyPausedAreSilent && !peers.pausedNodes.includes(nodeName)) return { nodeName, healthy: false };
         const node = await api.node(nodeName);
-        const maySwitchOff = !node || isInMaintenance(node) || Object.values(peers.maintenance ?? {}).includes(nodeName);
+        const maySwitchOff =
+          !node || isInMaintenance(node) || Object.values(peers.maintenance ?? {}).includes(nodeName);
         const votes = isReady(node) && conditionOf(node, "EtcdIsVoter")?.status === "True";
         return { nodeName, paused: true, healthy: votes && !maySwitchOff };
       }),

@@ -1,8 +1,8 @@
 // The explorer's ground in the lab: Pulumi itself, SSH, and containers with the instant k3s.
 import type { Lab } from "../../lab/harness";
-import type { Config, Ground, OpenGround, RunOptions, Sight, StateCommand } from "../ground";
+import type { Config, Ground, OpenGround, Run, RunOptions, Sight, StateCommand } from "../ground";
 import { MACHINES } from "../model";
-import type { Deed, Label, NodeName, Verb } from "../steps";
+import type { Command, Deed, Fault, Label, NodeName, Verb } from "../steps";
 import { mostServersDown, settle } from "./cluster";
 import { arm } from "./faults";
 import { LabMachine } from "./machine";
@@ -27,10 +27,20 @@ class LabGround implements Ground {
     return this.stack.configure({ ...config, nodes });
   }
 
-  async run(verb: Verb, { fault, env, ...flags }: RunOptions) {
+  run(verb: Verb, { fault, env, ...flags }: RunOptions) {
     const hasPreview = verb === "up" && !flags.skipPreview;
+    const work = (more?: NodeJS.ProcessEnv) =>
+      this.stack.run(verb, { ...flags, skipPreview: !hasPreview }, { ...env, ...more });
+    return this.#watch(work, fault, hasPreview);
+  }
+
+  operate(command: Command, names: string[], fault?: Fault) {
+    return this.#watch((env) => this.stack.operate([command, ...names, "--yes"], env), fault, false);
+  }
+
+  async #watch(work: (env?: NodeJS.ProcessEnv) => Promise<Omit<Run, "struck">>, fault: Fault, hasPreview: boolean) {
     const armed = fault && (await arm(fault, this.machines[fault.node], this.stack.folder, hasPreview));
-    const run = await this.stack.run(verb, { ...flags, skipPreview: !hasPreview }, { ...env, ...armed?.env });
+    const run = await work(armed?.env);
     const struck = (await armed?.end()) ?? false;
     const before = this.#sight;
     this.#sight = await settle(this.#used);

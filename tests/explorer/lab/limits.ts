@@ -1,10 +1,12 @@
-// The only reasons for which a sequence is not replayed: what a container cannot do.
+// The only reasons for which a sequence is not replayed.
 import type { Sequence, Step } from "../steps";
 
 const LIMITS: Record<string, RegExp> = {
   "a container cannot load kernel modules": /prep\.modules|modules-load\.d|module/,
   "a container cannot set the host's own sysctls": /vm\.swappiness/,
   "a container has no swap to look at or turn off": /"step":"[^"]*(swap|fstab)/,
+  "the lab's nodes have no package repository": /"do":"patch"/,
+  "no second run is started to hold the lock": /"how":"locked"/,
 };
 
 /** Of a sequence whose faults name their steps. */

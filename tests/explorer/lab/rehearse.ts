@@ -2,7 +2,7 @@
 import { vi } from "vitest";
 import * as waits from "../../../providers/common/wait";
 import { Faults } from "../../memory/faults";
-import type { OpenGround } from "../ground";
+import type { OpenGround, Run } from "../ground";
 import { inMemory } from "../memory-ground";
 import type { Played } from "../play";
 import { play } from "../play";
@@ -38,16 +38,17 @@ export async function rehearse(sequence: Sequence): Promise<Rehearsal> {
       return arm.call(this, fault);
     }),
   ];
+  const placing = async (fault: Fault | undefined, running: Promise<Run>) => {
+    place = undefined;
+    const result = await running;
+    if (fault) placed.push(["crash", "locked"].includes(fault.how) ? fault : place && { ...fault, ...place });
+    return result;
+  };
   const watched: OpenGround = async (...args) => {
     const ground = await inMemory(...args);
-    const run = ground.run.bind(ground);
-    ground.run = async (verb, options) => {
-      const { fault } = options;
-      place = undefined;
-      const result = await run(verb, options);
-      if (fault) placed.push(fault.how === "crash" ? fault : place && { ...fault, ...place });
-      return result;
-    };
+    const [run, operate] = [ground.run.bind(ground), ground.operate.bind(ground)];
+    ground.run = (verb, options) => placing(options.fault, run(verb, options));
+    ground.operate = (command, names, fault) => placing(fault, operate(command, names, fault));
     return ground;
   };
 

@@ -72,6 +72,13 @@ export class LabStack {
     return { ok: code === 0, error, log: output };
   }
 
+  async operate(args: string[], env: NodeJS.ProcessEnv) {
+    const { lab, folder, name, temporary } = this.stack;
+    const options = { cwd: folder, env: { PULUMI_STACK: name, TMPDIR: temporary, ...env } };
+    const { code, output, stdout } = await lab.spawn("node", "dist/cli/main.js", ...args, options).finished;
+    return { ok: code === 0, error: code === 0 ? "" : output || "The run was killed.", log: stdout };
+  }
+
   async resources(): Promise<Label[]> {
     return (await this.#stored()).filter(({ custom }) => custom).map(labelOf);
   }

@@ -1,5 +1,5 @@
 // Node loads this first in each process of a run that has a fault. The names of steps do not travel over SSH, so it
-// waits for its step in the providers' process. What it then does to the script, link, node or Pulumi is real.
+// waits for its step in the process of the providers or the command. What it then does to the script, link, node or Pulumi is real.
 import { Buffer } from "node:buffer";
 import { execFileSync } from "node:child_process";
 import { existsSync, rmSync, writeFileSync } from "node:fs";
@@ -20,6 +20,8 @@ const {
   struckMark,
 } = JSON.parse(process.env.EXPLORER_FAULT);
 
+const isCommand = process.argv[1]?.endsWith("cli/main.js");
+
 const FAILED = { status: 1, stdout: "", stderr: "Input/output error" };
 
 /** Runs a script under bash, which can count commands, and ends it with all its processes after so many. */
@@ -35,7 +37,7 @@ function strike(shell, name) {
   writeFileSync(struckMark, "");
   if (how === "error") return FAILED;
   if (how === "kill") {
-    process.kill(process.ppid, "SIGKILL");
+    process.kill(isCommand ? process.pid : process.ppid, "SIGKILL");
     process.exit(1);
   }
   if (how === "power-cut") execFileSync(lab, ["stop", container], { stdio: "ignore" });
@@ -66,7 +68,7 @@ function lieInWait() {
   }
 }
 
-if (process.argv[1]?.includes("dynamic-provider")) {
+if (isCommand || process.argv[1]?.includes("dynamic-provider")) {
   // A preview has a providers' process of its own, which comes first.
   if (existsSync(previewMark)) rmSync(previewMark);
   else lieInWait();
