@@ -2,6 +2,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { ConfigError } from "./problems";
 import { TOP_LEVEL_KEYS } from "./schema";
+import { lostSharedParts } from "./shared-keys";
 import { ALTERED_NUMBER, parseAsText, replaceAlteredNumbers } from "./unquoted-numbers";
 import { closestTo, isMap, MisplacedKey, withoutPunctuation } from "./values";
 
@@ -115,6 +116,12 @@ export function fromStackConfig(config: Record<string, string>, source: StackSou
       name,
       replaceAlteredNumbers(decode(name, value), typed[key], () => ALTERED_NUMBER),
     );
+  }
+
+  const shared = mapIn(readAsText(source.projectFile).config);
+  for (const [name, own] of args) {
+    const warning = lostSharedParts(name, own, shared[PREFIX + name]);
+    if (warning) source.warn?.(warning);
   }
 
   const suspects = [
