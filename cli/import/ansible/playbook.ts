@@ -25,9 +25,9 @@ const textsIn = (value: unknown): string[] => [value].flat(2).filter((item) => t
 
 /** A task's keys, without the collection before its module's name. */
 const plainKeys = (task: Entry): Entry =>
-  Object.fromEntries(Object.entries(task).map(([key, value]) => [key.replace(/^ansible\.\w+\./, ""), value]));
+  Object.fromEntries(Object.entries(task).map(([key, value]) => [key.replace(/^\w+\.\w+\./, ""), value]));
 
-function tasksIn(list: unknown): Entry[] {
+export function tasksIn(list: unknown): Entry[] {
   return mapsIn(list).flatMap((task) => ("block" in task ? tasksIn(task.block) : [plainKeys(task)]));
 }
 

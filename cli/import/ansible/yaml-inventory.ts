@@ -5,6 +5,8 @@ import { define } from "./inventory";
 function mapAt(where: string, value: unknown): Record<string, unknown> {
   if (isMap(value)) return value;
   if (value === null || value === undefined) return {};
+  if (typeof value === "string" && value.includes(":\u00a0"))
+    throw new Error(`${where} has a non-breaking space after a colon; use an ordinary space`);
   throw new Error(`${where} must be a map, with a colon after each name`);
 }
 

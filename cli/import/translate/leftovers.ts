@@ -6,15 +6,12 @@ import type { Note, Variable } from "../ansible/inventory";
 import type { Project } from "../ansible/load";
 import type { Play } from "../ansible/playbook";
 import { roleFolder } from "../ansible/playbook";
+import { noteRoleEdits } from "./role-edits";
 import { SERVER_ROLE, XANMANNING_ROLE } from "./roles";
 import type { Source } from "./source";
 
 const STOCK_ROLE =
   /^(k3s\.orchestration\.\w+|prereq|airgap|download|raspberrypi|raspbian|ubuntu|lxc|proxmox_lxc|k3s[/_](master|node|post|server|server_post|agent|custom_registries))$/;
-const STOCK_FLAGS = ["--cluster-init", "--data-dir", "--server", "--token", "--token-file", "--config", "--debug"];
-
-/** techno-tim's playbook adds a flag on a machine that it finds to have no disk. */
-const FOR_NETWORK_BOOT = /\{% if is_pxe_booted.*?\{% endif %\}/s;
 
 /** The plays that run on a node. */
 export function playsOn(project: Project, sources: Source[]): Play[] {
@@ -41,18 +38,6 @@ function textOrNothing(file: string): string {
   }
 }
 
-/** People edit their copy of the unit's template, where no variable shows it. */
-function flagsInUnits(texts: Map<string, string>): Note[] {
-  return [...texts]
-    .filter(([file]) => /k3s[\w-]*\.service\.j2$/.test(file))
-    .flatMap(([file, text]) => {
-      const whole = /^ExecStart=(.*\\\n)*.*/m.exec(text)?.[0] ?? "";
-      const command = whole.replace(/\{\{.*?\}\}/g, "").replace(FOR_NETWORK_BOOT, "");
-      const flags = (command.match(/--[a-z][\w-]*/g) ?? []).filter((flag) => !STOCK_FLAGS.includes(flag));
-      return flags.map((name) => ({ file, name, why: "is written in the unit's template, and is not imported" }));
-    });
-}
-
 /** A role of one's own may have a stock name, but then does not take the stock variable for flags. */
 function isStock(play: Play, role: string, texts: Map<string, string>): boolean {
   const folder = SERVER_ROLE.test(role) && roleFolder(play, role);
@@ -70,7 +55,12 @@ export function noteAdditions(plays: Play[], texts: Map<string, string>): Note[]
       why,
     }));
   };
-  return [...plays.flatMap(ofPlay), ...flagsInUnits(texts)];
+  const stockFolders = plays.flatMap((play) =>
+    play.roles
+      .filter(({ name }) => isStock(play, name, texts) && !XANMANNING_ROLE.test(name))
+      .flatMap(({ name }) => roleFolder(play, name) ?? []),
+  );
+  return [...plays.flatMap(ofPlay), ...[...new Set(stockFolders)].flatMap((folder) => noteRoleEdits(folder, texts))];
 }
 
 /** Words in a variable's name that make it likely to shape the cluster or the login. */

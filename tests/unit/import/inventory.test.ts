@@ -93,6 +93,7 @@ test.each([
   [{ hosts: Buffer.from("[master]\na\n", "utf16le") }, "save it as UTF-8"],
   [{ "hosts.yml": "server:\n  hosts: [a]\n" }, "server.hosts must be a map"],
   [{ "hosts.yml": "server:\n  host:\n    a:\n" }, "takes only hosts, vars and children"],
+  [{ "hosts.yml": "server:\n  vars:\n    ansible_user:\u00a0ops\n" }, "server.vars has a non-breaking space"],
   [{ hosts: "[master]\na\n", "group_vars/all.yml": "a: 1\ntoken: {{ x }} y\n" }, "all.yml: line 2 is not valid YAML"],
 ])("a broken inventory is refused with the place and the cause: %#", (files, cause) => {
   expect(() => convertInventory(folderWith(files))).toThrow(cause);

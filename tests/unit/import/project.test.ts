@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { stringify } from "yaml";
-import { convert, folderWith, small, TWO_HOSTS, VERSION } from "./folders";
+import { convert, folderWith, run, small, TWO_HOSTS, VERSION } from "./folders";
 
 const inProject = (files, path = "inventory/hosts", options = {}) => {
   const folder = folderWith({ "inventory/hosts": TWO_HOSTS, ...files });
@@ -115,6 +115,23 @@ describe("the playbook", () => {
     expect(Object.keys(losses)).toEqual(["the role shop", "a task for server", "--disable", "colour"]);
   });
 
+  test("so is what was added to a stock role", () => {
+    const tasks = [
+      { "ansible.builtin.apt": { name: ["policycoreutils", "open-iscsi"] } },
+      { block: [{ "community.general.zypper": "name={{ item }} state=present", loop: ["nfs-client", "apparmor"] }] },
+      { apt: { upgrade: true } },
+      { command: "k3s server --cluster-init --disable-helm-controller", when: "kubectl get nodes --no-headers" },
+    ];
+    const { losses } = inProject({
+      "site.yml": site({ hosts: "all", roles: ["prereq"] }),
+      "roles/prereq/tasks/main.yml": stringify(tasks),
+      "roles/prereq/templates/k3s.nft.j2": "",
+    });
+    expect(Object.keys(losses)).toEqual(["--disable-helm-controller", "open-iscsi", "nfs-client"]);
+    const withFile = inProject({ "site.yml": site(), "roles/k3s_agent/files/multipath.conf": "" });
+    expect(withFile.losses).toEqual({ "the whole file": expect.stringContaining("prep.files") });
+  });
+
   test("a role of one's own is not taken for the stock one of its name", () => {
     const { losses } = inProject({ "site.yml": site(), "roles/k3s_server/tasks/main.yml": "- shell: k3s server" });
     expect(Object.keys(losses)).toEqual(["the role k3s_server"]);
@@ -185,4 +202,12 @@ describe("the hosts", () => {
     const { config, losses } = convert(small("", `[server]\na\n[agent]\nb\nc\n[x]\nc extra_agent_args=--nope\n`));
     expect([config.groups, Object.keys(losses)]).toEqual([{ x: {} }, ["extra_agent_args --nope"]]);
   });
+});
+
+test.each([
+  ["v1.20.15+k3s1", 1],
+  ["v1.21.0+k3s1", 0],
+])("k3s %s gives exit %i", async (release, exitCode) => {
+  const result = await run(folderWith({ hosts: `${TWO_HOSTS}[all:vars]\nk3s_version=${release}\n` }));
+  expect([result.exitCode, result.stderr.includes("v1.21.0+k3s1 or later")]).toEqual([exitCode, exitCode === 1]);
 });
