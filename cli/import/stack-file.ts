@@ -22,6 +22,9 @@ export function renderStackFile(config: Record<string, unknown>, existing: Stack
   return stringify({ ...existing, config: { ...existing.config, ...ours } }, { compat: "yaml-1.1", lineWidth: 0 });
 }
 
+/** The comment that gives an editor the schema. The template's other comments are about an empty stack. */
+const schemaLineIn = (text: string): string => /^# yaml-language-server:.*\n/m.exec(text)?.[0] ?? "";
+
 /** Fills a new or empty stack of the project in the current folder. Secrets reach Pulumi on its standard input. */
 export async function storeInStack(stack: string, config: Record<string, unknown>, secrets: Secret[]): Promise<string> {
   if (!existsSync("Pulumi.yaml"))
@@ -38,12 +41,16 @@ export async function storeInStack(stack: string, config: Record<string, unknown
   if (Object.keys(current().config ?? {}).some((key) => key.startsWith("k3s:"))) {
     throw new Error(`${file} already describes a cluster; choose another stack, or remove its k3s: keys`);
   }
+  const schemaLine = schemaLineIn(text());
   await pulumi(["stack", "select", "--create", "--non-interactive"], { stack });
   const before = text();
-  writeFileSync(file, renderStackFile(config, current()));
+  writeFileSync(file, schemaLine + renderStackFile(config, current()));
   try {
-    for (const { key, value } of secrets)
-      await pulumi(["config", "set", "--non-interactive", "--secret", "--path", key], { stack, input: value });
+    for (const { key, value } of secrets) {
+      // Pulumi drops the last line end of its input.
+      const input = value.replace(/\n$/, "\n\n");
+      await pulumi(["config", "set", "--non-interactive", "--secret", "--path", key], { stack, input });
+    }
   } catch (error) {
     // A stack without its token would initialize a cluster with a generated one.
     writeFileSync(file, before);

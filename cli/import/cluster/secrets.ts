@@ -28,7 +28,5 @@ export function splitClusterSecrets(config: Tree): { plain: Tree; secrets: Secre
     return Object.fromEntries(entries);
   }
   const { plain, secrets } = splitSecrets(strip(config, []) as Tree);
-  // `pulumi config set` drops the last line end of its input.
-  const padded = [...secrets, ...own].map(({ key, value }) => ({ key, value: value.replace(/\n$/, "\n\n") }));
-  return { plain, secrets: padded };
+  return { plain, secrets: [...secrets, ...own] };
 }

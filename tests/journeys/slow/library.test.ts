@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { cp, mkdir, readFile, rename, writeFile } from "node:fs/promises";
+import { cp, mkdir, readdir, readFile, rename, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
@@ -11,6 +11,8 @@ import { eachNode, expectRestored, snapshots, succeeds } from "../support/cluste
 const shell = async (cwd: string, command: string, ...args: string[]) =>
   (await promisify(execFile)(command, args, { cwd })).stdout;
 const QUIETLY = ["--no-audit", "--no-fund", "--prefer-offline"];
+const PNPM = "pnpm@12.31.0";
+const FIRST_RELEASE = "02a859d";
 
 /** Makes a repository of the checkout as it is now, with what is not committed. */
 async function copyCheckout(repository: string) {
@@ -24,7 +26,9 @@ async function copyCheckout(repository: string) {
 
 journey("the package in someone else's project", { servers: 1, spare: 4, k3s: "instant" }, (lab) => {
   const repository = join(lab.scratch, "repository");
-  const fromTemplate = join(lab.scratch, "mine");
+  const url = `git+file://${repository}`;
+  const tools = join(lab.scratch, "tools");
+  const folderOf = (name: string) => join(lab.scratch, name);
   const pulumi = (cwd: string, ...args: string[]) => succeeds(lab.pulumi(...args, { cwd }));
   const change = (cwd: string, ...args: string[]) => pulumi(cwd, ...args, "--yes", "--skip-preview");
   let [blank, settings] = [];
@@ -40,11 +44,37 @@ journey("the package in someone else's project", { servers: 1, spare: 4, k3s: "i
     await shell(folder, "npm", "install", ...QUIETLY, specifier);
   }
 
-  async function createFromTemplate() {
-    await mkdir(fromTemplate);
-    const words = ["pulumi", "new", repository, "--name", "mine", "--generate-only", "--yes"];
-    await succeeds(lab.run(...words, { cwd: fromTemplate }));
-    await shell(fromTemplate, "npm", "ci", ...QUIETLY);
+  async function initWithNpm(name: string, source: string) {
+    const folder = folderOf(name);
+    await mkdir(folder);
+    await shell(folder, "npm", "install", ...QUIETLY, "--prefix", ".", "--allow-git=root", source);
+    await shell(folder, "npx", "--no-install", "k3s-pulumi", "init");
+    await shell(folder, "npm", "install", ...QUIETLY);
+  }
+
+  async function initWithPnpm(name: string, ...source: string[]) {
+    const pnpm = join(tools, "node_modules/.bin/pnpm");
+    await shell(lab.scratch, pnpm, "dlx", ...source, "init", name);
+    await shell(folderOf(name), pnpm, "install");
+  }
+
+  async function pulumiNew(name: string, template: string, ...install: string[]) {
+    const cwd = folderOf(name);
+    await mkdir(cwd);
+    await succeeds(lab.run("pulumi", "new", template, "--name", name, "--generate-only", "--yes", { cwd }));
+    await shell(cwd, "npm", ...install, ...QUIETLY);
+  }
+
+  /** Builds the lab's cluster from a project, does something with it, and destroys it. */
+  async function deploy(name: string, meanwhile: (cwd: string) => Promise<void> = async () => undefined) {
+    const cwd = folderOf(name);
+    await pulumi(cwd, "stack", "init", "lab");
+    await writeFile(join(cwd, "Pulumi.lab.yaml"), await readFile(lab.stackFile));
+    await change(cwd, "up");
+    await lab.exec("server1", "systemctl is-active k3s");
+    await meanwhile(cwd);
+    await change(cwd, "destroy");
+    await expectRestored(lab, blank, ["server1"]);
   }
 
   async function useAsLibrary(name: string) {
@@ -68,30 +98,50 @@ journey("the package in someone else's project", { servers: 1, spare: 4, k3s: "i
   }
 
   // Side by side, because these installs take most of the journey's time.
-  test("npm installs it as a tarball, from a git URL, and after pulumi new", async () => {
+  test("npm and pnpm install it as a tarball and from a git URL, and after pulumi new", async () => {
     blank = await snapshots(lab);
     const hosts = await eachNode(lab.nodes, (node) => lab.address(node));
     await lab.configure(({ version, ssh, artifacts }) => (settings = { version, ssh, artifacts, hosts }));
     const pack = ["pack", "--ignore-scripts", "--silent", "--pack-destination", lab.scratch];
-    const [tarball] = await Promise.all([shell(checkout, "npm", ...pack), copyCheckout(repository)]);
+    const [packed] = await Promise.all([
+      shell(checkout, "npm", ...pack),
+      copyCheckout(repository),
+      shell(lab.scratch, "npm", "install", ...QUIETLY, "--prefix", tools, PNPM),
+    ]);
+    const tarball = join(lab.scratch, packed.trim());
     await Promise.all([
-      createProject("packed", join(lab.scratch, tarball.trim())),
-      createProject("cloned", `git+file://${repository}`),
-      createFromTemplate(),
+      createProject("packed", tarball),
+      initWithNpm("npm-git", url),
+      initWithPnpm("pnpm-tarball", tarball),
+      initWithPnpm("pnpm-git", `--allow-build=k3s-pulumi@${url}`, url),
+      pulumiNew("small", join(repository, "template"), "install", tarball),
+      pulumiNew("whole", repository, "ci"),
     ]);
   });
 
-  test("from the tarball of npm pack, it builds clusters", () => useAsLibrary("packed"));
+  test("as a library from the tarball, it builds clusters", () => useAsLibrary("packed"));
 
-  test("from a git URL, it builds clusters", () => useAsLibrary("cloned"));
+  test.each(["npm-git", "pnpm-tarball", "pnpm-git"])("the project %s from init builds a cluster", (name) =>
+    deploy(name),
+  );
 
-  test("pulumi new on the repository gives a working project", async () => {
-    const cwd = fromTemplate;
-    await pulumi(cwd, "stack", "init", "lab");
-    await writeFile(join(cwd, "Pulumi.lab.yaml"), await readFile(lab.stackFile));
-    await change(cwd, "up");
-    await lab.exec("server1", "systemctl is-active k3s");
-    await change(cwd, "destroy");
-    await expectRestored(lab, blank, ["server1"]);
+  test("pulumi new on the template folder gives the files of init, and an edit of index.ts runs", async () => {
+    const files = async (name: string) => (await readdir(folderOf(name))).sort();
+    expect(await files("small")).toEqual(await files("npm-git"));
+    expect(await readdir(join(folderOf("small"), "node_modules/@pulumi"))).not.toContain("proxmoxve");
+    await deploy("small", async (cwd) => {
+      await writeFile(join(cwd, "index.ts"), 'export const mine: string = "edited";\n', { flag: "a" });
+      await change(cwd, "up");
+      expect(await pulumi(cwd, "stack", "output", "mine")).toContain("edited");
+    });
   });
+
+  test("pulumi new on the repository gives a working project, also with the first release's own files", () =>
+    deploy("whole", async (cwd) => {
+      for (const file of ["index.ts", "Pulumi.yaml"]) {
+        const released = await shell(checkout, "git", "show", `${FIRST_RELEASE}:${file}`);
+        await writeFile(join(cwd, file), released.replace("name: k3s-pulumi", "name: whole"));
+      }
+      await change(cwd, "up", "--expect-no-changes");
+    }));
 });

@@ -80,13 +80,18 @@ journey("from an empty folder and one login to an adopted cluster", { servers: 3
     await k3sPulumi("init");
     await npm(project, "install");
     // The lab has no way to GitHub.
-    const { output } = await k3sPulumi("import", "--from", "cluster", "--stack", "dev", "--mirror", mirror);
+    const output = await k3sPulumi("import", "--from", "cluster", "--stack", "dev", "--mirror", mirror);
     const written = await readFile(join(project, "Pulumi.dev.yaml"), "utf8");
     console.log(`After ${seconds()} s:\n${output}\n${written}`);
     expect(output).toContain("default: everywhere");
     expect(output + written).not.toContain("fifty%off");
     expect(parse(written).config["k3s:nodes"]["old-name"].ssh).toEqual({ proxyJump: "cluster" });
+    expect(written).toContain("# yaml-language-server: $schema=");
 
+    const report = await k3sPulumi("status");
+    console.log(`After ${seconds()} s:\n${report}`);
+    expect(report).toContain("moves aside /usr/local/bin/k3s-killall.sh");
+    expect(report).not.toMatch(/refused|drops the variable|-> unset/);
     await inProject("pulumi", "up", "--yes");
     await inProject("pulumi", "preview", "--expect-no-changes");
     console.log(`From init to an empty preview: ${seconds()} s`);

@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { parseForeign } from "../../../providers/host/adoption/foreign";
 import { renderUnit } from "../../../providers/host/os/systemd";
 import { disagreements, flagChanges } from "../../../providers/procedures/adoption/compare";
+import { asItIsKnown } from "../../../providers/procedures/adoption/live";
 import { foreignLayouts } from "../../journeys/support/foreign-layouts";
 
 const read = (files) => parseForeign("node", new Map(Object.entries(files)));
@@ -29,6 +30,38 @@ test("the command line beats the files, and they the environment", () => {
     "write-kubeconfig-mode": ["0644"],
     "secrets-encryption": ["true"],
   });
+});
+
+test.each([
+  "ExecStart=/opt/k3s server --config /srv/k3s.yaml",
+  "ExecStart=/opt/k3s server -c=/srv/k3s.yaml",
+  "Environment=K3S_CONFIG_FILE=/srv/k3s.yaml\nExecStart=/opt/k3s server --config /srv/other.yaml",
+])("%j reads its config file from there, and not from the usual place", (unit) => {
+  const found = read({
+    "/etc/systemd/system/k3s.service": unit,
+    "/etc/rancher/k3s/config.yaml": "debug: true",
+    "/srv/k3s.yaml": "data-dir: /srv/data",
+  });
+  expect([found.dataDir, found.flags.debug]).toEqual(["/srv/data", undefined]);
+});
+
+test("the variables for the kubeconfig are flags", () => {
+  const variables = "K3S_KUBECONFIG_MODE=640 K3S_KUBECONFIG_GROUP=adm K3S_KUBECONFIG_OUTPUT=/root/k3s.yaml";
+  const found = read({ "/etc/systemd/system/k3s.service": `Environment=${variables}\nExecStart=/opt/k3s server` });
+  expect(found.flags).toEqual({
+    "write-kubeconfig-mode": ["640"],
+    "write-kubeconfig-group": ["adm"],
+    "write-kubeconfig": ["/root/k3s.yaml"],
+  });
+});
+
+test("an IPv6 address that k3s published by itself is neither refused nor kept", () => {
+  const node = { role: "agent", version: "v1.34.0+k3s1", nodeName: "w1" };
+  const live = { ...node, flags: {}, addresses: ["192.0.2.21", "2001:db8::21"] };
+  const wanted = (address: string) => ({ ...node, token: "", config: {}, address: [address] });
+  expect(disagreements(live, wanted("192.0.2.21"))).toEqual([]);
+  expect(disagreements(live, wanted("192.0.2.22"))).toEqual([expect.stringContaining("192.0.2.21")]);
+  expect(asItIsKnown({ ...node, addresses: ["192.0.2.99"] }, live).addresses).toEqual(["192.0.2.21"]);
 });
 
 test("our own unit is not foreign, and two foreign ones are not chosen between", () => {

@@ -25,5 +25,8 @@ test("a stack is told what its own key hides of the project's", () => {
 
 test.each([
   ["takes the project's", SHARED],
-  ["has its own value for each part", { packages: [], sysctl: { "vm.swappiness": 5, "fs.aio-max-nr": 1 }, swap: "keep" }],
+  [
+    "has its own value for each part",
+    { packages: [], sysctl: { "vm.swappiness": 5, "fs.aio-max-nr": 1 }, swap: "keep" },
+  ],
 ])("a stack that %s is not", (_, prep) => expect(warningsWith(prep)).toEqual([]));
