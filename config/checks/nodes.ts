@@ -85,6 +85,14 @@ function versionSkewProblem(node: NodeConfig, cluster: ClusterConfig, oldestServ
   return undefined;
 }
 
+/** An older release would not read the drop-in that names the server to join, and would start a cluster of its own. */
+const OLDEST_RELEASE = "v1.21.0+k3s1";
+
+function checkOldestRelease(release: string, path: Path): Problem[] {
+  if (compareReleases(release, OLDEST_RELEASE) >= 0) return [];
+  return [{ path, message: `must be ${OLDEST_RELEASE} or later; an older k3s does not read config.yaml.d` }];
+}
+
 const rolePaths = ({ layers }: NodeConfig): Path[] => layers.map(({ path }) => [...path, "role"]);
 
 export function checkNodes(cluster: ClusterConfig): Problem[] {
@@ -96,11 +104,13 @@ export function checkNodes(cluster: ClusterConfig): Problem[] {
     const skew = versionSkewProblem(node, cluster, oldestServer);
     const versionPath = [...originOf(node, ({ version }) => version), "version"];
     if (skew) problems.push({ path: versionPath, message: skew, restsOn: [["version"], ...rolePaths(node)] });
+    if (node.version !== cluster.version) problems.push(...checkOldestRelease(node.version, versionPath));
     if (!cluster.removal.lost.includes(node.name)) return problems;
     const message = `lists ${node.name}, which is still in k3s:nodes; remove it there, or pause the node instead`;
     return [...problems, { path: ["removal", "lost"], message }];
   };
   return [
+    ...checkOldestRelease(cluster.version, ["version"]),
     ...cluster.nodes.flatMap(ofNode),
     ...repeats(cluster.nodes, "host", sshRoute),
     ...repeats(cluster.nodes, "address", (node) => node.address?.map(canonicalHost) ?? []),

@@ -136,7 +136,7 @@ describe("encryption", () => {
   });
 });
 
-test("without kube-proxy, Cilium reaches the API locally and kube-vip waits for Cilium", async () => {
+test("without kube-proxy, Cilium reaches the API locally", async () => {
   const cilium = { kubeProxyReplacement: true, hubble: true, values: { hubble: { ui: { enabled: false } } } };
   const graph = await deploy({ network: { cni: "cilium", cilium, vip: "192.0.2.10" } });
   expect(graph.one("Install").inputs.config).toMatchObject({ "disable-kube-proxy": true, "tls-san": ["192.0.2.10"] });
@@ -145,8 +145,24 @@ test("without kube-proxy, Cilium reaches the API locally and kube-vip waits for 
     k8sServicePort: 6444,
     hubble: { relay: { enabled: true }, ui: { enabled: false } },
   });
-  expectOrder(graph, graph.one("Release"), graph.one("DaemonSet"), graph.one("Membership"));
+  expectOrder(graph, graph.one("Release"), graph.one("Membership"));
   expect(graph.one("kubernetes").inputs.kubeconfig).not.toContain("192.0.2.10");
+});
+
+test("kube-vip depends on the k3s of its own server, with ARP and with BGP", async () => {
+  const bgp = { asn: 64501, peers: { address: "192.0.2.1", asn: 64500 } };
+  const environment = async (vip) => {
+    const graph = await deploy({ network: { vip }, serverConfig: { "https-listen-port": 7443 } });
+    const { env } = graph.one("DaemonSet").inputs.spec.template.spec.containers[0];
+    return Object.fromEntries(env.map(({ name, value, valueFrom }) => [name, value ?? valueFrom.fieldRef?.fieldPath]));
+  };
+  expect(await environment("192.0.2.10")).toMatchObject({
+    KUBERNETES_SERVICE_HOST: "status.hostIP",
+    KUBERNETES_SERVICE_PORT: "7443",
+  });
+  expect(await environment({ address: "198.51.100.1", bgp })).toMatchObject({
+    control_plane_health_check_address: "https://$(KUBERNETES_SERVICE_HOST):7443/ping",
+  });
 });
 
 describe("Cilium", () => {

@@ -18,10 +18,24 @@ const RULES = [
   { apiGroups: [""], resources: ["pods"], verbs: ["list"] },
 ];
 
+/** In seconds. Shorter than kube-vip's own, yet long enough for etcd to elect a leader. */
+const LEASE = { vip_leaseduration: 12, vip_renewdeadline: 9, vip_retryperiod: 1 };
+
+/** BGP has no lease to lose. k3s answers /ping without a login. */
+function healthCheck(cluster: ClusterConfig): object {
+  const host = familyOf(cluster.network.podCidr[0] ?? "") === 6 ? "[$(KUBERNETES_SERVICE_HOST)]" : "$(KUBERNETES_SERVICE_HOST)";
+  return {
+    control_plane_health_check_address: `https://${host}:${apiPortOf(cluster)}/ping`,
+    control_plane_health_check_ca_path: "/var/run/secrets/kubernetes.io/serviceaccount/ca.crt",
+    control_plane_health_check_period_seconds: 2,
+  };
+}
+
 function environmentOf(cluster: ClusterConfig, { address, bgp, interface: link }: Settings): object[] {
   const values = {
     address,
     port: apiPortOf(cluster),
+    KUBERNETES_SERVICE_PORT: apiPortOf(cluster),
     vip_subnet: familyOf(address) === 4 ? 32 : 128,
     vip_interface: link ?? (bgp ? "lo" : ""),
     cp_enable: true,
@@ -29,16 +43,19 @@ function environmentOf(cluster: ClusterConfig, { address, bgp, interface: link }
     svc_enable: false,
     vip_arp: !bgp,
     vip_leaderelection: !bgp,
-    ...(bgp && { bgp_enable: true, bgp_as: bgp.asn }),
+    ...(bgp ? { bgp_enable: true, bgp_as: bgp.asn, ...healthCheck(cluster) } : LEASE),
   };
   const field = (fieldPath: string): object => ({ fieldRef: { fieldPath } });
   const references = {
     vip_nodename: field("spec.nodeName"),
+    // The container outlives k3s. With only its own server to renew the lease through, it then gives the address up.
+    KUBERNETES_SERVICE_HOST: field("status.hostIP"),
     ...(bgp && { bgp_routerid: field("status.hostIP"), bgp_peers: { secretKeyRef: { name: NAME, key: "peers" } } }),
   };
+  // A value can use only the variables before it.
   return [
-    ...Object.entries(values).map(([name, value]) => ({ name, value: String(value) })),
     ...Object.entries(references).map(([name, valueFrom]) => ({ name, valueFrom })),
+    ...Object.entries(values).map(([name, value]) => ({ name, value: String(value) })),
   ];
 }
 
@@ -77,7 +94,7 @@ function objectsOf(cluster: ClusterConfig, settings: Settings): KubeObject[] {
 }
 
 export const kubeVip: AddonsOf = (cluster) => {
-  const { vip: settings, cni, cilium } = cluster.network;
+  const settings = cluster.network.vip;
   if (!settings) return [];
   const { address } = settings;
   const kubectl = [`--server=${httpsUrl(address, apiPortOf(cluster))}`, "get", "--raw", "/readyz"];
@@ -86,8 +103,6 @@ export const kubeVip: AddonsOf = (cluster) => {
       name: NAME,
       path: ["network", "vip"],
       phase: "network",
-      // It reaches the API by its Service address, which is then Cilium's to serve.
-      dependsOn: cni === "cilium" && cilium.kubeProxyReplacement ? ["cilium"] : [],
       ...lifecycleOf(cluster, settings),
       needs: ({ role }) => (role === "server" ? { flags: { "tls-san": [address] }, floatingAddresses: [address] } : {}),
       steps: () => [

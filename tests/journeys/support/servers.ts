@@ -17,6 +17,12 @@ export const PROXY = `http://through:letmepass@${GATEWAY}:3128`;
 
 const REGISTRY_PASSWORD_HASH = "$2b$04$9UZgriZNXcNoXo/9EII.pOoZ/2ihdELxO.n9J0pE1/iGhznNivA1a";
 
+/** Gives the cache that they are in. */
+export function installServers() {
+  const setUp = 'set -e; . "$checkout/tests/lab/setup/all.sh"; ensure_servers; printf %s "$cache"';
+  return execFileSync("bash", ["-c", setUp], { env: { ...process.env, checkout }, encoding: "utf8" });
+}
+
 export class Servers {
   #proxy;
 
@@ -36,8 +42,7 @@ export class Servers {
   }
 
   async start() {
-    const setUp = 'set -e; . "$checkout/tests/lab/setup/all.sh"; ensure_servers; printf %s "$cache"';
-    const cache = execFileSync("bash", ["-c", setUp], { env: { ...process.env, checkout }, encoding: "utf8" });
+    const cache = installServers();
     const subject = ["-subj", "/CN=lab", "-addext", `subjectAltName=IP:${GATEWAY},IP:${PUBLIC}`];
     const files = ["-keyout", this.#key, "-out", this.certificate];
     mkdirSync(join(this.lab.scratch, "tls"));
