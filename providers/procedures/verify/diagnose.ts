@@ -236,6 +236,7 @@ export function judgeUpstreamDns(
       ? ""
       : " If it knows only your own names, give one of them in k3s:verify.lookup or --lookup.";
     if (bad.length > 0) return `Asked directly, ${some(bad, "; ")}.${offline}`;
+    if (hasBrokenPath(nodes)) return FOLLOWS;
     return direct.length > 0
       ? "The upstreams answer when they are asked directly, so the fault is in the cluster's DNS."
       : `Check the resolvers of the node that runs CoreDNS.${offline}`;

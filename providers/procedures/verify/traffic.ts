@@ -87,7 +87,8 @@ export function parseTraffic(output: string): Traffic {
 }
 
 /** A connection stays half open for a minute when its first packet has arrived and the answer is lost. */
-export const HALF_OPEN = ["netstat", "-tnW"];
+// Not every busybox has -W, without which long addresses are cut.
+export const HALF_OPEN = ["sh", "-c", "netstat -tnW 2>/dev/null || netstat -tn"];
 
 /** The addresses that `HALF_OPEN` shows as having reached the probe. */
 export function parseHalfOpen(output: string): string[] {
