@@ -23,7 +23,8 @@ const LEASE = { vip_leaseduration: 12, vip_renewdeadline: 9, vip_retryperiod: 1 
 
 /** BGP has no lease to lose. k3s answers /ping without a login. */
 function healthCheck(cluster: ClusterConfig): object {
-  const host = familyOf(cluster.network.podCidr[0] ?? "") === 6 ? "[$(KUBERNETES_SERVICE_HOST)]" : "$(KUBERNETES_SERVICE_HOST)";
+  const host =
+    familyOf(cluster.network.podCidr[0] ?? "") === 6 ? "[$(KUBERNETES_SERVICE_HOST)]" : "$(KUBERNETES_SERVICE_HOST)";
   return {
     control_plane_health_check_address: `https://${host}:${apiPortOf(cluster)}/ping`,
     control_plane_health_check_ca_path: "/var/run/secrets/kubernetes.io/serviceaccount/ca.crt",

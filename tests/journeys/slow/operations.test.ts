@@ -2,7 +2,7 @@ import { readdir, readFile, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { eventually, journey } from "../../lab/harness";
-import { cli, eachNode, failedUp, invocation, succeeds } from "../support/cluster";
+import { cli, eachNode, failedUp, invocation, shortenShutdown, succeeds } from "../support/cluster";
 import { installPackage, PACKAGE, PACKAGE_CONFIG, publishPackage } from "../support/package-upgrades";
 
 const TOKEN = "correct-horse-9";
@@ -122,6 +122,7 @@ journey("routine operations", { servers: 3, agents: 1, k3s: "instant" }, (lab) =
 
 journey("the lock in a real API server", { servers: 1 }, (lab) => {
   test("is taken, renewed through the only server's reboot, and released", async () => {
+    await shortenShutdown(lab);
     await lab.configure((config) => (config.upgrade = { gate: `test ! -e ${HOLD}` }));
     await lab.up();
     await lab.exec("server1", `touch ${HOLD}`);

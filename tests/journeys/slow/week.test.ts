@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { differences, eventually, journey } from "../../lab/harness";
-import { cli, deployment, eachNode, get, invocation, readyNodes, snapshots, succeeds } from "../support/cluster";
+import { cli, deployment, eachNode, get, invocation, readyNodes } from "../support/cluster";
+import { shortenShutdown, snapshots, succeeds } from "../support/cluster";
 import { impactOf } from "../support/impact";
 import { installPackage, PACKAGE, publishPackage } from "../support/package-upgrades";
 import { budget, cordoned, identity, startProbe } from "../support/workloads";
@@ -32,6 +33,7 @@ journey("a week in the life of three servers and two agents", { servers: 3, agen
   test("the cluster starts on an old release, with a workload under a disruption budget", async () => {
     await installPackage(lab, PATCHED);
     await eachNode(["agent1", "agent2"], (node) => lab.exec(node, "mkdir /srv/disk; echo kept >/srv/disk/name"));
+    await shortenShutdown(lab, PATCHED);
     before = await snapshots(lab);
     await lab.configure((config) => {
       config.version = first;

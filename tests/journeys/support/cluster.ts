@@ -85,3 +85,9 @@ export async function rebuild(lab: Lab, ...names: string[]) {
   const keys = await eachNode(names, (node) => lab.hostKey(node));
   await lab.configure((config) => names.forEach((node) => (config.nodes[node].ssh = { hostKey: keys[node] })));
 }
+
+/** An orderly shutdown otherwise waits 90 s for the containers' shims, which ignore SIGTERM. */
+export function shortenShutdown(lab: Lab, names = lab.nodes) {
+  const script = "echo DefaultTimeoutStopSec=10s >>/etc/systemd/system.conf && systemctl daemon-reexec";
+  return eachNode(names, (node) => lab.exec(node, script));
+}

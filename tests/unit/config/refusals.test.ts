@@ -52,6 +52,7 @@ describe("one mistake gives one line", () => {
     [{ nodes: { a: { ...server, host: "Box.example." }, b: { ...agent, host: "box.example" } } }, "nodes.b.host", "of a"],
     [{ nodes: { a: { ...server, host: "2001:db8::1" }, b: { ...agent, host: "2001:DB8:0::1" } } }, "nodes.b.host", "of a"],
     [w1({ version: "1.35.0" }), "nodes.w1.version", "newer than k3s:version"],
+    [{ version: "1.20.15" }, "version", "must be v1.21.0+k3s1 or later"],
     [w1({ host: "10.42.0.9" }), "nodes.w1.host", "inside k3s:network.podCidr"],
     [w1({ address: "10.43.0.9" }), "nodes.w1.address", "inside k3s:network.serviceCidr"],
     [{ network: { serviceCidr: "10.42.128.0/20" } }, "network.serviceCidr", "overlaps k3s:network.podCidr"],
