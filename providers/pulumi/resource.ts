@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { sha256 } from "../common/fingerprint";
 import { isContext, RESOURCE_KEY } from "./context";
-import { endQuietlyAfterRefusal, providerStub, resultOf } from "./sdk-internals";
+import { endQuietlyAfterRefusal, outputsOnlyFor, providerStub, resultOf } from "./sdk-internals";
 
 /** `T`, with an Output allowed in place of any part. */
 export type Inputs<T> = { [K in keyof T]: Input<T[K]> };
@@ -26,7 +26,9 @@ export class K3sResource<Given, Results = object> extends pulumi.CustomResource 
     const token = `pulumi-nodejs:dynamic/k3s:${type}`;
     const placeholders = Object.fromEntries(results.map((key) => [key, undefined]));
     const own = Object.keys(inputs).some(isContext) && { [RESOURCE_KEY]: keyOf(name, token, opts.parent) };
-    super(token, name, { ...placeholders, ...inputs, ...own, ...providerStub(type) }, opts);
+    // Every node has several resources, and of these only the results are read. `hasSucceeded` needs one property.
+    const slim = "node" in inputs && outputsOnlyFor([...results.map(String), "node"]);
+    super(token, name, { ...placeholders, ...inputs, ...own, ...slim, ...providerStub(type) }, opts);
     endQuietlyAfterRefusal();
   }
 

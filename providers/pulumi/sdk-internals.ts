@@ -49,6 +49,30 @@ export function resultOf<T>(resource: object, key: PropertyKey): T {
   return (resource as Record<PropertyKey, T>)[key] as T;
 }
 
+const OUTPUT_KEYS = Symbol("the properties that get an Output");
+
+type Properties = Record<string, unknown> & { [OUTPUT_KEYS]?: string[] };
+type Transfer = (resource: object, label: string, properties: Properties) => unknown;
+
+let isTransferWrapped = false;
+
+/**
+ * The SDK makes an Output of every input of a resource, which is half of the memory of a program with many nodes.
+ * Spread this into the inputs to have that done only for these keys. All inputs still go to the engine.
+ */
+export function outputsOnlyFor(keys: string[]): object {
+  if (!isTransferWrapped) {
+    isTransferWrapped = true;
+    const rpc = createRequire(__filename)("@pulumi/pulumi/runtime/rpc") as { transferProperties: Transfer };
+    const transfer = rpc.transferProperties;
+    rpc.transferProperties = (resource, label, properties) => {
+      const chosen = properties[OUTPUT_KEYS]?.map((key) => [key, properties[key]] as const);
+      return transfer(resource, label, chosen ? Object.fromEntries(chosen) : properties);
+    };
+  }
+  return { [OUTPUT_KEYS]: keys };
+}
+
 /** A preview takes a result that the state lacks for unknown. This takes one that is unknown for absent. */
 export function absentIfUnknown<T>(result: Output<T>): Promise<T | undefined> {
   return (result as unknown as { promise: () => Promise<T | undefined> }).promise();

@@ -37,6 +37,14 @@ test("a result is on the resource under its name", async () => {
   expect(await new Promise((resolve) => resource.result("answer").apply(resolve))).toBe(42);
 });
 
+test("a node's resource sends all its inputs, and has Outputs only for its results and its node", async () => {
+  const newResource = ({ inputs }) => ({ id: "id", state: { answer: inputs.question } });
+  await pulumi.runtime.setMocks({ newResource, call: () => ({}) });
+  const resource = new K3sResource("Probe", "slim", { node: "w1", question: 42 }, {}, ["answer"]);
+  expect(await new Promise((resolve) => resource.result("answer").apply(resolve))).toBe(42);
+  expect(["answer", "node", "question"].filter((key) => key in resource)).toEqual(["answer", "node"]);
+});
+
 test("a result that the state lacks is unknown in a preview, and can be taken for absent", async () => {
   await pulumi.runtime.setMocks({ newResource: () => ({ id: "id", state: {} }), call: () => ({}) }, "p", "s", true);
   const result = new K3sResource("Probe", "lacking", {}, {}, ["answer"]).result("answer");
