@@ -9,7 +9,6 @@ import type { Api } from "../../kubernetes/api";
 import { kubectl } from "../../kubernetes/api";
 import { ledgerOf } from "../../ledger/ledger";
 import { unlessUnreachable } from "../../ssh/login-errors";
-import { writeJoin } from "../join-file";
 import type { Peers } from "../peers";
 import { awaitNode, awaitOtherServers } from "../rollout/health";
 import { forgetNode } from "../rollout/leave";
@@ -40,8 +39,7 @@ async function probe({ machine }: Installation, url: string): Promise<void> {
 
 async function start(installation: Installation, peers: Peers, join: Join): Promise<void> {
   const { machine, inputs } = installation;
-  await installation.write({ restarting: true });
-  await writeJoin(machine, inputs.node, join);
+  await installation.write({ restarting: true, join });
   if ("server" in join) await probe(installation, join.server);
   const { explain } = await restartService(machine, inputs.role, peers.startTimeout);
   // An agent reports itself up only once its Node exists. Ready comes later, with the CNI.
@@ -70,7 +68,8 @@ async function wasWiped(api: Api, { machine, claim: { nodeName, addresses } }: I
 }
 
 async function admitRelease(api: Api, { machine, inputs, claim }: Installation, waive: string[]): Promise<void> {
-  const others = (await api.nodes()).filter(({ metadata }) => metadata.name !== claim.nodeName);
+  const servers = await api.nodesWithRole("control-plane");
+  const others = servers.filter(({ metadata }) => metadata.name !== claim.nodeName);
   const reason = joinRefusal(inputs, serverReleases(others), waive);
   if (reason) throw new Failure(`${machine.name}: ${reason}`);
 }

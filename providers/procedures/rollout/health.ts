@@ -64,11 +64,13 @@ export async function awaitNode(machine: Machine, peers: Peers, expected: Expect
     explain: expected.explain,
   };
   await waitUntil(wait, async () => {
-    const ofServer = isServer
-      ? ((await api.obstacle()) ?? (peers.etcd ? await memberObstacle(api) : undefined))
-      : undefined;
-    if (ofServer) return ofServer;
-    const node = await api.node(claim.nodeName);
+    const ofApi = isServer && (await api.obstacle());
+    if (ofApi) return ofApi;
+    const [ofMember, node] = await Promise.all([
+      isServer && peers.etcd && memberObstacle(api),
+      api.node(claim.nodeName),
+    ]);
+    if (ofMember) return ofMember;
     const onlySilent = nodeObstacle(node, expected) && !nodeObstacle(node, { ...expected, oldHeartbeat: undefined });
     return onlySilent && (await renewedLease(api, claim.nodeName, expected.since))
       ? undefined

@@ -35,7 +35,7 @@ export function serverReleases(nodes: KubeNode[]): string[] {
 
 /** Of the servers that are Ready, since a dead one's Node keeps its last release. Absent while no API answers. */
 export async function oldestServerRelease(peers: Peers): Promise<string | undefined> {
-  const nodes = (await (await readyServer(peers))?.nodes()) ?? [];
+  const nodes = (await (await readyServer(peers))?.nodesWithRole("control-plane")) ?? [];
   return serverReleases(nodes.filter(isReady)).sort(compareReleases)[0];
 }
 
