@@ -2,6 +2,7 @@ import { apiPortOf } from "../config/cluster";
 import { argumentOf } from "../config/flags";
 import { runtimeOf } from "../config/needs/container-runtime";
 import type { NodePlan } from "../config/needs/needs";
+import { sortOf } from "../config/sections/mounts";
 import type { PreflightInputs } from "../providers/host/preflight/inputs";
 
 /** A wider range, such as that of NodePorts, is only opened in the firewall, and not listened on as a whole. */
@@ -28,6 +29,15 @@ function internalPorts({ cluster, node, needs }: NodePlan): number[] {
   ];
 }
 
+function programsOf({ cluster, node }: NodePlan): string[] {
+  const { fetchOnNodes, folder } = cluster.artifacts;
+  return [
+    ...(fetchOnNodes && !folder ? ["curl|wget"] : []),
+    ...(node.prep.mounts.length > 0 ? ["find", "mount"] : []),
+    ...(node.prep.mounts.some((mount) => sortOf(mount) === "disk") ? ["blkid", "lsblk", "wipefs"] : []),
+  ];
+}
+
 export function preflightInputsOf(plan: NodePlan): PreflightInputs {
   const { cluster, node, needs } = plan;
   const { type, program, socket, service } = runtimeOf(cluster, node);
@@ -45,11 +55,13 @@ export function preflightInputsOf(plan: NodePlan): PreflightInputs {
     allowsCgroupV1: argumentOf(needs.flags["kubelet-arg"], "fail-cgroupv1") === "false",
     nftables: argumentOf(needs.flags["kube-proxy-arg"], "proxy-mode") === "nftables",
     wireguard: needs.modules.includes("wireguard"),
+    programs: mayBeInstalledByUs ? [] : programsOf(plan),
+    packages: node.prep.packages,
     runtime: socket && !mayBeInstalledByUs ? { type, program, socket, service } : undefined,
   };
 }
 
-/** Whether something that comes after preflight could install the container runtime. */
+/** Whether something that comes after preflight could install a program or the container runtime. */
 function bringsSoftware({ node }: NodePlan): boolean {
   return node.prep.packages.length > 0 || node.hooks.beforeInstall !== undefined;
 }

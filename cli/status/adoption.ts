@@ -9,7 +9,7 @@ import { KEPT, replacedPaths } from "../../providers/host/adoption/move-aside";
 import { inspectSubjects } from "../../providers/host/changes";
 import { CONFIG_FILE, REGISTRIES_FILE, serviceOf } from "../../providers/host/k3s/paths";
 import { hasJoined } from "../../providers/host/k3s/state";
-import { UNITS } from "../../providers/host/os/systemd";
+import { servicesOf } from "../../providers/host/os/services";
 import { guestItems } from "../../providers/host/prep/guest";
 import { systemInputs } from "../../providers/host/prep/settings";
 import { wantedSwap } from "../../providers/host/prep/swap";
@@ -62,7 +62,7 @@ async function fileChanges(machine: Machine, live: LiveNode, entry: StackNode): 
     replacedPaths(machine, live, declared),
     readFiles(machine, "looking for k3s's files", [REGISTRIES_FILE, ...written]),
   ]);
-  const unit = `${UNITS}/${serviceOf(live.role)}`;
+  const unit = servicesOf(machine.facts).filesOf(serviceOf(live.role)).definition;
   const ownDropIns = declared.filter((path) => path.startsWith(`${unit}.d/`));
   const ifNotDeclared = ownDropIns.length > 0 ? `, unless ${ownDropIns.join(" or ")} has it` : "";
   const lostSettings = Object.entries(live.directives)

@@ -9,7 +9,7 @@ import { REMOVAL_HOOK_FILE } from "../needs/runtime";
 import { RESOLV_CONF } from "../resolvers";
 
 const CONFIG_FILE = "/etc/rancher/k3s/config.yaml";
-const TIME_SERVICE_FILES = ["chrony/chrony", "chrony", "ntpsec/ntp", "ntp", "openntpd/ntpd"].map(
+const TIME_SERVICE_FILES = ["chrony/chrony", "chrony", "ntpsec/ntp", "ntp", "openntpd/ntpd", "ntpd"].map(
   (name) => `/etc/${name}.conf`,
 );
 const LEDGER = /^\/var\/lib\/k3s-pulumi(\/|$)/;
@@ -17,7 +17,8 @@ const LEDGER = /^\/var\/lib\/k3s-pulumi(\/|$)/;
 /** Each path with what to use instead. */
 function ownFiles(cluster: ClusterConfig, node: NodeConfig): Map<string, string> {
   const isServer = node.role === "server";
-  const unit = `/etc/systemd/system/${isServer ? "k3s" : "k3s-agent"}.service`;
+  const service = isServer ? "k3s" : "k3s-agent";
+  const unit = `/etc/systemd/system/${service}.service`;
   const filesOf = (needsOf: NeedsOf): string[] => Object.keys(needsOf(cluster, node).files ?? {});
   const hasEnvironment = Object.keys({ ...proxyNeeds(cluster, node).env, ...node.env }).length > 0;
   const byKey = {
@@ -25,7 +26,8 @@ function ownFiles(cluster: ClusterConfig, node: NodeConfig): Map<string, string>
     "another file name": [`${CONFIG_FILE}.d/10-join.yaml`],
     [`k3s:nodes.${node.name}.labels`]: [`${CONFIG_FILE}.d/20-labels.yaml`],
     "k3s:token": [`${CONFIG_FILE}.d/30-token.yaml`],
-    "k3s:version and k3s:artifacts": ["/usr/local/bin/k3s"],
+    "k3s:version and k3s:artifacts": ["/usr/local/bin/k3s", "/opt/bin/k3s"],
+    [`/etc/conf.d/${service}`]: [`/etc/init.d/${service}`],
     [`a drop-in such as ${unit}.d/local.conf`]: [unit],
     "k3s:proxy or k3s:env": hasEnvironment ? [`${unit}.env`] : [],
     "k3s:prep.timezone": node.prep.timezone ? ["/etc/localtime", "/etc/timezone"] : [],

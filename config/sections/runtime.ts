@@ -24,6 +24,9 @@ export const WAIVABLE_CHECKS = [
   "leftovers",
   "cni-owner",
   "runtime",
+  "programs",
+  "packages",
+  "selinux",
 ] as const;
 
 export type WaivableCheck = (typeof WAIVABLE_CHECKS)[number];

@@ -42,12 +42,15 @@ function identityOf(source: Source): string {
   return "copyOf" in source ? source.sha256 : sha256(source.content);
 }
 
-/** Has `create` make the file beside `path`, and renames it into place, so that nobody reads half of it. */
+/**
+ * Has `create` make the file beside `path`, and renames it into place, so that nobody reads half of it.
+ * Without `-d`, uutils syncs every filesystem, and so hangs on a dead NFS mount.
+ */
 export function replaceFile(path: string, create: (next: string) => Script): Script {
   const next = nextOf(path);
   return sh`rm -f ${next}
 (umask 077; ${create(next)}) || { rm -f ${next}; exit 1; }
-[ -L ${next} ] || sync ${next}; mv -fT ${next} ${path}
+[ -L ${next} ] || sync -d ${next}; mv -fT ${next} ${path}
 ! command -v restorecon >/dev/null || restorecon ${path}`;
 }
 

@@ -42,14 +42,14 @@ export class Ledger {
   lock(): Script {
     return sh`[ -d ${LEDGER_DIRECTORY} ] || mkdir -m 700 ${LEDGER_DIRECTORY}
 exec 9<${LEDGER_DIRECTORY}
-flock -w 100 9 && [ "$(cat ${LEDGER_FILE} 2>/dev/null | sha256sum)" = ${`${sha256(this.text)}  -`} ] ||
+{ flock -n 9 || timeout 100 flock 9; } && [ "$(cat ${LEDGER_FILE} 2>/dev/null | sha256sum)" = ${`${sha256(this.text)}  -`} ] ||
   { echo "another run is changing this machine; let it finish" >&2; exit 1; }`;
   }
 
   /** Synced, because a change must never outlive its record when the power goes. */
   write(): Script {
     if (this.entries.length === 0) return sh`rm -rf ${LEDGER_DIRECTORY}`;
-    return sh`${emit(this.text)} >${NEXT_FILE}; sync ${NEXT_FILE}; mv -f ${NEXT_FILE} ${LEDGER_FILE}; sync ${LEDGER_DIRECTORY}`;
+    return sh`${emit(this.text)} >${NEXT_FILE}; sync -d ${NEXT_FILE}; mv -f ${NEXT_FILE} ${LEDGER_FILE}; sync -d ${LEDGER_DIRECTORY}`;
   }
 }
 
@@ -72,7 +72,8 @@ async function load(machine: Machine): Promise<Ledger> {
   const text = await machine.run("reading the ledger", sh`[ ! -e ${LEDGER_FILE} ] || cat ${LEDGER_FILE}`);
   if (text === "") return new Ledger(machine.facts.machineId, []);
   const ledger = parse(machine.name, text);
-  if (ledger.machine !== machine.facts.machineId) {
+  // A machine without an id gets one with the first package that wants it.
+  if (ledger.machine !== "" && ledger.machine !== machine.facts.machineId) {
     throw new Failure(
       `${machine.name}: ${LEDGER_FILE} was written on a machine with the id ${ledger.machine}, so this one may be ` +
         "a clone of a node. Use a clean image; or, if only /etc/machine-id was renewed, put the new id in that file.",

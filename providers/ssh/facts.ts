@@ -11,9 +11,14 @@ export interface Facts {
   hostname: string;
   /** Absent when systemd is not running. */
   systemd?: number;
+  /** Whether OpenRC has booted it. */
+  openrc?: boolean;
+  /** Whether k3s is in /opt/bin, or has to go there because /usr/local is read-only. */
+  usesOptBin?: boolean;
   /** Such as `lxc`; absent on VMs and bare metal. */
   container?: string;
   userNamespace: boolean;
+  /** Empty on a machine that has none, such as Alpine. */
   machineId: string;
   bootId: string;
 }
@@ -22,14 +27,22 @@ export const FACTS_SCRIPT = sh`set +e
 [ -r /etc/os-release ] && . /etc/os-release
 echo "$ID $ID_LIKE"; echo "$VERSION_ID"; uname -nrm
 [ -d /run/systemd/system ] && systemd=$(systemctl --version) && container=$(systemd-detect-virt --container)
+[ -z "$systemd" ] && [ -e /run/openrc/softlevel ] && openrc=yes && container=$(openrc --sys)
 set -- $systemd; echo "$2"; echo "$container"
 for file in /proc/self/uid_map /etc/machine-id /proc/sys/kernel/random/boot_id; do
   value=; read -r value <"$file"; echo "$value"
-done`;
+done
+echo "$openrc"
+for folder in /usr/local/bin /usr/local /usr; do [ ! -d $folder ] || break; done
+[ -e /usr/local/bin/k3s ] || { [ -w $folder ] && [ ! -e /opt/bin/k3s ]; } || echo yes`;
+
+/** What `systemd-detect-virt` and `openrc --sys` say of a machine that has its own kernel. */
+const NO_CONTAINER = ["", "none", "uml", "xen0", "xenu"];
 
 export function parseFacts(output: string): Facts {
-  const [ids = "", distributionVersion = "", uname = "", systemd, container, uidMap, machineId = "", bootId = ""] =
-    output.split("\n");
+  const [ids = "", distributionVersion = "", uname = "", systemd, system = "", ...rest] = output.split("\n");
+  const [uidMap, machineId = "", bootId = "", openrc, optBin] = rest;
+  const container = system.toLowerCase();
   const [hostname = "", kernel = "", architecture = ""] = uname.split(" ");
   return {
     distributions: ids.split(" ").filter(Boolean),
@@ -38,7 +51,9 @@ export function parseFacts(output: string): Facts {
     kernel,
     hostname,
     systemd: systemd ? Number.parseInt(systemd) : undefined,
-    container: container && container !== "none" ? container : undefined,
+    openrc: openrc === "yes",
+    usesOptBin: optBin === "yes",
+    container: NO_CONTAINER.includes(container) ? undefined : container,
     userNamespace: Boolean(uidMap) && !/^0\s+0\s+4294967295$/.test(uidMap ?? ""),
     machineId,
     bootId,

@@ -8,11 +8,14 @@ import { HEADER } from "../../ledger/file";
 import type { Machine } from "../../ssh/machine";
 import type { Part } from "../../ssh/shell";
 import { sh } from "../../ssh/shell";
-import { CONFIG_FILE, DROP_INS, serviceOf } from "../k3s/paths";
+import { CONFIG_DIRECTORY, CONFIG_FILE, DROP_INS, serviceOf } from "../k3s/paths";
 import { hasJoined } from "../k3s/state";
-import { UNITS } from "../os/systemd";
+import { INIT_SCRIPTS, openrc, openrcName } from "../os/openrc";
+import { systemd, UNITS } from "../os/systemd";
 import type { FlagLists } from "./flags";
 import { configFileOf, effectiveFlags, standsForFlag } from "./flags";
+import type { Service } from "./init-script";
+import { readInitScript } from "./init-script";
 import type { Directive } from "./unit";
 import { commandWords, directivesOf, fileVariables, inlineVariables, ownDirectives, valuesOf } from "./unit";
 
@@ -51,17 +54,30 @@ const sortedPaths = (files: Files, isWanted: (path: string) => boolean): string[
 const isConfigOf = (main: string, path: string): boolean =>
   path === main || (dirname(path) === `${main}.d` && /\.ya?ml$/i.test(path));
 
-const isInOwnPlace = (path: string): boolean =>
-  [`${UNITS}/k3s`, "/etc/default/k3s", "/etc/sysconfig/k3s", CONFIG_FILE].some((start) => path.startsWith(start));
+const OPENRC_PLACES = [INIT_SCRIPTS, "/etc/conf.d", "/etc/logrotate.d"].map((folder) => `${folder}/k3s`);
+const OWN_PLACES = [`${UNITS}/k3s`, "/etc/default/k3s", "/etc/sysconfig/k3s", CONFIG_FILE, ...OPENRC_PLACES];
+const OPENRC_ENVIRONMENT = /^\/etc\/rancher\/k3s\/k3s[^/]*\.env$/;
 
-function commandOf(unit: string, files: Files, hostname: string): Command | undefined {
+const isInOwnPlace = (path: string, isOpenrc = false): boolean =>
+  OWN_PLACES.some((start) => path.startsWith(start)) || (isOpenrc && OPENRC_ENVIRONMENT.test(path));
+
+const hasInitScript = (unit: string, files: Files): boolean => files.has(`${INIT_SCRIPTS}/${openrcName(unit)}`);
+
+function readSystemdUnit(unit: string, files: Files, hostname: string): Service {
   const unitPaths = sortedPaths(files, (path) => path === `${UNITS}/${unit}` || dirname(path) === `${UNITS}/${unit}.d`);
   const directives = unitPaths.flatMap((path) => directivesOf(files.get(path) ?? ""));
   const values = (name: string): string[] => valuesOf(directives, name, unit, hostname);
   const envPaths = values("EnvironmentFile").map((path) => path.replace(/^-/, ""));
   const env = inlineVariables(values("Environment"));
   for (const path of envPaths) Object.assign(env, fileVariables(files.get(path) ?? ""));
-  const [binary = "", ...given] = commandWords(values("ExecStart").at(-1) ?? "", env);
+  return { commandLine: commandWords(values("ExecStart").at(-1) ?? "", env), env, unitPaths, envPaths };
+}
+
+function commandOf(unit: string, files: Files, hostname: string): Command | undefined {
+  const { commandLine, env, unitPaths, envPaths } = hasInitScript(unit, files)
+    ? readInitScript(openrcName(unit), files)
+    : readSystemdUnit(unit, files, hostname);
+  const [binary = "", ...given] = commandLine;
   // Flags such as --debug may come before the role.
   const role = given.find((word) => word === "server" || word === "agent");
   if (!role || !(given[0] === role || given[0]?.startsWith("--"))) return undefined;
@@ -81,12 +97,15 @@ export function readUnit(unit: string, files: Files, hostname = ""): Foreign | u
   const flags = effectiveFlags(role, env, configs, words);
 
   const ours = `${UNITS}/${serviceOf(role)}`;
+  const isOpenrc = hasInitScript(unit, files);
+  const { environment } = (isOpenrc ? openrc : systemd).filesOf(serviceOf(role));
   const dormant = sortedPaths(
     files,
-    (path) => isConfigOf(CONFIG_FILE, path) || path === `${ours}.env` || dirname(path) === `${ours}.d`,
+    (path) => isConfigOf(CONFIG_FILE, path) || path === environment || dirname(path) === `${ours}.d`,
   );
   const read = [...unitPaths, ...envPaths.filter((path) => files.has(path)), ...configPaths];
-  const added = unitPaths.map((path): [string, Directive[]] => [path, ownDirectives(files.get(path) ?? "")]);
+  const units = isOpenrc ? [] : unitPaths;
+  const added = units.map((path): [string, Directive[]] => [path, ownDirectives(files.get(path) ?? "")]);
   return {
     unit,
     role,
@@ -94,8 +113,8 @@ export function readUnit(unit: string, files: Files, hostname = ""): Foreign | u
     flags,
     env: Object.fromEntries(Object.entries(env).filter(([name]) => !standsForFlag(name))),
     dataDir: flags["data-dir"]?.[0]?.replace(/(.)\/+$/, "$1") ?? DEFAULT_DATA_DIRECTORY,
-    paths: [...new Set([...read, ...dormant])].filter(isInOwnPlace),
-    elsewhere: read.filter((path) => !isInOwnPlace(path)),
+    paths: [...new Set([...read, ...dormant])].filter((path) => isInOwnPlace(path, isOpenrc)),
+    elsewhere: read.filter((path) => !isInOwnPlace(path, isOpenrc)),
     directives: Object.fromEntries(added.filter(([, directives]) => directives.length > 0)),
   };
 }
@@ -104,7 +123,7 @@ export function readUnit(unit: string, files: Files, hostname = ""): Foreign | u
 export function overridesIn(others: Files, service: string, flags: string[]): string[] {
   const guarded = [...flags, "data-dir", "server", "cluster-init"];
   return [...others].flatMap(([path, text]) => {
-    if (path === `${UNITS}/${service}.env`) return `${path} sets k3s's environment`;
+    if ([systemd, openrc].some((manager) => path === manager.filesOf(service).environment)) return `${path} sets k3s's environment`;
     if (path.startsWith(`${UNITS}/${service}.d/`) && directivesOf(text).some(({ name }) => name === "ExecStart"))
       return `${path} replaces k3s's command line`;
     if (path === CONFIG_FILE || !isConfigOf(CONFIG_FILE, path)) return [];
@@ -115,10 +134,10 @@ export function overridesIn(others: Files, service: string, flags: string[]): st
 }
 
 /** Ours may be there already, if an adoption was cut off. */
-const withoutOurs = (files: Files): Files => new Map([...files].filter(([, text]) => !text.startsWith(HEADER)));
+const withoutOurs = (files: Files): Files => new Map([...files].filter(([, text]) => !text.replace(/^#!.*\n/, "").startsWith(HEADER)));
 
 const unitsIn = (files: Files): string[] =>
-  [...files.keys()].filter((path) => path.endsWith(".service")).map((path) => basename(path));
+  [...files.keys()].filter((path) => path.endsWith(".service") || dirname(path) === INIT_SCRIPTS).map((path) => basename(path));
 
 export function parseForeign(name: string, files: Files, hostname = ""): Foreign | undefined {
   const theirs = withoutOurs(files);
@@ -147,8 +166,14 @@ done`;
 
 /** The texts of k3s's units and config files, whoever wrote them, by path. */
 export function readServiceFiles(machine: Machine): Promise<Files> {
+  const step = "looking for another k3s";
+  if (machine.facts.openrc) {
+    const places = OPENRC_PLACES.map((start) => sh`${start}*`);
+    const paths = sh`${places} ${CONFIG_DIRECTORY}/k3s*.env ${CONFIG_FILE} ${DROP_INS}/*`;
+    return readFiles(machine, step, paths, sh`set -- ${INIT_SCRIPTS}/k3s*; [ -f "$1" ] || exit 0`);
+  }
   const paths = sh`"$@" ${UNITS}/k3s*.service.env ${UNITS}/k3s*.service.d/*.conf /etc/default/k3s* /etc/sysconfig/k3s* ${CONFIG_FILE} ${DROP_INS}/*`;
-  return readFiles(machine, "looking for another k3s", paths, sh`set -- ${UNITS}/k3s*.service; [ -f "$1" ] || exit 0`);
+  return readFiles(machine, step, paths, sh`set -- ${UNITS}/k3s*.service; [ -f "$1" ] || exit 0`);
 }
 
 /** Adds the files that units name outside k3s's own places. An environment file may in turn name the config file. */
@@ -160,7 +185,7 @@ async function withNamedFiles(machine: Machine, usual: Files): Promise<Files> {
     if (paths.length === 0) return;
     for (const [path, text] of await readFiles(machine, "reading k3s's settings", paths)) files.set(path, text);
   };
-  await add(({ envPaths }) => envPaths.filter((path) => !isInOwnPlace(path)));
+  await add(({ envPaths }) => envPaths.filter((path) => !isInOwnPlace(path, machine.facts.openrc)));
   await add(({ configFile }) => (configFile === CONFIG_FILE ? [] : [configFile, sh`${configFile}.d/*`]));
   return files;
 }

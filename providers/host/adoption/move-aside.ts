@@ -7,7 +7,9 @@ import { lines, sh } from "../../ssh/shell";
 import { adoptedMemo } from "../claim/claim";
 import { TOOLS } from "../k3s/files";
 import { CONFIG_FILE, DROP_INS, pathsOf, serviceOf } from "../k3s/paths";
-import { bootLinkOf, UNITS } from "../os/systemd";
+import { realPath } from "../os/portable";
+import type { ServiceManager } from "../os/service-manager";
+import { servicesOf } from "../os/services";
 import type { Foreign } from "./foreign";
 
 export const KEPT = `${LEDGER_DIRECTORY}/before-adoption`;
@@ -15,13 +17,13 @@ export const KEPT = `${LEDGER_DIRECTORY}/before-adoption`;
 /** The installer's own scripts would remove k3s behind Pulumi's back. */
 function scriptsOf({ unit, binary }: Foreign): string[] {
   const names = ["k3s-killall", "k3s-install", "k3s-uninstall", "k3s-agent-uninstall"];
-  const ofUnit = unit.replace(/\.service$/, "-uninstall");
+  const ofUnit = unit.replace(/(\.service)?$/, "-uninstall");
   return [...new Set([...names, ofUnit])].map((name) => `${dirname(binary)}/${name}.sh`);
 }
 
 /** What adoption takes away from the machine. `declared` are the paths of `prep.files`, which stay. */
 export async function replacedPaths(machine: Machine, foreign: Foreign, declared: string[]): Promise<string[]> {
-  const paths = [...foreign.paths, bootLinkOf(foreign.unit), ...scriptsOf(foreign)];
+  const paths = [...foreign.paths, servicesOf(machine.facts).filesOf(foreign.unit).atBoot, ...scriptsOf(foreign)];
   const look = sh`for path in ${paths.filter((path) => !declared.includes(path))}; do
   if [ -e "$path" ] || [ -L "$path" ]; then printf '%s\0' "$path"; fi
 done`;
@@ -30,20 +32,23 @@ done`;
 
 const copy = (from: string, to: string): Script => sh`mkdir -p ${dirname(to)}; rm -f ${to}; cp -a ${from} ${to}`;
 
-export function moveAside({ unit }: Foreign, paths: string[]): Script {
+export function moveAside(services: ServiceManager, { unit }: Foreign, paths: string[]): Script {
   return lines(
     ...paths.map((path) => copy(path, KEPT + path)),
-    sh`systemctl stop ${unit}; rm -f ${paths}; rmdir ${UNITS}/${unit}.d 2>/dev/null || :`,
+    services.stop(unit),
+    sh`rm -f ${paths}; rmdir ${services.filesOf(unit).definition}.d 2>/dev/null || :`,
   );
 }
 
-export function moveBack({ unit, role }: Foreign, paths: string[]): Script {
+export function moveBack(services: ServiceManager, { unit, role }: Foreign, paths: string[]): Script {
   const ours = serviceOf(role);
+  const { definition, environment, atBoot } = services.filesOf(ours);
   return lines(
-    sh`systemctl stop ${ours} || :
-rm -f ${UNITS}/${ours} ${UNITS}/${ours}.env ${bootLinkOf(ours)} ${CONFIG_FILE} ${DROP_INS}/10-join.yaml ${DROP_INS}/20-labels.yaml`,
+    sh`{ ${services.stop(ours)}; } || :
+rm -f ${definition} ${environment} ${atBoot} ${CONFIG_FILE} ${DROP_INS}/10-join.yaml ${DROP_INS}/20-labels.yaml`,
     ...paths.map((path) => copy(KEPT + path, path)),
-    sh`systemctl daemon-reload; systemctl start --no-block ${unit}`,
+    sh`${services.commands.reload}`,
+    services.start(unit),
   );
 }
 
@@ -52,7 +57,7 @@ export async function removeInstallersLinks(machine: Machine): Promise<void> {
   if (!adoptedMemo.read(await ledgerOf(machine))) return;
   const { programs, binary } = pathsOf(machine.facts);
   const remove = sh`for link in ${TOOLS.map((tool) => `${programs}/${tool}`)}; do
-  if [ -L "$link" ] && [ "$(readlink -m "$link")" = "$(readlink -m ${binary})" ]; then rm -f "$link"; fi
+  if [ -L "$link" ] && [ "$(${realPath(sh`"$link"`)})" = "$(${realPath(binary)})" ]; then rm -f "$link"; fi
 done`;
   await machine.run("removing the links to k3s", remove);
 }

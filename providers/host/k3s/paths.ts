@@ -15,9 +15,10 @@ export interface K3sPaths {
 }
 
 const USUAL_PATHS: K3sPaths = { prefix: "/usr/local", programs: "/usr/local/bin", binary: "/usr/local/bin/k3s" };
+const IN_OPT: K3sPaths = { prefix: "/opt", programs: "/opt/bin", binary: "/opt/bin/k3s" };
 
-/** The one place that chooses them. Preflight refuses a machine whose prefix cannot be written. */
-export const pathsOf: (facts: Facts) => K3sPaths = () => USUAL_PATHS;
+/** The one place that chooses them, as k3s's installer would. Preflight refuses a prefix that cannot be written. */
+export const pathsOf = (facts: Facts): K3sPaths => (facts.usesOptBin ? IN_OPT : USUAL_PATHS);
 
 /** The start of a k3s command line on this machine. */
 export function k3s(machine: Machine): Script {

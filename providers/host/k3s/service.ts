@@ -51,8 +51,10 @@ export async function restartService(
   whileStopped?: Script,
 ): Promise<Started> {
   const [services, service] = [servicesOf(machine.facts), serviceOf(role)];
-  const restart = lines(services.reset(service), whileStopped, sh`date +%s.%6N`, services.start(service));
-  const since = (await machine.run("starting k3s", restart, 300)).trim().split("\n").at(-1) ?? "";
+  const restart = lines(services.reset(service), whileStopped, sh`date +%s.%N`, services.start(service));
+  const clock = (await machine.run("starting k3s", restart, 300)).trim().split("\n").at(-1) ?? "";
+  // Some builds of BusyBox have no %N.
+  const since = /^\d+(\.\d{6})?/.exec(clock)?.[0] ?? "";
   const began = Date.now();
   const journal = async (count?: number): Promise<string> =>
     (await machine.attempt("reading the journal", services.log(service, since, count).script)).stdout;
@@ -61,7 +63,7 @@ export async function restartService(
     const shown = (await causeIn(machine, text)).join("\n");
     const advice = KNOWN_CAUSES.find(([sign]) => sign.test(shown))?.[1];
     const whole = `The whole log: ${services.log(service, since).command}`;
-    return `${indent(shown || "(the journal is empty)")}\n${advice ? `${advice} ` : ""}${whole}`;
+    return `${indent(shown || "(the log is empty)")}\n${advice ? `${advice} ` : ""}${whole}`;
   };
   const refusals = async (): Promise<number> =>
     (await journal()).split("\n").filter((line) => KNOWN_CAUSES.some(([sign]) => sign.test(line))).length;

@@ -4,6 +4,7 @@ import { replaceFile } from "../../ledger/file";
 import type { Kind } from "../../ledger/kind";
 import type { Script } from "../../ssh/shell";
 import { emit, lines, sh } from "../../ssh/shell";
+import * as portable from "./portable";
 import type { ServiceManager } from "./service-manager";
 import { servicesOf } from "./services";
 
@@ -70,7 +71,7 @@ export function editKind<Want extends EditWant = null>(name: string, edit: Edit<
     async observe(machine, path) {
       const output = await machine.run(
         `reading ${path}`,
-        sh`readlink -m ${path}; [ ! -e ${path} ] || { stat -L -c %a ${path}; base64 ${path}; }`,
+        sh`${portable.realPath(path)}; [ ! -e ${path} ] || { stat -L -c %a ${path}; base64 ${path}; }`,
       );
       const [realPath = path, mode, ...encoded] = output.split("\n");
       return { realPath, mode: mode || undefined, text: Buffer.from(encoded.join(""), "base64").toString("latin1") };

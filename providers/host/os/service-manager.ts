@@ -27,6 +27,13 @@ export interface K3sService {
   env: Record<string, string | string[]>;
 }
 
+export interface ServiceFiles {
+  definition: string;
+  environment: string;
+  /** The link that starts it at boot. */
+  atBoot: string;
+}
+
 export interface MountDefinition {
   what: string;
   where: string;
@@ -76,6 +83,8 @@ export interface ServiceManager {
     reloadIfActive(name: string): string[];
   };
 
+  /** Where a service of k3s is defined, by us or by its own installer. */
+  filesOf(name: string): ServiceFiles;
   /** The files that define k3s's service, and those that start it at boot. */
   k3sFiles(service: K3sService): { definition: Item[]; atBoot: Item[] };
   /** Keeps a service that exits from being started again, until the next boot. */
@@ -92,7 +101,7 @@ export interface ServiceManager {
   };
 
   mounts: {
-    /** The files that mount it at every boot, without holding up the boot or sshd if it fails. */
+    /** With those of `beforeK3s`, the files that mount it at every boot, without holding up the boot or sshd if it fails. */
     files(mount: MountDefinition): Item[];
     /** The one of those files that the machine's owner may have written already. */
     definitionOf(path: string): string;

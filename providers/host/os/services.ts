@@ -4,11 +4,12 @@ import type { Item, Kind } from "../../ledger/kind";
 import { item, UNDO_STAGE } from "../../ledger/kind";
 import type { Facts } from "../../ssh/facts";
 import type { Machine } from "../../ssh/machine";
+import { openrc } from "./openrc";
 import type { ServiceManager, ServiceState, ServiceStatus } from "./service-manager";
 import { systemd } from "./systemd";
 
-/** The one place that chooses a manager. Preflight refuses a machine that does not run systemd. */
-export const servicesOf: (facts: Facts) => ServiceManager = () => systemd;
+/** The one place that chooses a manager. Preflight refuses a machine that runs neither. */
+export const servicesOf = (facts: Facts): ServiceManager => (facts.openrc ? openrc : systemd);
 
 export function serviceStatus(machine: Machine, name: string): Promise<ServiceStatus> {
   return servicesOf(machine.facts).status(machine, name);

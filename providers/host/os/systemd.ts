@@ -29,7 +29,7 @@ export function parseUnit(output: string): ServiceStatus {
   };
 }
 
-/** Inside double quotes, systemd's environment files treat only these four characters specially. */
+/** Inside double quotes, systemd's environment files treat only these four characters specially, as a shell does. */
 export function renderEnvironment(env: Record<string, string | string[]>): string {
   const assign = (name: string): string =>
     `${name}="${[env[name]]
@@ -167,6 +167,8 @@ systemctl reset-failed ${name} 2>/dev/null || :
     restartIfActive: (name) => ["systemctl", "try-restart", "--", name],
     reloadIfActive: (name) => ["systemctl", "try-reload-or-restart", name],
   },
+
+  filesOf: (name) => ({ definition: `${UNITS}/${name}`, environment: `${UNITS}/${name}.env`, atBoot: bootLinkOf(name) }),
 
   k3sFiles({ env, ...service }) {
     const path = `${UNITS}/${service.name}`;

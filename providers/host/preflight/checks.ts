@@ -32,9 +32,35 @@ const isOlder = (version: string, least: string): boolean => coerce(version)?.co
 const list = (items: string[]): string => new Intl.ListFormat("en").format(new Set(items));
 
 const systemd: Check = ({ facts }) =>
-  facts.systemd === undefined && {
-    problem: "systemd is not running",
-    fix: "Use a distribution that boots with systemd.",
+  facts.systemd === undefined &&
+  !facts.openrc && {
+    problem: "neither systemd nor OpenRC is running",
+    fix: "Use a distribution that boots with one of them.",
+  };
+
+const programs: Check = ({ found: { missingPrograms } }) =>
+  missingPrograms.length > 0 && {
+    problem: `it lacks ${list(missingPrograms)}`,
+    fix: "Install what is missing with its package manager.",
+  };
+
+function howToInstall(installer: string | undefined, names: string[]): string {
+  if (!installer) return "Add what is missing to its image, or as a system extension.";
+  const command = installer === "rpm-ostree" ? "rpm-ostree install" : "transactional-update pkg install";
+  return `Run \`${command} ${names.join(" ")}\` there, and reboot it.`;
+}
+
+const packages: Check = ({ found: { image } }) =>
+  image &&
+  image.missingPackages.length > 0 && {
+    problem: `its /usr is read-only, so ${list(image.missingPackages)} of prep.packages cannot be installed`,
+    fix: `${howToInstall(image.installer, image.missingPackages)} Or shorten the list for this node.`,
+  };
+
+const selinux: Check = ({ found: { image } }) =>
+  image?.lacksSelinuxPolicy && {
+    problem: "SELinux is enforcing, and k3s-selinux is not installed",
+    fix: `Add the repository of k3s-selinux, at rpm.rancher.io. ${howToInstall(image.installer, ["k3s-selinux"])}`,
   };
 
 const architecture: Check = ({ facts }) =>
@@ -59,7 +85,7 @@ const disk: Check = ({ checks, found: { dataFilesystem } }) =>
 const readOnly: Check = ({ found }) =>
   found.readOnly.length > 0 && {
     problem: `${list(found.readOnly)} cannot be written`,
-    fix: "Mount it read-write. Images with a read-only /usr/local are not supported yet.",
+    fix: "Mount it read-write.",
   };
 
 const noexec: Check = ({ checks, found }) =>
@@ -95,6 +121,7 @@ const cgroupControllers: Check = ({ facts, found }) => {
     (one) => ![...found.controllers, ...enabledByPrep].includes(one),
   );
   return (
+    found.cgroupVersion &&
     missing.length > 0 && {
       problem: `its cgroups lack ${list(missing)}`,
       fix: facts.container
@@ -178,7 +205,7 @@ const foreignKubelet: Check = ({ checks, found }) =>
 type Checks = Partial<Record<WaivableCheck | "foreign-k3s" | "foreign-kubelet", Check>>;
 
 /** A new release, address or feature can break these on a node that has been running well. */
-const ALWAYS: Checks = { "cgroup-version": cgroupVersion, kernel, clock, address, "cni-owner": cniOwner, runtime };
+const ALWAYS: Checks = { "cgroup-version": cgroupVersion, kernel, clock, address, "cni-owner": cniOwner, runtime, programs, packages };
 
 const BEFORE_THE_CLAIM: Checks = {
   "foreign-k3s": foreignK3s,
@@ -188,6 +215,7 @@ const BEFORE_THE_CLAIM: Checks = {
   memory,
   disk,
   "read-only": readOnly,
+  selinux,
   noexec,
   "cgroup-controllers": cgroupControllers,
 };

@@ -17,6 +17,9 @@ export const preflightInputs = z.object({
   /** Whether kube-proxy runs in that mode. */
   nftables: z.boolean(),
   wireguard: z.boolean(),
+  /** Programs that its settings need, and that nothing installs. Any one of `curl|wget` will do. */
+  programs: z.array(z.string()),
+  packages: z.array(z.string()),
   /** An external runtime that has to be there already. */
   runtime: z
     .object({ type: z.string(), socket: z.string(), program: z.string().optional(), service: z.string().optional() })

@@ -1,12 +1,14 @@
 // Everything that the checks look at, read by one script that changes nothing.
+import type { Facts } from "../../ssh/facts";
 import type { Machine } from "../../ssh/machine";
 import type { Script } from "../../ssh/shell";
 import { lines, sh } from "../../ssh/shell";
 import { parseAddresses } from "../claim/claim";
-import type { K3sPaths } from "../k3s/paths";
 import { pathsOf } from "../k3s/paths";
+import { unescapeOctal } from "../os/mounts";
 import { isRuntimeInstalled } from "../runtime/installed";
 import type { PreflightInputs } from "./inputs";
+import { missingPrograms } from "./programs";
 
 export interface Survey {
   /** How far the machine's clock is ahead of the user's, at least; negative when it is behind. */
@@ -16,7 +18,11 @@ export interface Survey {
   dataFilesystem?: { type: string; freeBytes: number; options: string[] };
   zfsVersion?: string;
   readOnly: string[];
-  cgroupVersion: 1 | 2;
+  /** Only where /usr is read-only. */
+  image?: { missingPackages: string[]; lacksSelinuxPolicy: boolean; installer?: string };
+  missingPrograms: string[];
+  /** Absent while none are mounted, on a machine whose OpenRC will mount them for k3s. */
+  cgroupVersion?: 1 | 2;
   controllers: string[];
   isRaspberryPi: boolean;
   /** As `6443/tcp`. */
@@ -40,14 +46,27 @@ const existing = (paths: Script): Script => sh`for path in ${paths}; do [ -e "$p
 const UNITS = existing(sh`/etc/systemd/system/k3s.service /etc/systemd/system/k3s-agent.service \
   /usr/lib/systemd/system/k3s*.service /etc/systemd/system/*.wants/k3s.service \
   /etc/systemd/system/*.wants/kubelet.service /etc/systemd/system/*.wants/rke2-*.service \
-  /etc/systemd/system/*.wants/k0s*.service`);
+  /etc/systemd/system/*.wants/k0s*.service /etc/init.d/k3s /etc/init.d/k3s-agent \
+  /etc/runlevels/*/kubelet /etc/runlevels/*/k0s*`);
 
 // Those in another network namespace belong to a guest of this machine.
 const PROCESSES = sh`for file in $(grep -lsxE 'k3s|k3s-server|k3s-agent|kubelet|kubelite' /proc/[0-9]*/comm); do
   [ "\${file%comm}ns/net" -ef /proc/self/ns/net ] && read -r name <"$file" && echo "a running $name"
 done`;
 
-export function surveyScript({ dataDir, cni, wireguard }: PreflightInputs, paths: K3sPaths): Script {
+function imageScript(packages: string[]): Script {
+  return sh`[ -w /usr ] || {
+  echo read-only
+  for name in rpm-ostree transactional-update; do command -v $name >/dev/null && echo "installer $name"; done
+  for name in ${packages}; do
+    rpm -q --quiet --whatprovides "$name" || dpkg -s "$name" >/dev/null || echo "package $name"
+  done
+  grep -qsx 1 /sys/fs/selinux/enforce && ! rpm -q --quiet k3s-selinux && echo selinux
+}`;
+}
+
+export function surveyScript({ dataDir, cni, wireguard, programs, packages }: PreflightInputs, facts: Facts): Script {
+  const paths = pathsOf(facts);
   return lines(
     sh`set +e`,
     section("clock", sh`date +%s`),
@@ -55,8 +74,11 @@ export function surveyScript({ dataDir, cni, wireguard }: PreflightInputs, paths
     section(
       "filesystem",
       sh`path=${`${dataDir}/agent/containerd`}; until [ -e "$path/" ]; do path=\${path%/*}; done
-findmnt -bnro FSTYPE,AVAIL,OPTIONS -T "$path/"`,
+cd -P "$path/" && stat -f -c '%a %S' . && echo "$PWD"`,
     ),
+    section("mounts", sh`cat /proc/self/mountinfo`),
+    section("programs", missingPrograms(facts, programs)),
+    section("image", imageScript(packages)),
     section("zfs", sh`read -r line </sys/module/zfs/version && echo "$line"`),
     section(
       "readOnly",
@@ -64,6 +86,7 @@ findmnt -bnro FSTYPE,AVAIL,OPTIONS -T "$path/"`,
     ),
     section("cgroup2", sh`read -r line </sys/fs/cgroup/cgroup.controllers && echo "v2 $line"`),
     section("cgroup1", existing(sh`/sys/fs/cgroup/*/tasks`)),
+    facts.openrc && section("cgroupService", existing(sh`/etc/init.d/cgroups`)),
     section("model", sh`[ -e /proc/device-tree/model ] && grep -ao 'Raspberry Pi' /proc/device-tree/model`),
     section("sockets", sh`cd /proc/net && grep -sE ':0000 (0A|07) ' tcp tcp6 udp udp6`),
     section("addresses", sh`ip -o address`),
@@ -77,9 +100,31 @@ findmnt -bnro FSTYPE,AVAIL,OPTIONS -T "$path/"`,
   );
 }
 
-function parseFilesystem(line: string | undefined): Survey["dataFilesystem"] {
-  const [type, free, options = ""] = line?.split(" ") ?? [];
-  return type && free ? { type, freeBytes: Number(free), options: options.split(",") } : undefined;
+/** Of mounts on top of each other, the last is the one in use. */
+function mountHolding(path: string, mountinfo: string[]): { type: string; options: string[] } | undefined {
+  const mounts = mountinfo.map((line) => {
+    const [, , , , point = "", options = "", ...rest] = line.split(" ");
+    return { point: unescapeOctal(point), options: options.split(","), type: rest[rest.indexOf("-") + 1] ?? "" };
+  });
+  const above = mounts.filter(({ point }) => point === "/" || `${path}/`.startsWith(`${point}/`));
+  const found = above.toSorted((a, b) => a.point.length - b.point.length).at(-1);
+  return found && { type: found.type, options: found.options };
+}
+
+function parseFilesystem([free = "", path]: string[], mountinfo: string[]): Survey["dataFilesystem"] {
+  const [blocks, blockBytes] = free.split(" ");
+  const mount = path && mountHolding(path, mountinfo);
+  return mount ? { ...mount, freeBytes: Number(blocks) * Number(blockBytes) } : undefined;
+}
+
+function parseImage(found: string[]): Survey["image"] {
+  const named = (what: string): string[] => found.flatMap((line) => line.split(`${what} `).slice(1));
+  if (!found.includes("read-only")) return undefined;
+  return {
+    missingPackages: named("package"),
+    lacksSelinuxPolicy: found.includes("selinux"),
+    installer: named("installer")[0],
+  };
 }
 
 function parseSocket(line: string): string[] {
@@ -95,15 +140,17 @@ export function parseSurvey(output: string, asked: number, answered: number): Om
   const clock = Number(of("clock")[0]) * 1000;
   const memory = /^MemTotal:\s*(\d+) kB/.exec(of("memory")[0] ?? "")?.[1];
   const [unified] = of("cgroup2");
+  const areCgroupsToCome = of("cgroup1").length === 0 && of("cgroupService").length > 0;
   const addresses = parseAddresses(of("addresses").join("\n")).map(({ address }) => address);
   return {
     clockSkewSeconds: Math.round((clock - Math.min(Math.max(clock, asked), answered)) / 1000) || 0,
     memoryBytes: memory ? Number(memory) * 1024 : undefined,
-    // Of mounts on top of each other, the last is the one in use.
-    dataFilesystem: parseFilesystem(of("filesystem").at(-1)),
+    dataFilesystem: parseFilesystem(of("filesystem"), of("mounts")),
     zfsVersion: of("zfs")[0],
     readOnly: of("readOnly"),
-    cgroupVersion: unified ? 2 : 1,
+    image: parseImage(of("image")),
+    missingPrograms: of("programs"),
+    cgroupVersion: unified ? 2 : areCgroupsToCome ? undefined : 1,
     controllers: unified?.split(" ").slice(1) ?? of("cgroup1").flatMap((path) => path.split("/")[4]?.split(",") ?? []),
     isRaspberryPi: of("model").length > 0,
     listening: of("sockets").flatMap(parseSocket),
@@ -119,7 +166,7 @@ export function parseSurvey(output: string, asked: number, answered: number): Om
 export async function survey(machine: Machine, inputs: PreflightInputs): Promise<Survey> {
   const asked = Date.now();
   const [output, hasRuntime] = await Promise.all([
-    machine.run("examining the machine", surveyScript(inputs, pathsOf(machine.facts))),
+    machine.run("examining the machine", surveyScript(inputs, machine.facts)),
     inputs.runtime ? isRuntimeInstalled(machine, inputs.runtime) : false,
   ]);
   return { ...parseSurvey(output, asked, Date.now()), hasRuntime };

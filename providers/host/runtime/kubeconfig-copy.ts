@@ -5,6 +5,7 @@ import type { Item, Kind } from "../../ledger/kind";
 import { item } from "../../ledger/kind";
 import { lines, sh } from "../../ssh/shell";
 import { ADMIN_KUBECONFIG, CONFIG_FILE } from "../k3s/paths";
+import { removeTrees } from "../os/portable";
 
 const saved = z.object({ folder: z.string(), madeFolder: z.boolean(), written: z.array(z.string()) });
 
@@ -26,7 +27,7 @@ export const kubeconfigCopyKind: Kind<null, FoundCopy, z.output<typeof saved>> =
   async observe(machine, user) {
     const output = await machine.run(
       `looking at the kubeconfig of ${user}`,
-      sh`entry=$(getent passwd -- ${user}) || exit 0
+      sh`entry=$(getent passwd ${user}) || exit 0
 home=\${entry%:*}; home=\${home##*:}
 echo "$entry"; [ -d "$home/.kube" ] && echo yes || echo no
 for path in ${ADMIN_KUBECONFIG} "$home/.kube/config"; do
@@ -56,7 +57,7 @@ done`,
     what: `removing ${folder}/config`,
     script: lines(
       written.includes(copy) && sh`rm -f ${folder}/config`,
-      madeFolder && sh`rm -rf --one-file-system ${folder}/cache; rmdir ${folder} 2>/dev/null || :`,
+      madeFolder && sh`${removeTrees(`${folder}/cache`)}; rmdir ${folder} 2>/dev/null || :`,
     ),
   }),
 };

@@ -27,7 +27,7 @@ function removal({ type, socket, service = "" }: Runtime, services: ServiceManag
 [ -z "$pods" ] || {
   for pod in $pods; do
     ${ctr} tasks delete -f "$pod" 2>/dev/null || :
-    for shm in $(findmnt -rno TARGET | grep "/sandboxes/$pod/shm$"); do umount "$shm"; done
+    for shm in $(cut -d ' ' -f 2 /proc/mounts | grep "/sandboxes/$pod/shm$"); do umount "$shm"; done
   done
   ${ctr} containers delete $pods
   ${services.commands.restartIfActive(service)}

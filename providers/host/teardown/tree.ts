@@ -4,6 +4,7 @@ import { ledgerOf } from "../../ledger/ledger";
 import type { Script } from "../../ssh/shell";
 import { lines, sh } from "../../ssh/shell";
 import { mountPoints } from "../os/mounts";
+import { removeTrees } from "../os/portable";
 import { mountKind } from "../prep/mounts/mounted";
 
 const saved = z.object({
@@ -74,7 +75,7 @@ export const treeKind: Kind<{ keep: boolean; adopted?: boolean }, FoundTree, z.o
       what: `removing ${path}`,
       seconds: 600,
       script: lines(
-        doomed.length > 0 && sh`rm -rf --one-file-system -- ${doomed}`,
+        doomed.length > 0 && removeTrees(doomed),
         mounted.length > 0 && refuse(mounted),
         (!before || adopted) && sh`rmdir ${path} 2>/dev/null || :`,
       ),

@@ -1,8 +1,9 @@
 // What a lost stack file asked of one of our nodes, as far as its ledger tells. `up` would undo whatever is left out.
 import { FLOORS, FORWARDING, KUBELET_SYSCTLS } from "../../../config/sysctls";
 import { readFiles } from "../../host/adoption/foreign";
-import { CONFIG_FILE, pathsOf } from "../../host/k3s/paths";
-import { UNITS } from "../../host/os/systemd";
+import { CONFIG_FILE, pathsOf, serviceOf } from "../../host/k3s/paths";
+import { LAUNCHER } from "../../host/os/openrc";
+import { servicesOf } from "../../host/os/services";
 import { KUBELET_PACKAGES } from "../../host/prep/distributions";
 import { packagesKind } from "../../host/prep/packages/installed";
 import { exactSysctlKind, floorSysctlKind } from "../../host/prep/sysctls/live";
@@ -94,7 +95,11 @@ export async function readOwnPreparation(machine: Machine, dataDir: string): Pro
   const ledger = await ledgerOf(machine);
   const installed = idsOf(ownedBy(ledger, "k3s/files"), "file");
   const images = `${dataDir}/agent/images/`;
-  const ofK3s = [CONFIG_FILE, `${UNITS}/`, `${pathsOf(machine.facts).programs}/`, images];
+  const ofService = (["server", "agent"] as const).flatMap((role) => {
+    const { definition, environment, atBoot } = servicesOf(machine.facts).filesOf(serviceOf(role));
+    return [definition, environment, atBoot];
+  });
+  const ofK3s = [CONFIG_FILE, LAUNCHER, ...ofService, `${pathsOf(machine.facts).programs}/`, images];
   const paths = [
     ...idsOf(ownedBy(ledger, "repository-files", "user-files"), "file"),
     ...installed.filter((path) => !ofK3s.some((start) => path.startsWith(start))),

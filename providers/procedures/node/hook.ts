@@ -27,11 +27,12 @@ export const KILL_AFTER_SECONDS = 10;
 
 export function hookScript(name: HookName, { node, role, seconds, script }: HookCall): Script {
   // Output goes through a file, so that a daemon which the hook leaves running holds no pipe of ours.
+  // At the timeout, the status is 124, or 143 with BusyBox.
   const log = `${LEDGER_DIRECTORY}/hook.log`;
   const run = (path: string): Script => sh`status=0
 K3S_NODE=${node.name} K3S_ROLE=${role} timeout -k ${KILL_AFTER_SECONDS} ${seconds} sh -e ${path} >${log} 2>&1 || status=$?
 if [ $status = 0 ]; then cat ${log}; else cat ${log} >&2; fi; rm -f ${log}
-[ $status != 124 ] || echo ${`it did not end within ${seconds} s; see k3s:hooks.timeout`} >&2`;
+[ $status != 124 ] && [ $status != 143 ] || echo ${`it did not end within ${seconds} s; see k3s:hooks.timeout`} >&2`;
   if (script === undefined)
     return sh`[ -f ${REMOVAL_HOOK_FILE} ] || exit 0
 ${run(REMOVAL_HOOK_FILE)}; exit $status`;

@@ -7,6 +7,7 @@ import { reconcile } from "../../host/changes";
 import { declineHostFlags } from "../../host/k3s/host-flags";
 import type { Join } from "../../host/k3s/state";
 import { installOwner } from "../../host/k3s/state";
+import { servicesOf } from "../../host/os/services";
 import { ledgerOf } from "../../ledger/ledger";
 import { writeJoin } from "../join-file";
 import type { Peers } from "../peers";
@@ -30,18 +31,18 @@ export const withoutDrain = (peers: Peers): Peers => ({
 /** `declared` are the paths of `prep.files`. */
 export function takeOver(planned: Installation, cluster: Peers, foreign: Foreign, declared: string[]): Promise<void> {
   const { machine, inputs, release } = planned;
-  const peers = withoutDrain(cluster);
+  const [peers, services] = [withoutDrain(cluster), servicesOf(machine.facts)];
   return disrupt({ machine, peers, role: inputs.role, why: `taking over ${foreign.unit}` }, async (expected) => {
     const declined = declineHostFlags(await ledgerOf(machine), foreign.flags);
     await reconcile(machine, installOwner(inputs.node, "adoption"), declined);
     const installation = await Installation.of(machine, inputs, release);
     const [join, paths] = await Promise.all([joinOf(installation, peers), replacedPaths(machine, foreign, declared)]);
-    await machine.run("moving the old files aside", moveAside(foreign, paths), 300);
+    await machine.run("moving the old files aside", moveAside(services, foreign, paths), 300);
     try {
       await writeJoin(machine, inputs.node, join);
       await restart(installation, peers, expected);
     } catch (error) {
-      await machine.run("putting the old files back", moveBack(foreign, paths), 300);
+      await machine.run("putting the old files back", moveBack(services, foreign, paths), 300);
       throw new Failure(`${messageOf(error)}\nThe old unit and its files were put back and started.`);
     }
   });

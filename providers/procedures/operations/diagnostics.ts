@@ -37,6 +37,10 @@ async function transcript(machine: Machine, commands: Script[]): Promise<string>
   return (await Promise.all(commands.map(run))).join("\n");
 }
 
+/** The second is for BusyBox. */
+const orElse = (usual: string, plain: string): Script => sh`sh -c ${`${usual} 2>/dev/null || exec ${plain}`}`;
+const diskUse = (option: string): Script => orElse(`df ${option} -l -x overlay -x tmpfs`, `df ${option}`);
+
 async function configsOf(machine: Machine): Promise<Files> {
   const list = sh`for path in ${CONFIG_FILE} ${DROP_INS}/*.yaml ${DROP_INS}/*.yml ${CONFIG_DIRECTORY}/registries.yaml; do
   if [ -f "$path" ]; then echo "$path"; fi
@@ -55,13 +59,13 @@ export async function diagnoseNode(
   { dataDir, since }: { dataDir: string; since: string },
 ): Promise<NodeDiagnostics> {
   const [services, service] = [servicesOf(machine.facts), serviceOf(role)];
-  const system = [sh`date -u`, sh`uptime`, sh`free -m`, sh`df -hl -x overlay -x tmpfs`, sh`df -il -x overlay -x tmpfs`];
+  const system = [sh`date -u`, sh`uptime`, sh`free -m`, ...["-h", "-i"].map(diskUse)];
   const [versions, resources, network, status, kernel, log, configs, token, password] = await Promise.all([
     transcript(machine, [sh`${k3s(machine)} --version`, sh`uname -a`, sh`cat /etc/os-release`]),
     transcript(machine, [...system, sh`cat /proc/swaps`, sh`cat /proc/modules`]),
-    transcript(machine, [sh`ip address`, sh`ip route`, sh`ip -6 route`, sh`ss -ltun`, sh`cat /etc/resolv.conf`]),
+    transcript(machine, [sh`ip address`, sh`ip route`, sh`ip -6 route`, orElse("ss -ltun", "netstat -ltun"), sh`cat /etc/resolv.conf`]),
     transcript(machine, services.describe(service)),
-    transcript(machine, [sh`dmesg --level=emerg,alert,crit,err,warn`]),
+    transcript(machine, [orElse("dmesg --level=emerg,alert,crit,err,warn", "dmesg")]),
     services.readLog(machine, service, { since, lines: MOST_LOG_LINES }),
     configsOf(machine),
     role === "server" ? storedToken(machine, dataDir) : undefined,

@@ -15,8 +15,8 @@ export interface Execution {
 
 /** What a command that ignores SIGTERM gets before SIGKILL. */
 const KILL_AFTER_SECONDS = 5;
-/** What `timeout` exits with after each of the two. */
-const TIMED_OUT = [124, 137];
+/** What `timeout` exits with after each of the two. BusyBox's gives 143 for the first. */
+const TIMED_OUT = [124, 137, 143];
 
 /** Runs it as root with no shell and no input. The connection is closed after it, so few are open however many nodes there are. */
 export async function execute(node: Target, words: string[], seconds: number): Promise<Execution> {

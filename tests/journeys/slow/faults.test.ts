@@ -67,7 +67,7 @@ journey("faults and counts", { servers: 1, agents: 2, spare: 4, k3s: "instant", 
   test.concurrent("destroy undoes a claim that never got into the state, and outlasts a reboot halfway", async () => {
     const before = await snapshots(lab, ["spare4"]);
     const stack = await Stack.create(lab, "unsaved", { spare4: "server" });
-    const { output } = await watchedRun(stack, UP, { fault: "disk", step: /flock -w/, afterMs: 0 });
+    const { output } = await watchedRun(stack, UP, { fault: "disk", step: /flock -n/, afterMs: 0 });
     expect(output).toMatch(/k3s:Claim \S+ \*\*creating failed/);
     await lab.exec("spare4", "test -d /var/lib/k3s-pulumi");
     await stack.succeed(DESTROY);

@@ -44,8 +44,9 @@ const rmdir: Command = (call) => {
   }
 };
 
-const rm: Command = ({ args, host: { files }, path }) => {
-  const options = new Options("rm", args, "f r one-file-system");
+const rm: Command = ({ args, host: { files }, path, out }) => {
+  const options = new Options("rm", args, "f r one-file-system version");
+  if (options.has("version")) return out("rm (GNU coreutils) 9.1\n");
   for (const target of options.operands.map(path)) {
     const inode = files.lstat(target);
     if (!inode && !options.has("f")) throw noSuchFile(target);
@@ -88,6 +89,8 @@ const readlink: Command = ({ args, host: { files }, path, out }) => {
 };
 
 const stat: Command = (call) => {
+  if (call.args.slice(0, 3).join() === "-f,-c,%a %S")
+    return call.out(`${(call.host.hardware.freeDiskMiB ?? 20_000) * 256} 4096\n`);
   const options = new Options("stat", call.args, "L c=");
   for (const name of options.operands) {
     const inode = existing(call, name, options.has("L"));
@@ -119,7 +122,7 @@ const touch: Command = ({ args, host, path, umask }) => {
 };
 
 /** Writes are never lost, so there is only the file's existence to check. */
-const sync: Command = (call) => new Options("sync", call.args, "").operands.forEach((name) => existing(call, name));
+const sync: Command = (call) => new Options("sync", call.args, "d").operands.forEach((name) => existing(call, name));
 
 /** The archive is JSON, and holds plain files only. */
 const tar: Command = ({ args, host: { files }, path, umask }) => {

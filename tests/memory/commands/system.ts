@@ -20,25 +20,19 @@ export function merelyPresent(name: string): Command {
 
 const date: Command = ({ args, out }) => {
   if (args.join() === "+%s") return out(`${Math.floor(Date.now() / 1000)}\n`);
-  if (args.join() === "+%s.%6N") return out(`${(Date.now() / 1000).toFixed(3)}000\n`);
+  if (args.join() === "+%s.%N") return out(`${(Date.now() / 1000).toFixed(3)}000000\n`);
   throw new NotModelled(`date ${args.join(" ")}`);
 };
 
-const findmnt: Command = ({ args, host, out }) => {
-  if (args.slice(0, 3).join(" ") !== "-bnro FSTYPE,AVAIL,OPTIONS -T")
-    throw new NotModelled(`findmnt ${args.join(" ")}`);
-  out(`ext4 ${(host.hardware.freeDiskMiB ?? 20_000) * 2 ** 20} rw,relatime\n`);
-};
-
 const modprobe: Command = ({ args, host: { kernel }, out, err }) => {
-  const options = new Options("modprobe", args, "n q v");
+  const options = new Options("modprobe", args, "D n q v");
   const [name = ""] = options.operands;
   if (!kernel.hasModule(name)) {
     if (!options.has("q")) err(`modprobe: FATAL: Module ${name} not found\n`);
     return 1;
   }
   if (options.has("v") && !kernel.modules.has(name)) out(`insmod /lib/modules/${name}.ko\n`);
-  if (!options.has("n")) kernel.loadModule(name);
+  if (!options.has("n") && !options.has("D")) kernel.loadModule(name);
 };
 
 const rmmod: Command = ({ args, host: { kernel } }) => {
@@ -59,7 +53,7 @@ const swapon: Command = ({ args, host }) => {
 };
 
 /** Scripts never overlap here, so the lock is always free. */
-const flock: Command = ({ args }) => void new Options("flock", args, "w=");
+const flock: Command = ({ args }) => void new Options("flock", args, "n w=");
 
 /** The command runs to its end, and counts as timed out if the clock has moved too far by then. */
 const timeout: Command = ({ args, run }) => {
@@ -76,7 +70,7 @@ const kill: Command = ({ args }) => {
 };
 
 export const systemCommands: Record<string, Command> = {
-  "apt-get": merelyPresent("apt-get"),
+  ...Object.fromEntries(["apt-get", "find", "head", "mount", "umount"].map((name) => [name, merelyPresent(name)])),
   hostname: only("hostname", "-f", ({ host, out }) => out(`${host.hostname}\n`)),
   id: only("id", "-u", ({ out }) => out("0\n")),
   sleep: ({ args }) => pass(Number(args[0]) * 1000),
@@ -88,7 +82,6 @@ export const systemCommands: Record<string, Command> = {
     out(`${host.hostname} 6.1.0-40-amd64 ${host.hardware.architecture ?? "x86_64"}\n`),
   ),
   date,
-  findmnt,
   flock,
   kill,
   modprobe,

@@ -15,6 +15,7 @@ const healthy = {
     memoryBytes: 1900 * MIB,
     dataFilesystem: disk,
     readOnly: [],
+    missingPrograms: [],
     cgroupVersion: 2,
     controllers: ["cpuset", "cpu", "io", "memory", "pids"],
     listening: ["22/tcp", "53/udp"],
@@ -44,7 +45,10 @@ const withK3s = { k3s: ["a running k3s-server"], listening: ["6443/tcp"], leftov
 const newRelease = { version: "v1.35.0" };
 
 const FAULTS = [
-  ["systemd", { facts: { systemd: undefined } }, "systemd is not running"],
+  ["systemd", { facts: { systemd: undefined } }, "neither systemd nor OpenRC"],
+  ["programs", { found: { missingPrograms: ["flock", "tar"] } }, "lacks flock and tar"],
+  ["packages", { found: { image: { missingPackages: ["htop"] } }, claimed: true }, "htop of prep.packages"],
+  ["selinux", { found: { image: { missingPackages: [], lacksSelinuxPolicy: true } } }, "k3s-selinux"],
   ["architecture", { facts: { architecture: "riscv64" } }, "riscv64"],
   ["architecture", { facts: { architecture: "armv6l" } }, "armv6l"],
   ["memory", { found: { memoryBytes: 960 * MIB } }, "960 MiB"],
@@ -80,7 +84,17 @@ test.each(FAULTS)("%s is found, alone and with a fix (%#)", (check, situation, w
 });
 
 test.each([
+  ["rpm-ostree", "`rpm-ostree install k3s-selinux`"],
+  ["transactional-update", "`transactional-update pkg install k3s-selinux`"],
+])("on a system with %s, the fix is that program's command", (installer, command) => {
+  const [{ fix }] = findings({ found: { image: { missingPackages: [], lacksSelinuxPolicy: true, installer } } });
+  expect(fix).toContain(command);
+});
+
+test.each([
   ["a healthy machine", {}],
+  ["OpenRC with no cgroups mounted yet", { facts: { systemd: undefined, openrc: true }, found: { cgroupVersion: undefined, controllers: [] } }],
+  ["a read-only /usr", { found: { image: { missingPackages: [] } } }],
   ["a 512 MB agent", { ...anAgent, found: { memoryBytes: 450 * MIB } }],
   ["a server's ports on an agent", { ...anAgent, found: { listening: ["6443/tcp", "2379/tcp"] } }],
   ["etcd's ports with SQLite", { config: { datastore: "sqlite" }, found: { listening: ["2379/tcp", "2381/tcp"] } }],

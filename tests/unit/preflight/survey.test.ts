@@ -11,8 +11,21 @@ test("reads a machine's answer", () => {
 @@ memory
 MemTotal:        2014256 kB
 @@ filesystem
-ext4 1000 rw
-xfs 52428800 rw,noexec
+12800 4096
+/var/lib/my data/k3s
+@@ mounts
+21 1 254:1 / / rw shared:1 - ext4 /dev/vda1 rw
+22 21 254:2 / /var/lib/my\\040data rw - ext4 /dev/vdb rw
+23 22 254:3 / /var/lib/my\\040data rw,noexec shared:2 master:1 - xfs /dev/vdc rw
+24 21 254:4 / /var/lib/my\\040data/k rw - tmpfs none rw
+@@ programs
+flock
+curl or wget
+@@ image
+read-only
+installer rpm-ostree
+package nfs-utils
+selinux
 @@ zfs
 @@ cgroup2
 v2 cpuset cpu io memory pids
@@ -37,6 +50,8 @@ a running kubelet
     clockSkewSeconds: 0,
     memoryBytes: 2014256 * 1024,
     dataFilesystem: { type: "xfs", freeBytes: 52428800, options: ["rw", "noexec"] },
+    missingPrograms: ["flock", "curl or wget"],
+    image: { installer: "rpm-ostree", missingPackages: ["nfs-utils"], lacksSelinuxPolicy: true },
     cgroupVersion: 2,
     controllers: ["cpuset", "cpu", "io", "memory", "pids"],
     isRaspberryPi: true,
@@ -53,6 +68,10 @@ test("reads the controllers of cgroup v1", () => {
     "@@ cgroup1\n/sys/fs/cgroup/cpu,cpuacct/tasks\n/sys/fs/cgroup/pids/tasks\n",
   );
   expect([cgroupVersion, controllers]).toEqual([1, ["cpu", "cpuacct", "pids"]]);
+});
+
+test("cgroups that OpenRC has yet to mount are unknown", () => {
+  expect(parse("@@ cgroup1\n@@ cgroupService\n/etc/init.d/cgroups\n").cgroupVersion).toBeUndefined();
 });
 
 test("a slow answer is no clock skew", () => {

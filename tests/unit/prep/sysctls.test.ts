@@ -53,7 +53,7 @@ describe("values", () => {
 describe("the running kernel", () => {
   test("is read with dots in interface names, empty values and read-only keys", () => {
     const path = "/proc/sys/net/ipv4/conf/eth0.5/rp_filter";
-    expect([...parseSysctls(`${path}\n${path}\x002\n/proc/sys/a/b\0\n`)]).toEqual([
+    expect([...parseSysctls(`${path}\n${path}:2\n/proc/sys/a/b:\n`)]).toEqual([
       ["net.ipv4.conf.eth0/5.rp_filter", { value: "2", writable: true }],
       ["a.b", { value: "", writable: false }],
     ]);
@@ -132,7 +132,7 @@ describe("the next boot", () => {
     };
     const output = [
       ...Object.keys(files),
-      ...Object.entries(files).flatMap(([path, lines]) => lines.map((line) => `${path}\0${line}`)),
+      ...Object.entries(files).flatMap(([path, lines]) => lines.map((line) => `${path}:${line}`)),
     ];
     expect(Object.fromEntries(bootAssignments(output.join("\n"), ["/etc/sysctl.d/99-ours.conf"]))).toEqual({
       "a.b": { path: "/usr/lib/sysctl.d/50-b.conf", value: "3" },

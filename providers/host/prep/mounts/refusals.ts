@@ -1,9 +1,11 @@
 // Why something cannot be mounted safely, by a look at its source and at the place where it goes.
+import { posix } from "node:path";
 import type { Mount } from "../../../../config/sections/mounts";
 import { deviceOf, isWithin, sortOf } from "../../../../config/sections/mounts";
 import type { Machine } from "../../../ssh/machine";
 import { sh } from "../../../ssh/shell";
-import { mountPoints } from "../../os/mounts";
+import { mountPoints, unescapeOctal } from "../../os/mounts";
+import * as portable from "../../os/portable";
 import { servicesOf } from "../../os/services";
 import { isBlank } from "./mounted";
 
@@ -48,10 +50,12 @@ export async function sourceRefusal(
 /** For a path that is not ours yet: what else would mount something there at boot. */
 export async function definitionRefusal(machine: Machine, { path }: Mount): Promise<string | undefined> {
   const definition = servicesOf(machine.facts).mounts.definitionOf(path);
-  const [inFstab, isDefined] = await Promise.all([
-    machine.holds("reading fstab", sh`findmnt --fstab --mountpoint ${path} >/dev/null`),
+  const [fstab, isDefined] = await Promise.all([
+    machine.ask("reading fstab", sh`cat /etc/fstab`),
     machine.holds(`looking for ${definition}`, sh`[ -e ${definition} ]`),
   ]);
+  const targets = [...fstab.matchAll(/^[ \t]*[^#\s]\S*[ \t]+(\S+)/gm)].map(([, target = ""]) => unescapeOctal(target));
+  const inFstab = targets.some((target) => posix.resolve("/", target) === path && target.startsWith("/"));
   if (!inFstab && !isDefined) return undefined;
   return `${inFstab ? "/etc/fstab" : definition} already has a mount at ${path}. Remove it there, or from k3s:prep.mounts. It may stay mounted meanwhile.`;
 }
@@ -61,7 +65,7 @@ export async function hidingRefusal(machine: Machine, { path, source }: Mount): 
   const below = (await mountPoints(machine)).find((other) => isWithin(other, path));
   if (below) return `mounting ${source} at ${path} would hide the mount at ${below}. Unmount that first.`;
   const [realPath, content] = await Promise.all([
-    machine.run(`resolving ${path}`, sh`readlink -m ${path}`),
+    machine.run(`resolving ${path}`, portable.realPath(path)),
     machine.run(`looking into ${path}`, sh`[ ! -e ${path} ] || find ${path} ! -type d -print -quit`),
   ]);
   if (realPath !== `${path}\n`) return `${path} leads through a symbolic link. Mount at ${realPath.trim()} instead.`;

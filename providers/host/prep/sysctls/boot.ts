@@ -13,11 +13,11 @@ export const SYSCTL_FILES_SCRIPT = sh`set --
 for path in /etc/sysctl.d/*.conf /run/sysctl.d/*.conf /usr/local/lib/sysctl.d/*.conf /usr/lib/sysctl.d/*.conf; do
   [ ! -e "$path" ] || { echo "$path"; set -- "$@" "$path"; }
 done
-grep -asHZ '^[^#;]*=' "$@" /dev/null || :`;
+grep -asH '^[^#;]*=' "$@" /dev/null || :`;
 
 /** The assignment that wins for each key, among all files but `ours`. */
 export function bootAssignments(output: string, ours: string[]): Map<string, Assignment> {
-  const records = output.split("\n").map((record) => record.split("\0"));
+  const records = output.split("\n").map((record) => /^(.*?\.conf):(.*)$/s.exec(record)?.slice(1) ?? [record]);
   const paths = records.flatMap(([path, line]) => (path && line === undefined && !ours.includes(path) ? path : []));
   const inOrder = [...Map.groupBy(paths, (path) => posix.basename(path))].sort(([a], [b]) => (a < b ? -1 : 1));
   const assignments = new Map<string, Assignment>();

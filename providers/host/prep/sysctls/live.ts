@@ -30,10 +30,11 @@ function followersOf(key: string, live: LiveSysctls): [string, string][] {
 
 export function parseSysctls(output: string): LiveSysctls {
   const records = output.split("\n");
-  const writable = new Set(records.filter((record) => !record.includes("\0")));
+  const writable = new Set(records.filter((record) => !record.includes(":")));
   return new Map(
     records.flatMap((record) => {
-      const [path = "", value] = record.split("\0");
+      // No key has a colon, not even in the name of an interface.
+      const [, path = "", value] = /^([^:]*):(.*)$/.exec(record) ?? [];
       const key = swapSeparators(path.slice("/proc/sys/".length));
       return value === undefined ? [] : [[key, { value: tidy(value), writable: writable.has(path) }] as const];
     }),
@@ -47,12 +48,14 @@ export function readSysctls(machine: Machine, keys: string[]): Promise<LiveSysct
   const read = async (all: string[]): Promise<LiveSysctls> => {
     batches.delete(machine);
     // The shell's own `read` takes a byte at a time, and most keys then give only their first.
+    // BusyBox's `test -w` is always true for root, so the file is opened instead.
     const script = sh`set --
 for path in ${all.map(pathsTouchedBy)}; do
-  [ ! -e "$path" ] || set -- "$@" "$path"
-  [ ! -w "$path" ] || echo "$path"
+  [ -e "$path" ] || continue
+  set -- "$@" "$path"
+  if true 2>/dev/null >>"$path"; then echo "$path"; fi
 done
-grep -HZ '' "$@" /dev/null || [ $? = 1 ]`;
+grep -H '' "$@" /dev/null || [ $? = 1 ]`;
     return parseSysctls(await machine.run("reading sysctls", script));
   };
   const pending: string[] = [];

@@ -5,6 +5,7 @@ import type { Subject } from "../../../ledger/subject";
 import type { Machine } from "../../../ssh/machine";
 import { sh } from "../../../ssh/shell";
 import { hostFlags } from "../../k3s/host-flags";
+import { removeTrees } from "../../os/portable";
 
 /** Only a trial tells: ZFS, for one, can since its release 2.2. The mount ends with its own mount namespace. */
 async function canOverlay(machine: Machine, directory: string): Promise<boolean> {
@@ -15,7 +16,7 @@ async function canOverlay(machine: Machine, directory: string): Promise<boolean>
 while [ ! -d "$parent" ]; do parent=$(dirname "$parent"); done
 trial=$(mktemp -d "$parent/.k3s-pulumi-trial.XXXXXX")
 if (cd "$trial" && mkdir lower upper work merged && unshare --mount sh -c ${mount}) 2>/dev/null; then printf works; fi
-rm -rf --one-file-system "$trial"`,
+${removeTrees(sh`"$trial"`)}`,
   );
   return verdict === "works";
 }

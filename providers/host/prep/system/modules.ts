@@ -15,8 +15,8 @@ export const moduleKind: Kind<null, boolean, null> = {
   undoStage: UNDO_STAGE.resumed,
 
   observe(machine, name) {
-    // A module that is built in may have no folder, and modprobe then finds nothing to do.
-    const loaded = sh`[ -d /sys/module/${name} ] || { todo=$(modprobe -nv ${name}) && [ -z "$todo" ]; }`;
+    // A module that is built in may have no folder, and modprobe then finds nothing to do. BusyBox's has no -n.
+    const loaded = sh`[ -d /sys/module/${name} ] || { todo=$(modprobe -nv ${name} || modprobe -D ${name}) && [ -z "$todo" ]; }`;
     return machine.holds(`looking for the module ${name}`, loaded);
   },
 
@@ -25,10 +25,12 @@ export const moduleKind: Kind<null, boolean, null> = {
 
   // The kernel refuses while a module is in use, but the links that depend on it do not count as use.
   // For the same reason not `modprobe -r`, which takes `bridge` along with `br_netfilter`.
-  undo: (name) => ({
-    what: `unloading ${name}`,
-    script: sh`[ -n "$(ip -o link show type ${name === "br_netfilter" ? "bridge" : name} 2>/dev/null)" ] || rmmod ${name} 2>/dev/null || :`,
-  }),
+  undo(name) {
+    const type = name === "br_netfilter" ? "bridge" : name;
+    // BusyBox's ip cannot list links by their type.
+    const links = sh`ip -o link show type ${type} 2>/dev/null || grep -lsx ${`DEVTYPE=${type}`} /sys/class/net/*/uevent`;
+    return { what: `unloading ${name}`, script: sh`[ -n "$(${links})" ] || rmmod ${name} 2>/dev/null || :` };
+  },
 };
 
 /**
@@ -46,7 +48,7 @@ export async function moduleItems(
   const { container } = machine.facts;
   const output = await machine.run(
     "looking for kernel modules",
-    sh`for name in ${names}; do [ -d "/sys/module/$name" ] || ${container ? [] : sh`modprobe -qn "$name" ||`} echo "$name"; done`,
+    sh`for name in ${names}; do [ -d "/sys/module/$name" ] || ${container ? [] : sh`modprobe -qn "$name" || modprobe -qD "$name" >/dev/null ||`} echo "$name"; done`,
   );
   const absent = output.split("\n").filter(Boolean);
   if (container) {

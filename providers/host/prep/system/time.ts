@@ -67,10 +67,12 @@ interface TimeService {
 const TIME_SERVICES: TimeService[] = [
   { service: "chrony.service", config: "/etc/chrony/chrony.conf", options: " iburst" },
   { service: "chronyd.service", config: "/etc/chrony.conf", options: " iburst" },
+  { service: "chronyd.service", config: "/etc/chrony/chrony.conf", options: " iburst" },
   { service: "ntpsec.service", config: "/etc/ntpsec/ntp.conf", options: " iburst" },
   { service: "ntp.service", config: "/etc/ntp.conf", options: " iburst" },
   { service: "ntpd.service", config: "/etc/ntp.conf", options: " iburst" },
   { service: "openntpd.service", config: "/etc/openntpd/ntpd.conf" },
+  { service: "openntpd.service", config: "/etc/ntpd.conf" },
   { service: "systemd-timesyncd.service" },
 ];
 
