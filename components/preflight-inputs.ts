@@ -4,6 +4,7 @@ import { runtimeOf } from "../config/needs/container-runtime";
 import type { NodePlan } from "../config/needs/needs";
 import { sortOf } from "../config/sections/mounts";
 import type { PreflightInputs } from "../providers/host/preflight/inputs";
+import { DOWNLOADER } from "../providers/host/preflight/programs";
 
 /** A wider range, such as that of NodePorts, is only opened in the firewall, and not listened on as a whole. */
 const WIDEST_LISTENED_RANGE = 16;
@@ -32,7 +33,7 @@ function internalPorts({ cluster, node, needs }: NodePlan): number[] {
 function programsOf({ cluster, node }: NodePlan): string[] {
   const { fetchOnNodes, folder } = cluster.artifacts;
   return [
-    ...(fetchOnNodes && !folder ? ["curl|wget"] : []),
+    ...(fetchOnNodes && !folder ? [DOWNLOADER] : []),
     ...(node.prep.mounts.length > 0 ? ["find", "mount"] : []),
     ...(node.prep.mounts.some((mount) => sortOf(mount) === "disk") ? ["blkid", "lsblk", "wipefs"] : []),
   ];

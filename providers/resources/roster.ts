@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { minorOf } from "../../config/version";
 import type { Refusal } from "../common/report";
 import { allReported, progress } from "../common/report";
+import { nodesDemandingMore, recordDemands } from "../procedures/cluster/demands";
 import { dropUnsavedClaim } from "../procedures/cluster/departures";
 import type { RosterContext, RosterInputs, RosterResults } from "../procedures/cluster/roster";
 import { admitNodes, rosterContext, rosterInputs, rosterResults, targetsOf } from "../procedures/cluster/roster";
@@ -145,7 +146,7 @@ export const rosterProvider = defineProvider<RosterInputs, RosterResults, Roster
   inputs: rosterInputs,
   results: rosterResults,
   apply: admitNodes,
-  outdated: ({ evictionDue }) => evictionDue === true,
+  outdated: (state) => state.evictionDue === true || nodesDemandingMore(state as RosterInputs).length > 0,
   previewPlace: "first",
   effects: (state, news, { removal, adopt }, { drains }) =>
     rosterEffects((state as Partial<RosterInputs>).members ?? {}, (news as RosterInputs).members, {
@@ -156,7 +157,7 @@ export const rosterProvider = defineProvider<RosterInputs, RosterResults, Roster
   async remove(state) {
     await allReported(targetsOf(state, state).map(dropUnsavedClaim));
   },
-  async check(olds, news, { removal, adopt, via = [] }) {
+  async check(olds, news, { removal, adopt, checks, via = [] }) {
     const [before, after] = [olds as Partial<RosterInputs>, news as RosterInputs];
     const run = runOf(after);
     run.isDeploying = true;
@@ -167,7 +168,7 @@ export const rosterProvider = defineProvider<RosterInputs, RosterResults, Roster
     const endpoint = await chooseEndpoint(after.members, before);
     return {
       inputs: { ...news, endpoint },
-      silent: recordEdits(olds, news),
+      silent: { ...recordEdits(olds, news), ...recordDemands(olds, after, checks) },
       refusals: [
         ...identityChanges(before, after, !isDeepStrictEqual(adopt, {})),
         ...roleChanges(before, after),

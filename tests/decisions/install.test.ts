@@ -62,7 +62,7 @@ test.each([
 
 test("destroy undoes a claim that never got into the state", async () => {
   const { world, stack, changed } = await blank("cp1");
-  world.inject({ how: "kill", step: ({ script }) => script.includes("flock -w"), when: "after" });
+  world.inject({ how: "kill", step: ({ script }) => script.includes("flock -n"), when: "after" });
   await fails(stack.up());
   expect(stack.resource("Claim k3s-cp1")).toBeUndefined();
   expect(changed()).toEqual(["cp1"]);

@@ -19,6 +19,15 @@ function hasHash(path: string, sha256: string): Script {
   return sh`[ -f ${path} ] && [ "$(sha256sum <${path})" = ${`${sha256}  -`} ]`;
 }
 
+/** The URL goes in on standard input, since it may hold a password. BusyBox's wget takes it only as an argument. */
+export function fetchScript(url: string, path: string): Script {
+  const refusal = "BusyBox's wget would show the mirror's password to every user. Install curl, or unset fetchOnNodes.";
+  const { username, password } = new URL(url);
+  return sh`if command -v curl >/dev/null; then printf 'url = %s\n' ${url} | curl -fsSL --retry 3 -o ${path} -K -
+elif wget --version >/dev/null 2>&1; then printf '%s\n' ${url} | wget -q -O ${path} -i -
+else ${username || password ? sh`echo ${refusal} >&2; exit 1` : sh`wget -q -O ${path} ${url}`}; fi`;
+}
+
 export interface Delivery {
   name: string;
   sha256: string;
@@ -48,12 +57,10 @@ export async function stage(machine: Machine, file: Delivery): Promise<void> {
   progress(machine.name, step);
   try {
     if (file.fetchOnNode && isUrl(file.location)) {
-      const fetch = sh`if command -v curl >/dev/null; then curl -fsSL --retry 3 -o ${partial} -K -; else wget -q -O ${partial} -i -; fi`;
-      const request = sh`{ command -v curl >/dev/null && printf 'url = '; printf '%s\n' ${file.location}; } | ${fetch}`;
       await withHeartbeat(
         machine.name,
         () => step,
-        machine.run(`fetching ${file.name} with curl or wget`, request, 3600),
+        machine.run(`fetching ${file.name} with curl or wget`, fetchScript(file.location, partial), 3600),
       );
     } else {
       const local = await verifiedFile(file.location, file.sha256);

@@ -11,6 +11,9 @@ export const PROGRAMS = {
   withoutGnuRm: ["find", "sort", "xargs"],
 };
 
+/** For `fetchOnNodes`. */
+export const DOWNLOADER = "curl|wget";
+
 const isThere = (name: string): Script => sh`command -v ${name} >/dev/null ||`;
 
 function report(needs: string[]): Script {

@@ -165,8 +165,8 @@ test("host-wide keys are told from a container's own", () => {
 
 test("a privileged container leaves its host's keys alone, although it could write them", async () => {
   const [hostWide, own] = ["/proc/sys/vm/max_map_count", "/proc/sys/net/core/somaxconn"];
-  const live = [hostWide, own].map((path) => `${path}\n${path}\x001\n`).join("");
-  const answers = { "[ -s ": `${hostWide}\n`, "sysctl.d": "", "grep -HZ": live };
+  const live = [hostWide, own].map((path) => `${path}\n${path}:1\n`).join("");
+  const answers = { "[ -s ": `${hostWide}\n`, "sysctl.d": "", "grep -H ": live };
   const floors = { "vm.max_map_count": "10", "net.core.somaxconn": "10" };
   const keysOn = async (facts) =>
     Object.keys(wantsOf(await wantedSysctls(recordedMachine({ facts, answers }), { floors, exact: {} })));

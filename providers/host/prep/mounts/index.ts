@@ -1,6 +1,6 @@
 // What a machine gets for the user's mounts. `procedures/node/mounts.ts` decides when each may change.
 import type { Mount } from "../../../../config/sections/mounts";
-import { deviceOf, sortOf } from "../../../../config/sections/mounts";
+import { deviceOf, inMountOrder, sortOf } from "../../../../config/sections/mounts";
 import { directory } from "../../../ledger/directory";
 import { item } from "../../../ledger/kind";
 import { ledgerOf } from "../../../ledger/ledger";
@@ -37,7 +37,7 @@ export function mountSubject(path: string, mount?: Mount): Subject<SystemInputs>
 
 export const mountsBeforeK3s: Subject<SystemInputs> = {
   name: `${MOUNTS}/before-k3s`,
-  wanted: ({ facts }, { mounts }) => (mounts ? servicesOf(facts).mounts.beforeK3s(mounts.map(({ path }) => path)) : []),
+  wanted: ({ facts }, { mounts }) => (mounts ? servicesOf(facts).mounts.beforeK3s(inMountOrder(mounts).map(({ path }) => path)) : []),
 };
 
 export async function savedMounts(machine: Machine): Promise<SavedMount[]> {
