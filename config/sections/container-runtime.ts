@@ -29,7 +29,7 @@ const settings = section({
     "The runtime: k3s's `embedded` containerd (the default), the node's own `containerd`, `docker` or `crio`, or `cri` for any other socket.",
   ),
   socket: option(socket.optional(), "refused", "The runtime's socket, if it is not the standard one."),
-  service: option(service.optional(), "free", "The runtime's systemd service, if it is not the standard one."),
+  service: option(service.optional(), "free", "The runtime's service, if it is not the standard one."),
   cgroupDriver: option(
     choice(CGROUP_DRIVERS).optional(),
     "restarts",

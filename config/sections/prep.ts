@@ -85,7 +85,7 @@ export const prep = optionalSection({
     "free",
     "Disks, NFS exports and directories to [mount](mounts.md) before k3s starts. Changing one that is mounted drains the node.",
   ),
-  services: option(listOf(service).default([]), "free", "systemd units to enable and start."),
+  services: option(listOf(service).default([]), "free", "systemd units or OpenRC services to enable and start."),
   timezone: option(
     timezone.optional(),
     "free",

@@ -139,10 +139,22 @@ export async function rebootReason(machine: Machine, { asksForReboot }: Patcher)
   return (await machine.run("asking whether it needs a reboot", script)).trim() || undefined;
 }
 
+/** Those of MicroOS, Fedora CoreOS, other bootable containers, and Flatcar. */
+const UPDATERS = ["transactional-update", "rpm-ostree upgrade", "bootc upgrade", "update_engine_client -update"];
+
+async function ownUpdater(machine: Machine): Promise<string | undefined> {
+  const look = sh`for updater in ${UPDATERS}; do ! command -v "\${updater%% *}" >/dev/null || echo "$updater"; done`;
+  return (await machine.run("looking for its updater", look)).split("\n").find(Boolean);
+}
+
 export async function patcherOf(machine: Machine): Promise<Patcher> {
   const { commands, traits } = await surveyOf(machine);
   const manager = managerOf(machine.facts.distributions, commands);
   if (manager && traits.has("writableUsr")) return PATCHERS[manager];
-  const cause = manager ? "its /usr is read-only" : `it has none of ${Object.keys(PATCHERS).join(", ")}`;
-  throw new Failure(`${machine.name}: cannot be patched, because ${cause}. Update it its own way, and use \`reboot\`.`);
+  const cause = traits.has("writableUsr")
+    ? `it has none of ${Object.keys(PATCHERS).join(", ")}`
+    : "its /usr is read-only";
+  const updater = await ownUpdater(machine);
+  const how = updater ? `with \`${updater}\`` : "its own way";
+  throw new Failure(`${machine.name}: cannot be patched, because ${cause}. Update it ${how}, and use \`reboot\`.`);
 }

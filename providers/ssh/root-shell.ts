@@ -45,8 +45,9 @@ export class RootShell implements Connection {
     child.stdout.on("data", (chunk: Buffer) => this.#receive(chunk));
     child.stdin.on("error", () => this.close("the SSH connection was lost"));
     child.on("close", () => this.close("the SSH connection was lost"));
-    // The status travels in-band, because ssh's own 255 is ambiguous.
+    // The status travels in-band, because ssh's own 255 is ambiguous. k3s is in /opt/bin where /usr is read-only.
     this.#write(sh`export LC_ALL=C PATH="/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:$PATH"
+[ -w /usr/local ] && [ ! -e /opt/bin/k3s ] || PATH="$PATH:/opt/bin"
 cd /; umask 022
 answer() {
   { errors=$( (set -e; eval "$1") </dev/null 2>&1 >&3 3>&-); status=$?; } 3>&1

@@ -45,7 +45,7 @@ export function k3sCases({ connect, address, artifacts, version }: Machines): vo
     const unit = unitOf(name);
     await configure(name, flags);
     const since = await run(name, sh`systemctl stop ${unit}; date +%s.%N; systemctl start --no-block ${unit}`);
-    const journal = sh`journalctl -q -o cat -u ${unit} --since ${`@${since.trim()}`}`;
+    const journal = sh`journalctl -q -o cat -u ${unit} --since ${`@${since.trim().slice(0, -3)}`}`;
     await eventually(async () => expect(await run(name, journal)).toContain(message));
     expect((await state(name)).unit).toMatchObject({ active: true, running: false });
     await run(name, sh`systemctl stop ${unit}`);

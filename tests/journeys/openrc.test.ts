@@ -1,3 +1,3 @@
 import { flavourSuite } from "./support/flavours";
 
-flavourSuite("OpenRC with BusyBox", { nodes: { server1: { flavour: "openrc+busybox" } }, short: true });
+flavourSuite("OpenRC, BusyBox and doas", { nodes: { server1: { flavour: "openrc+busybox+doas" } }, short: true });

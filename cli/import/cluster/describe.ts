@@ -76,7 +76,7 @@ function hindrances({ node, reading, obstacle }: FoundNode): string[] {
       ? [`its files have been edited since k3s started; the stack file has their ${pending.join(", ")}`]
       : []),
     ...(role === "server" && !hasUsualBinary
-      ? [`its k3s is ${binary}; link it into /usr/local/bin before \`up\``]
+      ? [`its k3s is ${binary}; link it into /usr/local/bin or /opt/bin before \`up\``]
       : []),
   ];
 }

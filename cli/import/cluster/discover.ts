@@ -98,7 +98,7 @@ async function reach(
       const reading = await readNode(await connect({ name, ssh: await guardPassword(server, login) }));
       // A private address may be another machine's on the user's own network.
       if (reading?.nodeName === name && reading.authority === authority) return { node, login, reading };
-      const what = reading ? "is not this Node" : "has no k3s that systemd runs";
+      const what = reading ? "is not this Node" : "has no k3s that systemd or OpenRC runs";
       causes.push({ text: `the machine at ${login.host} ${what}`, hasAnswered: true });
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
@@ -110,7 +110,7 @@ async function reach(
 }
 
 function requireServer(host: string, reading: NodeReading | undefined): NodeReading {
-  if (!reading) throw new Error(`${host} has no k3s that systemd runs. Name one of the cluster's servers.`);
+  if (!reading) throw new Error(`${host} has no k3s that systemd or OpenRC runs. Name one of the cluster's servers.`);
   if (reading.role === "server") return reading;
   const joinsBy = reading.flags.server ? `, such as the one at ${reading.flags.server.join()}` : "";
   throw new Error(`${host} is an agent. Name one of the cluster's servers${joinsBy}.`);

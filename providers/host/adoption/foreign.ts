@@ -123,7 +123,8 @@ export function readUnit(unit: string, files: Files, hostname = ""): Foreign | u
 export function overridesIn(others: Files, service: string, flags: string[]): string[] {
   const guarded = [...flags, "data-dir", "server", "cluster-init"];
   return [...others].flatMap(([path, text]) => {
-    if ([systemd, openrc].some((manager) => path === manager.filesOf(service).environment)) return `${path} sets k3s's environment`;
+    if ([systemd, openrc].some((manager) => path === manager.filesOf(service).environment))
+      return `${path} sets k3s's environment`;
     if (path.startsWith(`${UNITS}/${service}.d/`) && directivesOf(text).some(({ name }) => name === "ExecStart"))
       return `${path} replaces k3s's command line`;
     if (path === CONFIG_FILE || !isConfigOf(CONFIG_FILE, path)) return [];
@@ -134,10 +135,13 @@ export function overridesIn(others: Files, service: string, flags: string[]): st
 }
 
 /** Ours may be there already, if an adoption was cut off. */
-const withoutOurs = (files: Files): Files => new Map([...files].filter(([, text]) => !text.replace(/^#!.*\n/, "").startsWith(HEADER)));
+const withoutOurs = (files: Files): Files =>
+  new Map([...files].filter(([, text]) => !text.replace(/^#!.*\n/, "").startsWith(HEADER)));
 
 const unitsIn = (files: Files): string[] =>
-  [...files.keys()].filter((path) => path.endsWith(".service") || dirname(path) === INIT_SCRIPTS).map((path) => basename(path));
+  [...files.keys()]
+    .filter((path) => path.endsWith(".service") || dirname(path) === INIT_SCRIPTS)
+    .map((path) => basename(path));
 
 export function parseForeign(name: string, files: Files, hostname = ""): Foreign | undefined {
   const theirs = withoutOurs(files);

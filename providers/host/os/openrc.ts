@@ -225,10 +225,14 @@ export const openrc: ServiceManager = {
     rcLocalPath: () => Promise.resolve(undefined),
     rcLocalBeforeK3s: () => [],
     commandsBeforeK3s: (description, commands) =>
-      file(`${LOCAL_SCRIPTS}/k3s-pulumi-guest.start`, `#!/bin/sh\n${HEADER}# ${description}\n${commands.join("\n")}\n`, {
-        mode: "0755",
-        exclusive: true,
-      }),
+      file(
+        `${LOCAL_SCRIPTS}/k3s-pulumi-guest.start`,
+        `#!/bin/sh\n${HEADER}# ${description}\n${commands.join("\n")}\n`,
+        {
+          mode: "0755",
+          exclusive: true,
+        },
+      ),
   },
 
   mounts: openrcMounts,

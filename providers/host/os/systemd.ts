@@ -168,7 +168,11 @@ systemctl reset-failed ${name} 2>/dev/null || :
     reloadIfActive: (name) => ["systemctl", "try-reload-or-restart", name],
   },
 
-  filesOf: (name) => ({ definition: `${UNITS}/${name}`, environment: `${UNITS}/${name}.env`, atBoot: bootLinkOf(name) }),
+  filesOf: (name) => ({
+    definition: `${UNITS}/${name}`,
+    environment: `${UNITS}/${name}.env`,
+    atBoot: bootLinkOf(name),
+  }),
 
   k3sFiles({ env, ...service }) {
     const path = `${UNITS}/${service.name}`;

@@ -205,7 +205,16 @@ const foreignKubelet: Check = ({ checks, found }) =>
 type Checks = Partial<Record<WaivableCheck | "foreign-k3s" | "foreign-kubelet", Check>>;
 
 /** A new release, address or feature can break these on a node that has been running well. */
-const ALWAYS: Checks = { "cgroup-version": cgroupVersion, kernel, clock, address, "cni-owner": cniOwner, runtime, programs, packages };
+const ALWAYS: Checks = {
+  "cgroup-version": cgroupVersion,
+  kernel,
+  clock,
+  address,
+  "cni-owner": cniOwner,
+  runtime,
+  programs,
+  packages,
+};
 
 const BEFORE_THE_CLAIM: Checks = {
   "foreign-k3s": foreignK3s,

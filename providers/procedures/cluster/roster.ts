@@ -19,6 +19,7 @@ import { peers } from "../peers";
 import { isRestoring } from "../restore-request";
 import type { Leaver } from "../rollout/leave";
 import { leaver } from "../rollout/leave";
+import { nodesDemandingMore } from "./demands";
 import type { Unlisted } from "./departures";
 import { admitDepartures, dropUnsavedClaim, isUninitialized } from "./departures";
 import { fixed, fixedRefusals } from "./fixed";
@@ -113,7 +114,8 @@ async function refuseOtherMachine(node: Target, previous?: State): Promise<void>
 async function examine(now: RosterInputs, context: RosterContext, previous?: State): Promise<RosterResults["known"]> {
   const candidates = targetsOf(now, previous).flatMap((node): Candidate[] => {
     const [entry, checks] = [now.members[node.name], context.checks[node.name]];
-    const unchanged = isDeepStrictEqual(entry, previous?.members[node.name]);
+    const unchanged =
+      isDeepStrictEqual(entry, previous?.members[node.name]) && !nodesDemandingMore(now).includes(node.name);
     return entry && checks && !entry.paused && !unchanged
       ? [{ node, role: entry.role, version: entry.version, ...checks }]
       : [];

@@ -63,7 +63,13 @@ export async function diagnoseNode(
   const [versions, resources, network, status, kernel, log, configs, token, password] = await Promise.all([
     transcript(machine, [sh`${k3s(machine)} --version`, sh`uname -a`, sh`cat /etc/os-release`]),
     transcript(machine, [...system, sh`cat /proc/swaps`, sh`cat /proc/modules`]),
-    transcript(machine, [sh`ip address`, sh`ip route`, sh`ip -6 route`, orElse("ss -ltun", "netstat -ltun"), sh`cat /etc/resolv.conf`]),
+    transcript(machine, [
+      sh`ip address`,
+      sh`ip route`,
+      sh`ip -6 route`,
+      orElse("ss -ltun", "netstat -ltun"),
+      sh`cat /etc/resolv.conf`,
+    ]),
     transcript(machine, services.describe(service)),
     transcript(machine, [orElse("dmesg --level=emerg,alert,crit,err,warn", "dmesg")]),
     services.readLog(machine, service, { since, lines: MOST_LOG_LINES }),

@@ -66,7 +66,9 @@ journey("the commands under OpenRC", { agents: 1, spare: 1, k3s: "instant", flav
 
     expect(await lab.exec("server1", "cat /var/lib/rancher/k3s/server/tls/server-ca.crt")).toBe(authority);
     expect(await lab.exec("server1", "cat /etc/init.d/k3s")).toContain("Written by k3s-pulumi");
-    expect(await lab.exec("agent1", "systemctl cat k3s-agent")).toMatch(/k3s-pulumi[^]*ExecStart=\/opt\/bin\/k3s agent\n/);
+    expect(await lab.exec("agent1", "systemctl cat k3s-agent")).toMatch(
+      /k3s-pulumi[^]*ExecStart=\/opt\/bin\/k3s agent\n/,
+    );
   });
 
   test("a node fetches k3s with BusyBox's wget, and an error quotes its log", async () => {
@@ -125,7 +127,8 @@ journey("the commands under OpenRC", { agents: 1, spare: 1, k3s: "instant", flav
     await lab.configure((config) => (config.removal = { destroyAdopted: true }));
     await lab.up();
     await lab.destroy();
-    const left = (node: string) => lab.exec(node, "find /etc /opt /usr/local /var/log /var/lib -maxdepth 3 -name 'k3s*'");
+    const left = (node: string) =>
+      lab.exec(node, "find /etc /opt /usr/local /var/log /var/lib -maxdepth 3 -name 'k3s*'");
     expect(await eachNode(["server1", "spare1"], left)).toEqual({ server1: "", spare1: "" });
   });
 });

@@ -61,7 +61,7 @@ flavourSuite("OpenRC with BusyBox, a read-only /usr, and uutils", {
     test("patch refuses a read-only system", async () => {
       const { code, output } = await cli(lab, "patch", "agent1", "--yes");
       expect([code, output]).toEqual([1, expect.stringContaining("its /usr is read-only")]);
-      expect(await succeeds(cli(lab, "status"))).toContain("agent1");
+      expect(await succeeds(cli(lab, "exec", "agent1", "--", "k3s", "--version"))).toContain("k3s version");
     });
   },
 });

@@ -42,7 +42,8 @@ test("a script that takes its flags from conf.d is read", () => {
   const found = parseForeign(
     "node",
     files({
-      "/etc/init.d/k3s": '#!/sbin/openrc-run\ncommand="/usr/bin/k3s"\ncommand_args="${K3S_EXEC:-server} $K3S_OPTS >>${LOG} 2>&1"\nLOG=/var/log/k3s.log\n',
+      "/etc/init.d/k3s":
+        '#!/sbin/openrc-run\ncommand="/usr/bin/k3s"\ncommand_args="${K3S_EXEC:-server} $K3S_OPTS >>${LOG} 2>&1"\nLOG=/var/log/k3s.log\n',
       "/etc/conf.d/k3s": 'export GOGC="50"\nK3S_EXEC="agent"\nK3S_OPTS="--node-label \'a=b c\'"\n',
     }),
   );
@@ -59,6 +60,13 @@ test("our own script is read, and is not foreign", () => {
 });
 
 test("the manual lists every program that preflight asks for", () => {
-  const words = readFileSync("docs/hosts.md", "utf8").match(/`[^`]+`/g).join("").split(/[`\s]+/);
-  expect(Object.values(PROGRAMS).flat().filter((name) => !words.includes(name))).toEqual([]);
+  const words = readFileSync("docs/hosts.md", "utf8")
+    .match(/`[^`]+`/g)
+    .join("")
+    .split(/[`\s]+/);
+  expect(
+    Object.values(PROGRAMS)
+      .flat()
+      .filter((name) => !words.includes(name)),
+  ).toEqual([]);
 });

@@ -4,8 +4,15 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { packageChanges, PATCHERS, pendingUpgrades, upgradePackages } from "../../../providers/host/patching";
+import {
+  packageChanges,
+  patcherOf,
+  PATCHERS,
+  pendingUpgrades,
+  upgradePackages,
+} from "../../../providers/host/patching";
 import { Machine } from "../../../providers/ssh/machine";
+import { recordedMachine } from "../prep/recorded-machine";
 
 /** `programs` are the bodies of scripts on the PATH, and /etc is a folder of the test's. */
 function machineWith(programs: Record<string, string>) {
@@ -89,4 +96,11 @@ test("changes name upgrades, new packages and removed ones, also among several k
   expect(
     packageChanges("curl 1\nkernel 4\nkernel 5\nold 1\nsame 1\n", "curl 2\nkernel 5\nkernel 6\nnew 1\nsame 1\n"),
   ).toEqual(["curl 1 → 2", "kernel 4 → 6", "new 1 installed", "old 1 removed"]);
+});
+
+test("a read-only system is refused with the name of its own updater", async () => {
+  const answers = { "for updater in": "rpm-ostree upgrade\n" };
+  await expect(patcherOf(recordedMachine({ survey: ["", "dnf"], answers }))).rejects.toThrow(
+    "its /usr is read-only. Update it with `rpm-ostree upgrade`",
+  );
 });

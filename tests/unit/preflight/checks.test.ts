@@ -93,7 +93,10 @@ test.each([
 
 test.each([
   ["a healthy machine", {}],
-  ["OpenRC with no cgroups mounted yet", { facts: { systemd: undefined, openrc: true }, found: { cgroupVersion: undefined, controllers: [] } }],
+  [
+    "OpenRC with no cgroups mounted yet",
+    { facts: { systemd: undefined, openrc: true }, found: { cgroupVersion: undefined, controllers: [] } },
+  ],
   ["a read-only /usr", { found: { image: { missingPackages: [] } } }],
   ["a 512 MB agent", { ...anAgent, found: { memoryBytes: 450 * MIB } }],
   ["a server's ports on an agent", { ...anAgent, found: { listening: ["6443/tcp", "2379/tcp"] } }],

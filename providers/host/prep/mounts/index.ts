@@ -37,7 +37,8 @@ export function mountSubject(path: string, mount?: Mount): Subject<SystemInputs>
 
 export const mountsBeforeK3s: Subject<SystemInputs> = {
   name: `${MOUNTS}/before-k3s`,
-  wanted: ({ facts }, { mounts }) => (mounts ? servicesOf(facts).mounts.beforeK3s(inMountOrder(mounts).map(({ path }) => path)) : []),
+  wanted: ({ facts }, { mounts }) =>
+    mounts ? servicesOf(facts).mounts.beforeK3s(inMountOrder(mounts).map(({ path }) => path)) : [],
 };
 
 export async function savedMounts(machine: Machine): Promise<SavedMount[]> {
