@@ -20,7 +20,7 @@ function leaves(value: unknown, path: Path): [Path, string][] {
 }
 
 /** Any other variable of the environment may be a credential. */
-const PLAIN_VARIABLE = /^(GO[A-Z]+|PATH|TZ|LANG|\w+_(LEVEL|DAYS|DIR|FILE|PATH|REGION|TIMEOUT))$/;
+const PLAIN_VARIABLE = /^(GO[A-Z]+|PATH|NO_PROXY|no_proxy|TZ|LANG|\w+_(LEVEL|DAYS|DIR|FILE|PATH|REGION|TIMEOUT))$/;
 /** Our own words and the inventory's structure, which a decrypted text can hold by chance. */
 const NEVER_SECRET = /^(version|nodeNames|datastore,type|nodes,[^,]+,(role|groups))$/;
 
