@@ -28,6 +28,22 @@ describe("with log, which has k3s write to a file", () => {
   });
 });
 
+test("an agent that waits for a cloud controller does not hold up the addons, of which that is one", async () => {
+  const external = { "kubelet-arg": "cloud-provider=external" };
+  const { world, stack, ready } = await blank("cp1 w1", {
+    serverConfig: { ...external, "disable-cloud-controller": true },
+    agentConfig: external,
+  });
+  await succeeds(stack.up());
+  expect(ready()).toEqual(["cp1", "w1"]);
+  // As when the controller's addon has failed, and the next run is to mend it.
+  await succeeds(stack.up({ refresh: true }));
+
+  world.cluster.patchNode("w1", { spec: { taints: null } });
+  await world.wait(10);
+  expect((await succeeds(stack.up({ refresh: true }))).steps.filter((step) => step.startsWith("update"))).toEqual([]);
+});
+
 test("destroy empties the folders that the k3s-selinux package made, and keeps them", async () => {
   const { stack, machine } = await blank("cp1");
   const containerd = "/var/lib/rancher/k3s/agent/containerd";

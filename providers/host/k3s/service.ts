@@ -43,12 +43,19 @@ export interface Started {
   explain: () => Promise<string>;
 }
 
-/** Restarts k3s and waits until it says that it is up. `whileStopped` runs in between. */
+interface Restart {
+  /** Runs between the stop and the start. */
+  whileStopped?: Script;
+  /** Whether a k3s that is slow to say that it is up has got as far as it can for now. */
+  isFarEnough?: () => Promise<boolean>;
+}
+
+/** Restarts k3s and waits until it says that it is up. */
 export async function restartService(
   machine: Machine,
   role: Role,
   seconds: number,
-  whileStopped?: Script,
+  { whileStopped, isFarEnough }: Restart = {},
 ): Promise<Started> {
   const [services, service] = [servicesOf(machine.facts), serviceOf(role)];
   const restart = lines(services.reset(service), whileStopped, sh`date +%s.%N`, services.start(service));
@@ -71,9 +78,11 @@ export async function restartService(
   await waitUntil({ node: machine.name, what: "k3s to start", seconds, explain }, async () => {
     const { running, restarts } = await services.status(machine, service);
     if (running) return undefined;
-    if (restarts >= MOST_RESTARTS || (Date.now() - began > QUIET_MS && (await refusals()) >= MOST_REFUSALS)) {
+    const isSlow = Date.now() - began > QUIET_MS;
+    if (restarts >= MOST_RESTARTS || (isSlow && (await refusals()) >= MOST_REFUSALS)) {
       throw new Failure(`${machine.name}: k3s fails to start:\n${await explain()}`);
     }
+    if (isSlow && restarts === 0 && (await isFarEnough?.())) return undefined;
     return restarts > 0 ? `it has exited ${restarts} times` : "it is still starting";
   });
   return { explain, since: Number(since) * 1000 };

@@ -10,7 +10,7 @@ import { kubectl } from "../../kubernetes/api";
 import { ledgerOf } from "../../ledger/ledger";
 import { unlessUnreachable } from "../../ssh/login-errors";
 import type { Peers } from "../peers";
-import { awaitNode, awaitOtherServers } from "../rollout/health";
+import { awaitNode, awaitOtherServers, awaitsAddon } from "../rollout/health";
 import { forgetNode } from "../rollout/leave";
 import { findApi, readyServer, serverReleases } from "../rollout/servers";
 import { runOf } from "../run";
@@ -41,7 +41,8 @@ async function start(installation: Installation, peers: Peers, join: Join): Prom
   const { machine, inputs } = installation;
   await installation.write({ restarting: true, join });
   if ("server" in join) await probe(installation, join.server);
-  const { explain } = await restartService(machine, inputs.role, peers.startTimeout);
+  const isFarEnough = async (): Promise<boolean> => inputs.role === "agent" && awaitsAddon(machine, peers);
+  const { explain } = await restartService(machine, inputs.role, peers.startTimeout, { isFarEnough });
   // An agent reports itself up only once its Node exists. Ready comes later, with the CNI.
   if (inputs.role === "server") await awaitNode(machine, peers, { role: "server", version: inputs.version, explain });
   await installation.markStarted();

@@ -11,7 +11,7 @@ import { withLockIfApiIsUp } from "../lock";
 import type { Peers } from "../peers";
 import { disrupt, finishDisruption } from "../rollout/disruption";
 import type { Expectation } from "../rollout/health";
-import { awaitNode, startStoppedServers } from "../rollout/health";
+import { awaitNode, awaitsAddon, startStoppedServers } from "../rollout/health";
 import { findApi, readyServer } from "../rollout/servers";
 import { readyForUpgrade } from "../rollout/snapshot";
 import { runOf } from "../run";
@@ -29,7 +29,8 @@ export async function restart(
 ): Promise<void> {
   const { machine, inputs } = installation;
   await installation.write({ restarting: true });
-  const started = await restartService(machine, inputs.role, peers.startTimeout, whileStopped);
+  const isFarEnough = async (): Promise<boolean> => inputs.role === "agent" && awaitsAddon(machine, peers);
+  const started = await restartService(machine, inputs.role, peers.startTimeout, { whileStopped, isFarEnough });
   await awaitNode(machine, peers, { ...expected, ...started, role: inputs.role, version: inputs.version });
   await installation.markStarted();
 }

@@ -15,7 +15,7 @@ import { hasQuorum } from "../../kubernetes/quorum";
 import type { Machine } from "../../ssh/machine";
 import type { Peers } from "../peers";
 import { runOf } from "../run";
-import { findApi, reachServer } from "./servers";
+import { findApi, reachServer, readyServer } from "./servers";
 
 export interface Expectation {
   role: Role;
@@ -76,6 +76,15 @@ export async function awaitNode(machine: Machine, peers: Peers, expected: Expect
       ? undefined
       : nodeObstacle(node, expected);
   });
+}
+
+const AWAITS_CLOUD_CONTROLLER = "node.cloudprovider.kubernetes.io/uninitialized";
+
+/** An agent may hold back its "up" until its Node is initialized and Ready, which can take addons that come after it. */
+export async function awaitsAddon(agent: Machine, peers: Peers): Promise<boolean> {
+  const node = await (await readyServer(peers))?.node((await claimOf(agent)).nodeName);
+  if (!node) return false;
+  return node.spec.taints.some(({ key }) => key === AWAITS_CLOUD_CONTROLLER) || (!peers.bundledCni && !isReady(node));
 }
 
 /** A k3s that once started without its config file has left a second Node, under the machine's host name. */

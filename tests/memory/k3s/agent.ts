@@ -1,6 +1,6 @@
 // An agent's life: find a server that takes its token and password, register, and stay in touch.
 import { passwordOf } from "./disk";
-import { register, renewLease } from "./kubelet";
+import { register, renewLease, UNINITIALIZED } from "./kubelet";
 import { Exit } from "./log";
 import type { K3sProcess, Life } from "./process";
 import { ROUND_MS } from "./process";
@@ -58,5 +58,7 @@ export function agentRound(agent: K3sProcess): void {
   if (agent.up) return renewLease(agent, server.datastore);
   Object.assign(agent, { identity: server.identity, settings: server.settings });
   register(agent, server.datastore);
-  agent.reportUp();
+  // Its network policy controller waits for the cloud controller.
+  const { taints = [] } = server.datastore.objects.nodes[agent.nodeName].spec;
+  if (!taints.some(({ key }) => key === UNINITIALIZED)) agent.reportUp();
 }

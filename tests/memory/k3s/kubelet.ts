@@ -62,12 +62,16 @@ function labelsOf({ flags, role, version, member, nodeName }: K3sProcess): Recor
   ]);
 }
 
+export const UNINITIALIZED = "node.cloudprovider.kubernetes.io/uninitialized";
+
 /** Taints count only here, at the first registration. */
 function newNode({ nodeName, flags }: K3sProcess): NodeObject {
   const taints = flags.list("node-taint").map((text) => {
     const [, key = "", value, effect = ""] = /^([^=:]+)(?:=([^:]*))?:(.+)$/.exec(text) ?? [];
     return { key, ...(value && { value }), effect };
   });
+  if (flags.list("kubelet-arg").includes("cloud-provider=external"))
+    taints.push({ key: UNINITIALIZED, value: "true", effect: "NoSchedule" });
   return {
     metadata: { name: nodeName, resourceVersion: "", labels: {}, annotations: {} },
     spec: taints.length > 0 ? { taints } : {},
