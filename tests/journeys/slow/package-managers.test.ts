@@ -83,7 +83,8 @@ flavourSuite("dnf, zypper and pacman", {
       await everywhere(lab, ({ install }) => `${install} theirs`);
       await want(lab, "base");
       await whileLocked(lab, () => lab.up());
-      await expectInstalled(lab, "base theirs tool");
+      // What came along waits for destroy.
+      await expectInstalled(lab, "base lib theirs tool");
       await everywhere(lab, ({ remove }) => `${remove} theirs`);
     });
 

@@ -77,10 +77,11 @@ describe("firewalld", () => {
     const id = "public port=6443/tcp";
     const observe = (answers) => firewalldKind.observe(recordedMachine({ answers }), id, {});
     const { script, saved } = firewalldKind.change(id, null, await observe({ "--permanent": 1, "--query": 0 }));
-    expect(String(script)).toBe("firewall-cmd -q --permanent --zone=public --add-port=6443/tcp");
-    const undo = async (status) => String(firewalldKind.undo(id, await observe({ "--query": status }), saved).script);
-    expect(await undo(0)).toBe("firewall-cmd -q --permanent --zone=public --remove-port=6443/tcp");
-    expect(await undo(252)).toBe("firewall-offline-cmd --zone=public --remove-port=6443/tcp");
+    const changes = (script) => String(script).match(/^firewall-.*/gm);
+    expect(changes(script)).toEqual(["firewall-cmd --permanent --zone=public --add-port=6443/tcp"]);
+    const undo = async (status) => changes(firewalldKind.undo(id, await observe({ "--query": status }), saved).script);
+    expect(await undo(0)).toEqual(["firewall-cmd --permanent --zone=public --remove-port=6443/tcp"]);
+    expect(await undo(252)).toEqual(["firewall-offline-cmd --zone=public --remove-port=6443/tcp"]);
   });
 });
 

@@ -4,6 +4,7 @@ import type { Item, Kind } from "../../../ledger/kind";
 import { item } from "../../../ledger/kind";
 import type { Script } from "../../../ssh/shell";
 import { lines, sh } from "../../../ssh/shell";
+import { keepZoneFiles, restoreZoneFiles } from "./firewalld-zone-files";
 import type { Rule } from "./rules";
 
 /** A rule's id is a zone, and what follows `--add-` on the command line. */
@@ -24,9 +25,22 @@ firewall-cmd --get-zone-of-interface="\${2%@*}" 2>/dev/null || firewall-cmd --ge
 const layer = z.enum(["runtime", "permanent"]);
 type Layer = z.output<typeof layer>;
 
+const zoneOf = (id: string): string => id.slice(0, id.indexOf(" "));
+const optionsOf = (verb: string, id: string): string[] => [
+  `--zone=${zoneOf(id)}`,
+  `--${verb}-${id.slice(id.indexOf(" ") + 1)}`,
+];
+
+/** Without `-q`, which would also hide why a rule is refused. */
 function command(verb: string, id: string, where: Layer): Script {
-  const [zone, ...rule] = id.split(" ");
-  return sh`firewall-cmd -q ${where === "permanent" ? "--permanent" : []} ${`--zone=${zone}`} ${`--${verb}-${rule.join(" ")}`}`;
+  return sh`firewall-cmd ${where === "permanent" ? "--permanent" : []} ${optionsOf(verb, id)}`;
+}
+
+/** Removing a rule that is not there would write the zone's file all the same. */
+function removeOffline(id: string): Script {
+  return sh`if firewall-offline-cmd ${optionsOf("query", id)}; then
+firewall-offline-cmd ${optionsOf("remove", id)}
+fi`;
 }
 
 /** Found and saved are the layers that have the rule, and those that we added it to. */
@@ -49,18 +63,19 @@ export const firewalldKind: Kind<null, Layer[] | "stopped", Layer[]> = {
     return {
       what: `firewalld lacks ${id}`,
       saved: [...new Set([...saved, ...missing])],
-      script: lines(...missing.map((where) => command("add", id, where))),
+      script: lines(missing.includes("permanent") && keepZoneFiles(zoneOf(id)), ...missing.map((where) => command("add", id, where))),
     };
   },
 
   undo(id, found, saved) {
-    const what = `removing ${id} from firewalld`;
-    if (found !== "stopped") {
-      const ours = saved.filter((where) => found.includes(where));
-      return { what, script: lines(...ours.map((where) => command("remove", id, where))) };
-    }
-    const [zone, ...rule] = id.split(" ");
-    const offline = sh`firewall-offline-cmd ${`--zone=${zone}`} ${`--remove-${rule.join(" ")}`}`;
-    return saved.includes("permanent") ? { what, script: offline } : undefined;
+    const isPermanent = saved.includes("permanent");
+    const removals =
+      found === "stopped"
+        ? [isPermanent && removeOffline(id)]
+        : saved.filter((where) => found.includes(where)).map((where) => command("remove", id, where));
+    return {
+      what: `removing ${id} from firewalld`,
+      script: lines(...removals, isPermanent && restoreZoneFiles(zoneOf(id))),
+    };
   },
 };
