@@ -33,8 +33,11 @@ export function hostKeyShown(stderr: string): string | undefined {
   return [...stderr.matchAll(new RegExp(`^${HOST_KEY_MARK} (?!NONE)(\\S+ \\S+)$`, "gm"))].at(-1)?.[1];
 }
 
-/** What ssh calls the other end when that is a jump host's pipe. */
-export const THROUGH_JUMP_HOST = "UNKNOWN port 65535";
+/** ssh calls a jump host's pipe "UNKNOWN port 65535", but some releases leave that line out at our log level. */
+export function endedAtJumpHost(login: Login, stderr: string): boolean {
+  if (/UNKNOWN port 65535|Permission denied \([^]*kex_exchange_identification/.test(stderr)) return true;
+  return login.proxyJump !== undefined && !hostKeyShown(stderr);
+}
 
 function hostKeyChanged(name: string, login: Login, shown: string): HostKeyChanged {
   const source = login.hostKey ? `this stack knows (${login.hostKey})` : "your known_hosts file has";
@@ -101,7 +104,7 @@ export function loginError(name: string, login: Login, stderr: string): Failure 
     const advice = `Log in as root, or as a user who may run ${login.become ?? "sudo"}. ssh.become chooses sudo, doas or su.`;
     return new Failure(explain(`cannot become root as ${who}`, advice));
   }
-  if (/Permission denied \(/.test(stderr) && stderr.includes(THROUGH_JUMP_HOST)) {
+  if (/Permission denied \(/.test(stderr) && endedAtJumpHost(login, stderr)) {
     const advice = "A jump host gets your keys and never ssh.password. K3S_SSH_PROXY_JUMP overrides the stack's.";
     return new RefusedByJumpHost(explain("cannot log in to the jump host", advice));
   }
@@ -122,5 +125,5 @@ export function loginError(name: string, login: Login, stderr: string): Failure 
     return new Unreachable(explain(step, advice));
   }
   const message = explain(step, PENALTY_HINT + advice);
-  return stderr.includes(THROUGH_JUMP_HOST) ? new DroppedByJumpHost(message) : new Dropped(message);
+  return endedAtJumpHost(login, stderr) ? new DroppedByJumpHost(message) : new Dropped(message);
 }

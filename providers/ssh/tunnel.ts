@@ -7,7 +7,7 @@ import { text } from "node:stream/consumers";
 import pRetry from "p-retry";
 import * as z from "zod";
 import { Failure } from "../common/report";
-import { Dropped, loginError, THROUGH_JUMP_HOST } from "./login-errors";
+import { Dropped, endedAtJumpHost, loginError } from "./login-errors";
 import { asOperator, sshCommand } from "./ssh-command";
 import { target } from "./target";
 
@@ -45,7 +45,7 @@ export function probeTunnel(settings: Tunnel): Promise<void> {
     ssh.stdin.end();
     const [stderr, [status]] = await Promise.all([text(ssh.stderr), once(ssh, "close") as Promise<[number]>]);
     if (status === 0) return;
-    if (!/stdio forwarding failed/.test(stderr) || stderr.includes(THROUGH_JUMP_HOST)) {
+    if (!/stdio forwarding failed/.test(stderr) || endedAtJumpHost(login, stderr)) {
       throw loginError(name, asOperator(login), stderr);
     }
     throw new Failure(

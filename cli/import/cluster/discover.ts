@@ -11,7 +11,7 @@ import type { KubeNode } from "../../../providers/kubernetes/objects";
 import { addressesOf } from "../../../providers/procedures/adoption/live";
 import type { NodeReading } from "../../../providers/procedures/adoption/reading";
 import { readCluster, readNode } from "../../../providers/procedures/adoption/reading";
-import { Unreachable } from "../../../providers/ssh/login-errors";
+import { RefusedByJumpHost, Unreachable } from "../../../providers/ssh/login-errors";
 import type { Machine } from "../../../providers/ssh/machine";
 import { connect } from "../../../providers/ssh/pool";
 import { sh } from "../../../providers/ssh/shell";
@@ -102,7 +102,7 @@ async function reach(
       causes.push({ text: `the machine at ${login.host} ${what}`, hasAnswered: true });
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
-      causes.push({ text: causeOf(error), hasAnswered: !(error instanceof Unreachable) });
+      causes.push({ text: causeOf(error), hasAnswered: !(error instanceof Unreachable || error instanceof RefusedByJumpHost) });
     }
   }
   const cause = causes.findLast(({ hasAnswered }) => hasAnswered) ?? causes[0];

@@ -139,7 +139,7 @@ flavourSuite("every way to root", {
         env: { K3S_SSH_PASSWORD: PASSWORD },
       });
       // The node that has only su is the one left out.
-      expect(output.match(/\w+: is paused.*/g)).toEqual([expect.stringMatching(/^agent3: /)]);
+      expect(output.match(/\w+: is paused.*/g)).toEqual([expect.stringMatching(/^agent3: .*cannot become root/)]);
       expect(output).toContain("--path k3s:ssh.password");
       expect(output).not.toMatch(ANY_PASSWORD);
     });

@@ -32,6 +32,15 @@ test.each([
   expect(error.message).toContain(words);
 });
 
+test("a jump host is told from the node by what OpenSSH 9.2 really prints", () => {
+  const closed = "kex_exchange_identification: Connection closed by remote host";
+  const denied = "ops@somewhere: Permission denied (publickey).\r\n";
+  const kindOf = (stderr, more = {}) => loginError("w1", { ...login, ...more }, stderr).constructor.name;
+  expect(kindOf(denied + closed)).toBe("RefusedByJumpHost");
+  expect(kindOf(closed, { proxyJump: "bastion" })).toBe("DroppedByJumpHost");
+  expect(kindOf(shown + denied, { proxyJump: "bastion" })).toBe("Refused");
+});
+
 test("a key file that is missing is named as the cause", () => {
   const { message } = loginError("w1", { ...login, privateKeyFile: "no/such/key" }, "Permission denied (publickey).");
   expect(message).toContain("no/such/key does not exist");
