@@ -102,7 +102,10 @@ async function reach(
       causes.push({ text: `the machine at ${login.host} ${what}`, hasAnswered: true });
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
-      causes.push({ text: causeOf(error), hasAnswered: !(error instanceof Unreachable || error instanceof RefusedByJumpHost) });
+      causes.push({
+        text: causeOf(error),
+        hasAnswered: !(error instanceof Unreachable || error instanceof RefusedByJumpHost),
+      });
     }
   }
   const cause = causes.findLast(({ hasAnswered }) => hasAnswered) ?? causes[0];

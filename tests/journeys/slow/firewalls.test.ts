@@ -16,7 +16,13 @@ const rules = (lab: Lab) => eachNode(lab.nodes, (node) => lab.exec(node, RULES[n
 
 /** With nothing listening, a port that the firewall lets through refuses the connection. */
 async function letsIn(lab: Lab, node: string, port: number) {
-  const { code, output } = await lab.run("timeout", "2", "bash", "-c", `: </dev/tcp/${await lab.address(node)}/${port}`);
+  const { code, output } = await lab.run(
+    "timeout",
+    "2",
+    "bash",
+    "-c",
+    `: </dev/tcp/${await lab.address(node)}/${port}`,
+  );
   return code === 0 || output.includes("Connection refused");
 }
 
@@ -27,7 +33,8 @@ async function unmanagedLinks(lab: Lab) {
 
 /** NetworkManager takes no notice of another program's link until that has an address. */
 function addLinks(lab: Lab) {
-  const add = (link: string, index: number) => `ip link add ${link} up type bridge && ip address add 192.0.2.${index + 1}/32 dev ${link}`;
+  const add = (link: string, index: number) =>
+    `ip link add ${link} up type bridge && ip address add 192.0.2.${index + 1}/32 dev ${link}`;
   return lab.exec("server1", LINKS.map(add).join(" && "));
 }
 
@@ -70,7 +77,9 @@ flavourSuite("firewalld, ufw and NetworkManager", {
 
     test("NetworkManager leaves the CNI's links alone, and those that its owner listed", async () => {
       await addLinks(lab);
-      await eventually(async () => expect(await unmanagedLinks(lab)).toEqual(["eth0", "cni0", "flannel.1"]), { timeout: 10_000 });
+      await eventually(async () => expect(await unmanagedLinks(lab)).toEqual(["eth0", "cni0", "flannel.1"]), {
+        timeout: 10_000,
+      });
       await deleteLinks(lab);
     });
   },

@@ -63,7 +63,10 @@ export const firewalldKind: Kind<null, Layer[] | "stopped", Layer[]> = {
     return {
       what: `firewalld lacks ${id}`,
       saved: [...new Set([...saved, ...missing])],
-      script: lines(missing.includes("permanent") && keepZoneFiles(zoneOf(id)), ...missing.map((where) => command("add", id, where))),
+      script: lines(
+        missing.includes("permanent") && keepZoneFiles(zoneOf(id)),
+        ...missing.map((where) => command("add", id, where)),
+      ),
     };
   },
 
