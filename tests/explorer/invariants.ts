@@ -40,8 +40,12 @@ export function dataSurvives(model: Model, now: Sight): void {
   demand(new Set(identities).size === 1, "there is a second cluster", withData(now));
 }
 
-export function noServerGoesBack({ minors, commonMinor, config }: Model, now: Sight, { launches }: Run): void {
+export function noServerGoesBack({ minors, commonMinor, config, sight }: Model, now: Sight, { launches }: Run): void {
   for (const name of withData(now)) {
+    // That etcd may refuse to start is no excuse for trying.
+    const { data, running } = sight.machines[name];
+    const wentBack = data && running && launches?.[name]?.some((each) => minorOf(each) < minorOf(running.release));
+    demand(!wentBack, "a server was started on an older minor release than it ran", name);
     const release = now.machines[name].running?.release;
     if (!release) continue;
     const had = minors.get(name);

@@ -25,6 +25,7 @@ const FIXED: Record<string, { key: string; usual: string }> = {
   "service-cidr": { key: "network.serviceCidr", usual: "10.43.0.0/16" },
   "cluster-domain": { key: "network.domain", usual: "cluster.local" },
   "datastore-endpoint": { key: "datastore.endpoint", usual: "" },
+  "secrets-encryption": { key: "secretsEncryption or serverConfig.secrets-encryption", usual: "" },
   docker: { key: "runtime", usual: "" },
   "container-runtime-endpoint": { key: "runtime", usual: "" },
   snapshotter: { key: "serverConfig or agentConfig's snapshotter", usual: "overlayfs" },
