@@ -68,7 +68,7 @@ function lieInWait() {
   }
 }
 
-if (isCommand || process.argv[1]?.includes("dynamic-provider")) {
+if (isCommand || /dynamic-provider|pulumi-resource-pulumi-nodejs/.test(process.argv[1] ?? "")) {
   // A preview has a providers' process of its own, which comes first.
   if (existsSync(previewMark)) rmSync(previewMark);
   else lieInWait();
