@@ -2,6 +2,7 @@
 import * as z from "zod";
 import { sha256 } from "../common/fingerprint";
 import { Failure } from "../common/report";
+import { firstQuestion } from "../ssh/first-questions";
 import type { Machine } from "../ssh/machine";
 import type { Script } from "../ssh/shell";
 import { emit, sh } from "../ssh/shell";
@@ -68,8 +69,10 @@ function parse(name: string, text: string): z.output<typeof stored> {
   }
 }
 
+const readLedger = firstQuestion("reading the ledger", sh`[ ! -e ${LEDGER_FILE} ] || cat ${LEDGER_FILE}`);
+
 async function load(machine: Machine): Promise<Ledger> {
-  const text = await machine.run("reading the ledger", sh`[ ! -e ${LEDGER_FILE} ] || cat ${LEDGER_FILE}`);
+  const text = await readLedger(machine);
   if (text === "") return new Ledger(machine.facts.machineId, []);
   const ledger = parse(machine.name, text);
   // A machine without an id gets one with the first package that wants it.

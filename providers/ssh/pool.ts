@@ -4,6 +4,7 @@ import pRetry from "p-retry";
 import { Failure, messageOf, registerSecret, withHeartbeat } from "../common/report";
 import { waitUntil } from "../common/wait";
 import { FACTS_SCRIPT, parseFacts } from "./facts";
+import { askFirstQuestions } from "./first-questions";
 import { logIn } from "./log-in";
 import { Dropped, HostKeyChanged, Unreachable } from "./login-errors";
 import { Machine, stepFailure } from "./machine";
@@ -29,7 +30,7 @@ async function open(name: string, login: Login): Promise<Machine> {
     shouldRetry: ({ error }) => error instanceof Dropped,
   });
   const step = "reading the machine's facts";
-  const result = await connection.run(step, FACTS_SCRIPT, 60);
+  const [result] = await Promise.all([connection.run(step, FACTS_SCRIPT, 60), askFirstQuestions(connection)]);
   if (result.status !== 0) {
     connection.close();
     throw stepFailure(name, step, result);
