@@ -6,6 +6,8 @@ export interface Wait {
   /** Completes "waiting for …". */
   what: string;
   seconds: number;
+  /** Asking starts no k3s process, and so can be done more often for as long as a start usually takes. */
+  isCheap?: boolean;
   /** More for the error message, such as journal lines and what to do. */
   explain?: () => Promise<string> | string;
 }
@@ -22,7 +24,7 @@ export async function waitUntil(wait: Wait, obstacle: () => Promise<string | und
         throw new Failure([headline, await wait.explain?.()].filter(Boolean).join("\n"));
       }
       // Quick at first, for what is nearly done, and gentle on a node that is busy starting.
-      await sleep(Math.min(2000, 25 + waited / 5));
+      await sleep(Math.min(wait.isCheap && waited < 60_000 ? 500 : 2000, 25 + waited / 5));
     }
   };
   await withHeartbeat(wait.node, () => `waiting for ${wait.what}${last ? `: ${last.split("\n")[0]}` : ""}`, poll());

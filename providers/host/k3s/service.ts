@@ -75,7 +75,7 @@ export async function restartService(
   const refusals = async (): Promise<number> =>
     (await journal()).split("\n").filter((line) => KNOWN_CAUSES.some(([sign]) => sign.test(line))).length;
 
-  await waitUntil({ node: machine.name, what: "k3s to start", seconds, explain }, async () => {
+  await waitUntil({ node: machine.name, what: "k3s to start", seconds, isCheap: true, explain }, async () => {
     const { running, restarts } = await services.status(machine, service);
     if (running) return undefined;
     const isSlow = Date.now() - began > QUIET_MS;
