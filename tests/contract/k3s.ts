@@ -113,7 +113,9 @@ export function k3sCases({ connect, address, artifacts, version }: Machines): vo
   test("a server and an agent join, and the agent becomes Ready with its labels and taints", async () => {
     const marks = { "node-label": ["disk=ssd"], "node-taint": ["gpu=yes:NoSchedule"] };
     await Promise.all([start("server2", await joining()), start("agent1", { ...(await joining()), ...marks })]);
-    expect(await (await api("server2")).members()).toContainEqual(expect.objectContaining({ nodeName: "server2", isLearner: false }));
+    expect(await (await api("server2")).members()).toContainEqual(
+      expect.objectContaining({ nodeName: "server2", isLearner: false }),
+    );
     await eventually(async () =>
       expect(await product.askOwnNode(await connect("agent1"), "agent1", DATA)).toMatchObject({
         metadata: { labels: { disk: "ssd" } },

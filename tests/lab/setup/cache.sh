@@ -5,7 +5,7 @@ export K3S_LAB_CACHE=${K3S_LAB_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/k3s-pulumi
 readonly cache=$K3S_LAB_CACHE
 export PATH=${K3S_LAB_PLUGINS:+$K3S_LAB_PLUGINS:}$cache/node/bin:$cache/kubectl/bin:$PATH:$cache/pulumi:$cache/bin:$cache/go/bin:/usr/sbin:/sbin
 
-# For tests, which start Pulumi hundreds of times: each start loads the TypeScript compiler twice. Never for benchmarks.
+# For tests, which start Pulumi hundreds of times, and give each lab a new home. Never for benchmarks.
 cache_compiled_modules() { export NODE_COMPILE_CACHE=$cache/compiled-modules; }
 
 say() { printf '%s\n' "$*" >&2; }
