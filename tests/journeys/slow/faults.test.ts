@@ -11,7 +11,7 @@ import { expectRestored, snapshots } from "../support/cluster";
 const UP = ["up", ...UNATTENDED];
 const DESTROY = ["destroy", ...UNATTENDED];
 /** For each node, on average. */
-const MOST_ROUND_TRIPS = { install: 55, upgrade: 45, removal: 30, destroy: 25 };
+const MOST_ROUND_TRIPS = { install: 55, upgrade: 45, removal: 30, destroy: 20 };
 
 /** How often a wait asks the same again depends on the machine's load. */
 function withoutPolls(trips: RoundTrip[]) {
@@ -74,7 +74,7 @@ journey("faults and counts", { servers: 1, agents: 2, spare: 4, k3s: "instant", 
     await expectRestored(lab, before);
 
     await stack.succeed(UP);
-    const afterTheStop = { fault: "power", step: /mountinfo/, afterMs: 0 } as const;
+    const afterTheStop = { fault: "power", step: /umount -c|ip -o link/, afterMs: 0 } as const;
     expect((await watchedRun(stack, DESTROY, afterTheStop)).struck).toBeDefined();
     await stack.succeed(DESTROY);
     await expectRestored(lab, before);
