@@ -7,6 +7,8 @@ import { k3sProcess } from "../support/flavours";
 
 const TOKEN = "correct-horse-9";
 
+const IDLE_SERVICE = "#!/sbin/openrc-run\nsupervisor=supervise-daemon\ncommand=/bin/sleep\ncommand_args=9999\n";
+
 /** In the form that k3s's installer gives it. */
 const initScript = (role: string) => `#!/sbin/openrc-run
 supervisor=supervise-daemon
@@ -45,6 +47,7 @@ const flavours = { server1: "openrc+busybox", agent1: "read-only-usr", spare1: "
 
 journey("the commands under OpenRC", { agents: 1, spare: 1, k3s: "instant", flavours }, (lab) => {
   const kubectl = (args: string) => lab.exec("server1", `HOME=/proc/none k3s kubectl ${args}`);
+  const placesOfIdle = () => lab.exec("spare1", "find /etc/runlevels /run/openrc/started -name idle");
   let fresh;
 
   async function importFromServer(): Promise<void> {
@@ -75,8 +78,9 @@ journey("the commands under OpenRC", { agents: 1, spare: 1, k3s: "instant", flav
     const host = await lab.address("spare1");
     await lab.configure((config) => {
       config.artifacts.fetchOnNodes = true;
-      config.nodes.spare1 = { host, role: "agent" };
+      config.nodes.spare1 = { host, role: "agent", prep: { services: ["idle"] } };
     });
+    await lab.exec("spare1", "cat >/etc/init.d/idle; chmod 755 /etc/init.d/idle", { stdin: IDLE_SERVICE });
     const obstacle = "/etc/rancher/k3s/config.yaml.d/50-local.yaml";
     await lab.exec("spare1", `echo 'lb-server-port: many' | install -D /dev/stdin ${obstacle}`);
     const output = await failedUp(lab);
@@ -85,6 +89,7 @@ journey("the commands under OpenRC", { agents: 1, spare: 1, k3s: "instant", flav
 
     await lab.exec("spare1", `rm ${obstacle}`);
     await lab.up();
+    expect(await placesOfIdle()).toBe("/etc/runlevels/default/idle\n/run/openrc/started/idle\n");
   });
 
   test("restart, reboot, logs, exec, status and support-bundle work", async () => {
@@ -111,11 +116,11 @@ journey("the commands under OpenRC", { agents: 1, spare: 1, k3s: "instant", flav
 
   test("a snapshot is restored", async () => {
     const file = join(lab.scratch, "backup.age");
-    await kubectl("annotate node spare1 taken=before");
+    await kubectl("annotate node server1 taken=before");
     await succeeds(cli(lab, "snapshot", file));
-    await kubectl("annotate node spare1 taken=after --overwrite");
+    await kubectl("annotate node server1 taken=after --overwrite");
     await succeeds(cli(lab, "restore", file, "--yes"));
-    expect(JSON.parse(await kubectl("get node spare1 -o json")).metadata.annotations.taken).toBe("before");
+    expect(JSON.parse(await kubectl("get node server1 -o json")).metadata.annotations.taken).toBe("before");
   });
 
   test("import --from reads our own layout, and destroy removes k3s", async () => {
@@ -127,6 +132,7 @@ journey("the commands under OpenRC", { agents: 1, spare: 1, k3s: "instant", flav
     await lab.configure((config) => (config.removal = { destroyAdopted: true }));
     await lab.up();
     await lab.destroy();
+    expect(await placesOfIdle()).toBe("");
     const left = (node: string) =>
       lab.exec(node, "find /etc /opt /usr/local /var/log /var/lib -maxdepth 3 -name 'k3s*'");
     expect(await eachNode(["server1", "spare1"], left)).toEqual({ server1: "", spare1: "" });

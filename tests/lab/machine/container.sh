@@ -82,7 +82,7 @@ container_stop() { lxc stop "$1" --kill; }
 container_exec() {
   local node=$1
   shift
-  lxc attach "$node" --clear-env --set-var HOME=/root --set-var "PATH=/usr/lib/lab/sbin:/usr/lib/lab/bin:$node_path" -- "$@"
+  lxc attach "$node" --clear-env --set-var HOME=/root --set-var "PATH=/usr/lib/lab/bin:/usr/lib/lab/sbin:$node_path" -- "$@"
 }
 
 # LXC leaves its cgroups behind when it is killed. One that still holds a dying process cannot be removed yet.
