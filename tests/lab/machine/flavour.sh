@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2030,SC2031
 # What makes a container another sort of machine. Each file in tests/lab/flavours may set:
 #   packages       an array of Debian packages, which are installed once into a cached layer
 #   lxc_settings   an array of lines for the container's config
@@ -43,16 +43,16 @@ print_lxc_settings() { printf '%s\n' "${lxc_settings[@]}"; }
 packages_of() { with_flavours "$1" print_packages | sort -u | xargs; }
 
 ensure_flavour() {
-  local wanted
-  read -ra wanted < <(packages_of "$1")
-  if ((${#wanted[@]} > 0)); then ensure_layer "${wanted[@]}"; fi
+  local names
+  read -ra names < <(packages_of "$1")
+  if ((${#names[@]} > 0)); then ensure_layer "${names[@]}"; fi
 }
 
 # The read-only folders below the node's own files, the topmost first.
 layers_under() {
-  local wanted
-  read -ra wanted < <(packages_of "$(flavour_of "$1")")
-  if ((${#wanted[@]} > 0)); then printf '%s:' "$(layer_of "${wanted[@]}")/root"; fi
+  local names
+  read -ra names < <(packages_of "$(flavour_of "$1")")
+  if ((${#names[@]} > 0)); then printf '%s:' "$(layer_of "${names[@]}")/root"; fi
   echo "$container_image/root"
 }
 
@@ -69,6 +69,7 @@ apply_flavour() {
 }
 
 # For a flavour that replaces the usual tools. `scripts/lab exec` still finds them, and an SSH login does not.
+# shellcheck disable=SC2034
 readonly keep_tools_for_the_lab=(
   "lxc.mount.entry = $container_image/root/usr/bin usr/lib/lab/bin none bind,ro,create=dir 0 0"
   "lxc.mount.entry = $container_image/root/usr/sbin usr/lib/lab/sbin none bind,ro,create=dir 0 0"
