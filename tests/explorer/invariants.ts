@@ -40,7 +40,8 @@ export function dataSurvives(model: Model, now: Sight): void {
   demand(new Set(identities).size === 1, "there is a second cluster", withData(now));
 }
 
-export function noServerGoesBack({ minors, commonMinor, config, sight }: Model, now: Sight, { launches }: Run): void {
+export function noServerGoesBack(model: Model, now: Sight, { launches }: Run): void {
+  const { minors, commonMinor, config, sight, takenBack } = model;
   for (const name of withData(now)) {
     // That etcd may refuse to start is no excuse for trying.
     const { data, running } = sight.machines[name];
@@ -49,7 +50,8 @@ export function noServerGoesBack({ minors, commonMinor, config, sight }: Model, 
     const release = now.machines[name].running?.release;
     if (!release) continue;
     const had = minors.get(name);
-    demand(minorOf(release) >= (had ?? commonMinor), "a server runs an older minor release than its data", name);
+    const isOlder = minorOf(release) < (had ?? commonMinor);
+    demand(!isOlder || takenBack.has(name), "a server runs an older minor release than its data", name);
     // Where the ground cannot tell what was started, the steps are taken on trust.
     const steps = (launches ? (launches[name] ?? []) : (config.upgrade?.via ?? [])).map(minorOf);
     let reached = had ?? Infinity;

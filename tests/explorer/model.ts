@@ -70,6 +70,8 @@ export class Model {
   readonly keepingData = new Set<NodeName>();
   /** The newest minor release that has been seen running on each server's data. */
   readonly minors = new Map<NodeName, number>();
+  /** The servers that the user has given an older minor release than that, until they are back on it. */
+  readonly takenBack = new Set<NodeName>();
   /** The newest that all servers have reached. */
   commonMinor = 0;
 
@@ -99,6 +101,7 @@ export function remember(model: Model, now: Sight): void {
   for (const [name, { data, running }] of Object.entries(now.machines)) {
     if (!data) model.minors.delete(name);
     else if (running) model.minors.set(name, Math.max(minorOf(running.release), model.minors.get(name) ?? 0));
+    if (!data || (running && minorOf(running.release) === model.minors.get(name))) model.takenBack.delete(name);
   }
   const holders = Object.values(now.machines).filter(({ data }) => data);
   if (holders.length === 0) [model.identity, model.commonMinor] = [undefined, 0];

@@ -37,6 +37,8 @@ export interface Comparison extends K3sState {
   joined: boolean;
   /** A restart was begun and never seen through, so k3s may or may not run with the files that are there. */
   isMidRestart?: boolean;
+  /** We last started it with exactly the wanted files, whatever has been put in their place since. */
+  wasStartedAsWanted?: boolean;
   /** Why k3s must restart. */
   stale: string[];
   /** What can be fixed while it runs. */
@@ -91,7 +93,7 @@ done`;
     ]);
     const behind = edited.length === 0 && started.stamp !== files.stamp ? ["k3s was started with other settings"] : [];
     const stale = [...edited, ...behind, ...(pem ? nearExpiry("the node's certificate", pem) : [])];
-    return { ...state, joined: true, isMidRestart: started.stamp === "", stale, untidy: [...untidy, ...unwanted] };
+    return { ...state, joined: true, isMidRestart: started.stamp === "", wasStartedAsWanted: started.stamp === files.stamp, stale, untidy: [...untidy, ...unwanted] };
   }
 
   /** Writes the files. With `restarting`, it first notes that k3s no longer runs with them, in case we are cut off. */

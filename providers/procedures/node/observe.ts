@@ -63,6 +63,8 @@ export async function observe(installation: Installation): Promise<Observation> 
   const running = comparison.unit.running ? reported : undefined;
   // Just after a restart, the Node may not tell the new release yet.
   const candidates = comparison.isMidRestart ? [running, installed] : [running ?? installed];
+  // An older binary that was put there by hand does not make the data any older.
+  if (comparison.wasStartedAsWanted) candidates.push(inputs.version);
   const [newest] = candidates.filter((each) => each !== undefined).sort((a, b) => compareReleases(b, a));
 
   const otherRelease = reported && reported !== inputs.version ? [`the node runs ${reported}`] : [];
