@@ -26,6 +26,8 @@ export class ClusterRun {
   readonly behind = new Set<string>();
   /** The Nodes that this run has taken out of service, and whose upgrade gates it will see to. */
   readonly disrupted = new Set<string>();
+  /** The nodes that are being started out of turn. One may come up by itself just before it is restarted. */
+  readonly recovering = new Set<string>();
   /** The name of the snapshot from before this run's upgrade. */
   upgradeSnapshot?: Promise<string | undefined>;
   /** Searches for a server's API that are under way, by the server that they leave out. */
@@ -53,6 +55,10 @@ export class ClusterRun {
   /** Settles when the last server that asked for a turn has had it. */
   #serverTurn: Promise<unknown> = Promise.resolve();
   readonly #agentsAtWork = new Set<Promise<unknown>>();
+
+  get isAnyInTurn(): boolean {
+    return this.#atWork.size > 0;
+  }
 
   /** Lets no other node start any work. */
   halt(node: string): void {

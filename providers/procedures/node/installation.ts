@@ -93,7 +93,14 @@ done`;
     ]);
     const behind = edited.length === 0 && started.stamp !== files.stamp ? ["k3s was started with other settings"] : [];
     const stale = [...edited, ...behind, ...(pem ? nearExpiry("the node's certificate", pem) : [])];
-    return { ...state, joined: true, isMidRestart: started.stamp === "", wasStartedAsWanted: started.stamp === files.stamp, stale, untidy: [...untidy, ...unwanted] };
+    return {
+      ...state,
+      joined: true,
+      isMidRestart: started.stamp === "",
+      wasStartedAsWanted: started.stamp === files.stamp,
+      stale,
+      untidy: [...untidy, ...unwanted],
+    };
   }
 
   /** Writes the files. With `restarting`, it first notes that k3s no longer runs with them, in case we are cut off. */

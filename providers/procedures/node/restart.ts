@@ -4,6 +4,7 @@ import { Failure, messageOf, progress } from "../../common/report";
 import { copyStoppedDatastore } from "../../host/k3s/datastore";
 import { k3s } from "../../host/k3s/paths";
 import { restartService } from "../../host/k3s/service";
+import { Api } from "../../kubernetes/api";
 import type { Script } from "../../ssh/shell";
 import { sh } from "../../ssh/shell";
 import { writeJoin } from "../join-file";
@@ -69,24 +70,42 @@ async function restartOrRollBack(change: NodeChange, expected: Partial<Expectati
   }
 }
 
-/** k3s is down already, so there is nothing to drain and no turn to wait for. */
-export function recover(change: NodeChange): Promise<void> {
+async function startOutOfTurn(change: NodeChange): Promise<void> {
   const { installation, observed, peers } = change;
-  const { machine, inputs, claim, dataDir } = installation;
-  const start = async (): Promise<void> => {
-    const [{ data }, { stoppedServers }] = [observed, runOf(peers)];
-    if (data && isUpgrade(inputs, observed)) {
-      const copy = await stoppedServers(() => copyStoppedDatastore(machine, dataDir, data, "before-upgrade"));
-      progress(machine.name, `saved a copy of its datastore as ${copy}`);
+  const { machine, inputs, dataDir } = installation;
+  const [{ data }, { stoppedServers }] = [observed, runOf(peers)];
+  if (data && isUpgrade(inputs, observed)) {
+    const copy = await stoppedServers(() => copyStoppedDatastore(machine, dataDir, data, "before-upgrade"));
+    progress(machine.name, `saved a copy of its datastore as ${copy}`);
+  }
+  progress(machine.name, "starting k3s");
+  if (data === "etcd") await stoppedServers(() => startStoppedServers(peers, machine));
+  await restartOrRollBack(change, { ready: observed.joined && peers.bundledCni });
+}
+
+/** k3s is down already, so there is nothing to drain and no turn to wait for. */
+export async function recover(change: NodeChange): Promise<void> {
+  const { installation, observed, peers } = change;
+  const { machine, claim } = installation;
+  const run = runOf(peers);
+  // It may have come up while we waited for the lock, and another server may since have stopped in reliance on it.
+  const isReliedOn = async (): Promise<boolean> =>
+    observed.data === "etcd" && run.isAnyInTurn && !(await new Api(machine, claim).obstacle());
+  const start = async (): Promise<boolean> => {
+    run.recovering.add(machine.name);
+    try {
+      if (await isReliedOn()) return false;
+      await startOutOfTurn(change);
+    } finally {
+      run.recovering.delete(machine.name);
     }
-    progress(machine.name, "starting k3s");
-    if (data === "etcd") await stoppedServers(() => startStoppedServers(peers, machine));
-    await restartOrRollBack(change, { ready: observed.joined && peers.bundledCni });
     await finishDisruption(peers, await (await findApi(peers)).node(claim.nodeName));
+    return true;
   };
-  return runOf(peers).haltOnFailure(machine.name, () =>
+  const isStarted = await run.haltOnFailure(machine.name, () =>
     withLockIfApiIsUp(peers, () => readyServer(peers, machine.name), start),
   );
+  if (!isStarted) await rollingRestart(change);
 }
 
 export function rollingRestart(change: NodeChange): Promise<void> {

@@ -131,7 +131,10 @@ export async function memberHealth(api: Api, peers: Peers): Promise<MemberHealth
       .filter((member) => !member.isLearner)
       .map(async ({ nodeName }) => {
         const server = servers.find((candidate) => candidate?.claim.nodeName === nodeName);
-        if (server) return { nodeName, name: server.machine.name, healthy: !(await server.obstacle()) };
+        if (server) {
+          const { name } = server.machine;
+          return { nodeName, name, healthy: !(await server.obstacle()) && !runOf(peers).recovering.has(name) };
+        }
         // The Node of a server that has just died is still Ready, so only a paused one is taken at its word.
         if (!onlyPausedAreSilent && !peers.pausedNodes.includes(nodeName)) return { nodeName, healthy: false };
         const node = await api.node(nodeName);
