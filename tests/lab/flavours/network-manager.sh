@@ -4,5 +4,7 @@
 packages=(network-manager)
 
 set_up() {
+  # It brings logind's sessions along, whose mount outlasts a login by some seconds.
+  sed -i /pam_systemd/d "$1/etc/pam.d/common-session"
   printf '[main]\ndns=none\n[keyfile]\nunmanaged-devices=interface-name:eth0\n' >"$1/etc/NetworkManager/conf.d/lab.conf"
 }
