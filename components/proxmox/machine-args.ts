@@ -139,7 +139,7 @@ export function drainedSettings(placement: Placement): { settings: ContainerSett
 function laterChanges(placement: Placement, type: "container" | "vm"): string[] {
   if (type === "container") return drainedSettings(placement).paths;
   // It follows from the image, and a new image is for new machines.
-  return needsV3(placement) && !(isMap(placement.raw?.cpu) && placement.raw.cpu.type) ? ["cpu.type"] : [];
+  return isMap(placement.raw?.cpu) && placement.raw.cpu.type ? [] : ["cpu.type"];
 }
 
 /** What counts only when a machine is created, so that changing it must not replace one. */

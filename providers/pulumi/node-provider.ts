@@ -91,20 +91,27 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
 
   /**
    * Ownership is taken last, so that the old copy stays the owner if the new one is never saved. Where nothing is owned
-   * yet, it is taken with the first change, which saves a write.
+   * yet, it is taken with the first change, which saves a write; but a failed update would not save a new generation.
    */
-  const asOwner = async <T>(machine: Machine, node: Target, generation: string, work: () => Promise<T>): Promise<T> => {
+  const asOwner = async <T>(
+    machine: Machine,
+    node: Target,
+    previous: Generated | undefined,
+    work: () => Promise<T>,
+  ): Promise<T & Generated> => {
+    const generation = previous?.generation ?? randomUUID();
     const ownership: Wanted = { owner: ownerOf(node, part, "generation"), items: [generationMemo.set(generation)] };
     const ridesWith = on.owns.map((owned) => ownerOf(node, owned));
     const ledger = await ledgerOf(machine);
     const ownsAny = ledger.entries.some(({ owners }) =>
       owners.some((owner) => ridesWith.some((own) => isOwnedBy(owner, own))),
     );
-    const isFirstCopy = !ownsAny && generationMemo.read(ledger) === undefined;
+    const isSaved = !previous || previous.generation !== undefined;
+    const isFirstCopy = isSaved && !ownsAny && generationMemo.read(ledger) === undefined;
     const result = await (isFirstCopy ? recordingAlso(machine, { ...ownership, ridesWith }, work) : work());
     // The work may have rebooted the machine.
     await reconcileAll(await connect(node), [ownership]);
-    return result;
+    return { ...result, generation };
   };
 
   const isSuperseded = async (machine: Machine, { node, generation }: Inputs & Generated): Promise<boolean> => {
@@ -140,9 +147,7 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
       const machine = await connect(node);
       runOf(node).hasChangedNodes = true;
       try {
-        const generation = previous?.generation ?? randomUUID();
-        const applied = await asOwner(machine, node, generation, () => on.apply(machine, inputs, context, previous));
-        return { ...applied, generation };
+        return await asOwner(machine, node, previous, () => on.apply(machine, inputs, context, previous));
       } catch (error) {
         throw on.isAtomic ? error : new Unfinished(error);
       }

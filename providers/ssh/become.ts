@@ -7,9 +7,12 @@ import { detachedShell } from "./terminal";
 export interface Marks {
   /** What sudo is told to prompt with. */
   prompt: string;
-  /** What root prints, with the connection's addresses, before its shell starts to read. */
+  /** What root prints, with `READY` and the connection's addresses, before its shell starts to read. */
   ready: string;
 }
+
+/** Root adds it to the mark, because sudo quotes the whole command line when it refuses. */
+export const READY = "-as-root";
 
 /** What sudo and doas say when they would go on with a terminal. */
 export const ASKS_FOR_TERMINAL = /must have a tty|^doas: (Authentication|Authorization|a tty is) required/m;
@@ -26,7 +29,7 @@ export function needsTerminal(login: Login): boolean {
 /** One line, so that the user's shell has read all of it before sudo looks for a password. */
 export function becomeRoot({ become }: Login, { prompt, ready }: Marks, onTerminal: boolean): Script {
   // Only sudo says who logged in, so the others are made to look like it.
-  const announce = sh`export SUDO_USER="$2" && echo "$0 $1"`;
+  const announce = sh`export SUDO_USER="$2" && echo "$0"${READY} "$1"`;
   const shell = onTerminal ? detachedShell(announce) : sh`${announce} && exec sh`;
   const ways = {
     sudo: sh`exec sudo -S -p ${prompt} sh "$@"`,

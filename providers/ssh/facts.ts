@@ -1,4 +1,5 @@
 // What is true of a machine for as long as one connection lasts.
+import type { Part, Script } from "./shell";
 import { sh } from "./shell";
 
 export interface Facts {
@@ -23,6 +24,11 @@ export interface Facts {
   bootId: string;
 }
 
+/** BusyBox's `-w` always holds for root. On a read-only mount, rmdir fails for that before it finds nothing to remove. */
+export function isWritable(folder: Part): Script {
+  return sh`{ [ -w ${folder} ] && case $(rmdir ${folder}/.k3s-pulumi-absent 2>&1) in *Read-only*) false ;; esac; }`;
+}
+
 export const FACTS_SCRIPT = sh`set +e
 [ -r /etc/os-release ] && . /etc/os-release
 echo "$ID $ID_LIKE"; echo "$VERSION_ID"; uname -nrm
@@ -34,7 +40,7 @@ for file in /proc/self/uid_map /etc/machine-id /proc/sys/kernel/random/boot_id; 
 done
 echo "$openrc"
 for folder in /usr/local/bin /usr/local /usr; do [ ! -d $folder ] || break; done
-[ -e /usr/local/bin/k3s ] || { [ -w $folder ] && [ ! -e /opt/bin/k3s ]; } || echo yes`;
+[ -e /usr/local/bin/k3s ] || { ${isWritable(sh`$folder`)} && [ ! -e /opt/bin/k3s ]; } || echo yes`;
 
 /** What `systemd-detect-virt` and `openrc --sys` say of a machine that has its own kernel. */
 const NO_CONTAINER = ["", "none", "uml", "xen0", "xenu"];

@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import type { LimitFunction } from "p-limit";
 import pLimit from "p-limit";
 import { Failure } from "../common/report";
-import { ASKS_FOR_TERMINAL, becomePassword, becomeRoot, needsTerminal, promptsIn } from "./become";
+import { ASKS_FOR_TERMINAL, becomePassword, becomeRoot, needsTerminal, promptsIn, READY } from "./become";
 import type { Connection } from "./connection";
 import { DroppedByJumpHost, hostKeyShown, loginError, passwordError } from "./login-errors";
 import { unlessRefused } from "./refusals";
@@ -95,7 +95,7 @@ function startShell(name: string, login: Login, onTerminal: boolean): Promise<Co
     function onOutput(chunk: Buffer): void {
       stdout += chunk.toString();
       if (!hasStarted) return stdout.includes(marks.raw) ? start() : undefined;
-      const connection = new RegExp(`${marks.ready} (.*)\r?\n`).exec(stdout)?.[1];
+      const connection = new RegExp(`${marks.ready}${READY} (.*)\r?\n`).exec(stdout)?.[1];
       if (connection === undefined) return answerPrompt();
       ssh.off("close", onClose).stdout.off("data", onOutput);
       ssh.stderr.off("data", onError).resume();

@@ -71,9 +71,11 @@ function hostKeyOptions(folder: string, hostKey: string | undefined): string[] {
 }
 
 /** Options on the command line do not reach a jump host's ssh, which so stays in batch mode. */
-function passwordOptions(hasKey: boolean): string[] {
-  // An agent full of keys could use up the server's tries before the password's turn.
-  const methods = hasKey ? "publickey,password,keyboard-interactive" : "password,keyboard-interactive,publickey";
+function passwordOptions(hasKey: boolean, password: string): string[] {
+  // An agent full of keys could use up the server's tries before the password's turn. But the variable reaches every
+  // machine, also those that take a key and must not be shown it.
+  const keysFirst = hasKey || password === process.env.K3S_SSH_PASSWORD;
+  const methods = keysFirst ? "publickey,password,keyboard-interactive" : "password,keyboard-interactive,publickey";
   return ["BatchMode=no", "NumberOfPasswordPrompts=1", `PreferredAuthentications=${methods}`];
 }
 
@@ -117,7 +119,7 @@ export function sshCommand(login: Login): SshCommand {
     "ControlPath=none",
     // An agent full of other keys would use up the server's tries before ours is offered.
     ...(hasKey ? ["IdentitiesOnly=yes"] : []),
-    ...(login.password ? passwordOptions(hasKey) : []),
+    ...(login.password ? passwordOptions(hasKey, login.password) : []),
   ];
   const options = [
     ...["-F", join(folder, "config")],

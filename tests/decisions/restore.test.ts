@@ -156,3 +156,11 @@ describe("from S3, onto blank servers and with no state", () => {
     expect(markOn(machine("cp1"))).toBe("saved");
   });
 });
+
+test("a restore is refused, before anything stops, while a mount lies inside a server's datastore", async () => {
+  const { stack, machine, inOrder } = await running("cp1", { token: TOKEN });
+  const snapshot = takeSnapshot(machine("cp1"));
+  machine("cp1").sh(`echo '30 21 8:16 / ${SERVER}/db/etcd rw - ext4 /dev/sdb rw' >>/proc/self/mountinfo`);
+  await fails(restore(stack, snapshot), `${SERVER}/db/etcd is a mount`);
+  expect(inOrder("stopped")).toEqual([]);
+});

@@ -230,3 +230,16 @@ test.each([
   expect(machine("cp1").differences().join("\n")).toMatch(copy);
   expect(machine("cp1").runningRelease).toBe(NEXT_PATCH);
 });
+
+test("a node that was paused from the start, and whose first install failed, gets no generation that the state lacks", async () => {
+  const { world, stack, addMachines, machine, changed } = await running("cp1");
+  addMachines("w1");
+  await succeeds(stack.set("nodes.w1", { ...entry("w1"), paused: true }).up());
+  const mend = world.crashK3s(({ nodeName }) => nodeName === "w1");
+  await fails(stack.set("nodes.w1.paused", undefined).up());
+  mend();
+  const hasGeneration = (name) => machine(name).read("/var/lib/k3s-pulumi/ledger.json").includes("generation/k3s");
+  expect(["cp1", "w1"].filter(hasGeneration)).toEqual(["cp1"]);
+  await succeeds(stack.set("nodes.w1", undefined).up());
+  expect(changed()).not.toContain("w1");
+});

@@ -234,7 +234,8 @@ describe("containers, a VM and bare metal in one cluster", () => {
   ])("a new VM from %s has the CPU %s", async (name, type) => {
     const vm = (await deploy(mixed({}, { image: `https://example.com/${name}` }), { outputs })).one("VmLegacy");
     expect(vm.inputs.cpu.type).toBe(type);
-    expect(vm.options.ignorechangesList.includes("cpu.type")).toBe(type === "x86-64-v3");
+    // A later image must not take from a VM the CPU that its system needs.
+    expect(vm.options.ignorechangesList).toContain("cpu.type");
   });
 
   test("consent frees one machine, and holds the others", async () => {

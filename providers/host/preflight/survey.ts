@@ -1,4 +1,5 @@
 // Everything that the checks look at, read by one script that changes nothing.
+import { isWritable } from "../../ssh/facts";
 import type { Facts } from "../../ssh/facts";
 import type { Machine } from "../../ssh/machine";
 import type { Script } from "../../ssh/shell";
@@ -55,7 +56,7 @@ const PROCESSES = sh`for file in $(grep -lsxE 'k3s|k3s-server|k3s-agent|kubelet|
 done`;
 
 function imageScript(packages: string[]): Script {
-  return sh`[ -w /usr ] || {
+  return sh`${isWritable("/usr")} || {
   echo read-only
   for name in rpm-ostree transactional-update; do command -v $name >/dev/null && echo "installer $name"; done
   for name in ${packages}; do
@@ -82,7 +83,7 @@ cd -P "$path/" && stat -f -c '%a %S' . && echo "$PWD"`,
     section("zfs", sh`read -r line </sys/module/zfs/version && echo "$line"`),
     section(
       "readOnly",
-      sh`for path in /etc ${paths.prefix} /var/lib; do [ ! -e $path ] || [ -w $path ] || echo $path; done`,
+      sh`for path in /etc ${paths.prefix} /var/lib; do [ ! -e $path ] || ${isWritable(sh`$path`)} || echo $path; done`,
     ),
     section("cgroup2", sh`read -r line </sys/fs/cgroup/cgroup.controllers && echo "v2 $line"`),
     section("cgroup1", existing(sh`/sys/fs/cgroup/*/tasks`)),

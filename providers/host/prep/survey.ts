@@ -1,12 +1,13 @@
 // One look at what a machine has, so that a subject with nothing to do costs no round trip.
 import type { Ledger } from "../../ledger/ledger";
 import { ledgerOf } from "../../ledger/ledger";
+import { isWritable } from "../../ssh/facts";
 import type { Machine } from "../../ssh/machine";
 import { sh } from "../../ssh/shell";
 import { MANAGERS, PACKAGES } from "./distributions";
 
 const TRAITS = {
-  writableUsr: sh`[ -w /usr ]`,
+  writableUsr: isWritable("/usr"),
   apparmor: sh`grep -qs Y /sys/module/apparmor/parameters/enabled`,
   selinux: sh`[ -e /sys/fs/selinux/enforce ]`,
   ufw: sh`command -v ufw && grep -Eiqs '^ENABLED="?yes' /etc/ufw/ufw.conf`,

@@ -1,10 +1,13 @@
 // The servers as a restore finds them. Their data is set aside, and put back if the snapshot does not come up.
-import { allReported, messageOf, progress } from "../../common/report";
+import { isWithin } from "../../../config/sections/mounts";
+import { allReported, Failure, messageOf, progress } from "../../common/report";
 import { waitUntil } from "../../common/wait";
 import { undoChanges } from "../../host/changes";
 import { serviceOf } from "../../host/k3s/paths";
 import type { Join, K3sState, RunningFiles } from "../../host/k3s/state";
 import { installOwner, joinMemo, k3sStateOf, startedMemo } from "../../host/k3s/state";
+import { mountPoints } from "../../host/os/mounts";
+import { realPath, removeTrees } from "../../host/os/portable";
 import { servicesOf } from "../../host/os/services";
 import { ledgerOf } from "../../ledger/ledger";
 import type { Machine } from "../../ssh/machine";
@@ -36,8 +39,24 @@ interface Settings {
 
 const stop = ({ facts }: Machine): Script => servicesOf(facts).stop(serviceOf("server"));
 
+/** A mount there would move aside with its folder, and come back over the restored data at k3s's next start. */
+async function refuseMounts(machine: Machine, dataDir: string): Promise<void> {
+  const [folder, mounts] = await Promise.all([
+    machine.run("resolving the data directory", realPath(`${dataDir}/server`)),
+    mountPoints(machine),
+  ]);
+  const mounted = mounts.find((path) => DATA.some((name) => isWithin(path, `${folder.trim()}/${name}`)));
+  if (!mounted) return;
+  throw new Failure(
+    `${machine.name}: ${mounted} is a mount, so the old data cannot be set aside. Nothing was restored. ` +
+      `Mount that storage at ${dataDir}/server or above, or restore onto a blank machine without it.`,
+  );
+}
+
 async function observe(node: Target, dataDir: string): Promise<Server> {
-  const state = await k3sStateOf(await connect(node), "server", dataDir);
+  const machine = await connect(node);
+  await refuseMounts(machine, dataDir);
+  const state = await k3sStateOf(machine, "server", dataDir);
   const api = state.unit.running ? await reachServer(node) : undefined;
   return { ...state, node, wasServing: api !== undefined && !(await api.obstacle()) };
 }
@@ -111,7 +130,7 @@ for name in ${DATA}; do [ ! -e $name ] || { mkdir -p -m 700 ${this.#aside}; mv $
     const script = lines(
       wasRewritten && stop(machine),
       sh`cd ${this.#folder} 2>/dev/null || exit 0`,
-      wasRewritten && sh`rm -rf --one-file-system ${DATA}`,
+      wasRewritten && removeTrees(DATA),
       sh`[ -d ${this.#aside} ] || exit 0
 for name in ${DATA}; do [ ! -e ${this.#aside}/$name ] || mv -T ${this.#aside}/$name $name; done
 rmdir ${this.#aside}`,

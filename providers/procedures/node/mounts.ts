@@ -10,7 +10,7 @@ import { mountsBeforeK3s, mountSubject, savedMounts } from "../../host/prep/moun
 import { mountedAt } from "../../host/prep/mounts/mounted";
 import type { MountPlan, MountsFound } from "../../host/prep/mounts/plan";
 import { mayFormat, planMounts } from "../../host/prep/mounts/plan";
-import { definitionRefusal, hidingRefusal, sourceRefusal } from "../../host/prep/mounts/refusals";
+import { definitionRefusal, fstabTargets, hidingRefusal, sourceRefusal } from "../../host/prep/mounts/refusals";
 import type { WantedSystem } from "../../host/prep/settings";
 import { files } from "../../host/prep/system/files";
 import { ledgerOf } from "../../ledger/ledger";
@@ -24,7 +24,8 @@ async function observeMounts(machine: Machine, { mounts = [], dataDir }: WantedS
   const mounted = await Promise.all(
     [...byPath].map(async ([path, mount]) => [path, await mountedAt(machine, mount)] as const),
   );
-  return { saved, mounted: new Map(mounted), hasJoined: await hasJoined(machine), dataDir };
+  const inFstab = saved.some(({ found }) => found) ? await fstabTargets(machine) : [];
+  return { saved, mounted: new Map(mounted), inFstab, hasJoined: await hasJoined(machine), dataDir };
 }
 
 function refuse(machine: Machine, reasons: (string | false | undefined)[]): void {
@@ -43,7 +44,7 @@ async function checkAhead(machine: Machine, wanted: Mount[], found: MountsFound,
   const reasons = await Promise.all([
     ...fresh.map((mount) => definitionRefusal(machine, mount)),
     ...due.map((mount) => sourceRefusal(machine, mount, wanted, mayFormat(mount, found))),
-    ...due.filter(isUncovered).map((mount) => hidingRefusal(machine, mount)),
+    ...due.filter(isUncovered).map((mount) => hidingRefusal(machine, mount, found.hasJoined && fresh.includes(mount))),
   ]);
   refuse(machine, [...plan.refusals, ...reasons]);
 }

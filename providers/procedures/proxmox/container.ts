@@ -3,15 +3,14 @@
 import type { LimitFunction } from "p-limit";
 import pLimit from "p-limit";
 import * as z from "zod";
-import { Failure, note, progress, withHeartbeat } from "../../common/report";
+import { Failure, note, progress } from "../../common/report";
 import { differences, reconcile, undoChanges } from "../../host/changes";
 import { hasJoined } from "../../host/k3s/state";
 import { withoutLines } from "../../host/proxmox/conf";
 import type { Located } from "../../host/proxmox/hypervisor";
 import { guestOwner, locate, NotLocated, reachHypervisor, unlessDown } from "../../host/proxmox/hypervisor";
 import { containerLines, linesKind, ownLines } from "../../host/proxmox/lines";
-import { awaitUnlocked, restart, RESTART_SECONDS, setOptions } from "../../host/proxmox/pct";
-import type { Changes } from "../../host/proxmox/settings";
+import { awaitUnlocked, RESTART_SECONDS } from "../../host/proxmox/pct";
 import { changesFor, containerSettings } from "../../host/proxmox/settings";
 import type { Share } from "../../host/proxmox/share";
 import { share, SHARE_SUBJECTS } from "../../host/proxmox/share";
@@ -19,12 +18,12 @@ import { ledgerOf } from "../../ledger/ledger";
 import type { Subject } from "../../ledger/subject";
 import type { Machine } from "../../ssh/machine";
 import { awaitMachine, connect, connectIfThere } from "../../ssh/pool";
-import { lines } from "../../ssh/shell";
 import type { Target } from "../../ssh/target";
 import { expectedHostKey, login, target, withHostKey } from "../../ssh/target";
 import { peers } from "../peers";
 import { finishEarlierReboot, whileDrained } from "../rollout/disruption";
 import { isLost, runOf } from "../run";
+import { restartContainer } from "./restart";
 
 export const containerInputs = z.object({
   node: target,
@@ -101,22 +100,6 @@ async function wrongWith(at: Located, given: ContainerInputs, subject: Subject<S
 
 async function recordOf({ machine }: Located, vmId: number): Promise<{ own?: Seen["own"]; staleBoot?: string }> {
   return (await ledgerOf(machine)).saved(linesKind).get(String(vmId)) ?? {};
-}
-
-async function restartContainer(
-  { machine: hypervisor }: Located,
-  vmId: number,
-  node: Target,
-  old: Machine,
-  changes: Changes,
-): Promise<void> {
-  await awaitUnlocked(hypervisor, vmId);
-  const step = `restarting container ${vmId}`;
-  progress(node.name, step);
-  old.connection.close();
-  const script = lines(Object.keys(changes).length > 0 && setOptions(vmId, changes), restart(vmId));
-  await withHeartbeat(node.name, () => step, hypervisor.run(step, script, RESTART_SECONDS));
-  await awaitMachine(node, RESTART_SECONDS, old.facts.bootId);
 }
 
 /** One that does not answer keeps the node's entries until its own resource is deleted. */

@@ -15,7 +15,7 @@ import type { WithContext } from "../../pulumi/context";
 import type { WithOutlook } from "../../pulumi/preview";
 import { doubtsIn } from "../../pulumi/preview";
 import type { Bag } from "../../pulumi/provider";
-import { defineProvider } from "../../pulumi/provider";
+import { defineProvider, Unfinished } from "../../pulumi/provider";
 import { keptWhenReplaced } from "../../pulumi/replacement";
 import type { Target } from "../../ssh/target";
 
@@ -51,7 +51,11 @@ const provider = defineProvider<ContainerInputs, ContainerResults, ContainerCont
   check,
   effects,
   outdated: hasNewSettings,
-  apply: prepareContainer,
+  // A revert must still take back the settings and the cordon of a restart that failed.
+  apply: (inputs, context, previous) =>
+    prepareContainer(inputs, context, previous).catch((error: Error) =>
+      Promise.reject(previous ? new Unfinished(error) : error),
+    ),
   inspect: inspectContainer,
   remove: restoreContainer,
 });

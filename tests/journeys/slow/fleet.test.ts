@@ -40,8 +40,10 @@ journey("a group's environment, time and mounts", { servers: 1, k3s: "instant" }
   });
 
   test("an up that would hide files or take k3s's data is refused", async () => {
-    await mount(odd, { path: "/mnt/used", source: "/srv/two" });
+    await onNode("mkdir -p /srv/claims/empty");
+    await mount(odd, { path: "/mnt/used", source: "/srv/two" }, { path: "/srv/claims", source: "/srv/two" });
     const output = await failedUp(lab);
+    expect(output).toContain("would hide /srv/claims/empty");
     expect(output).toContain("would hide /mnt/used/file");
     expect(output).toContain("/var/lib/kubelet holds k3s's data");
   });

@@ -111,6 +111,13 @@ describe("the plan", () => {
     expect(mayFormat(disk, found([disk], {}))).toBe(true);
   });
 
+  test("leaves a mount of k3s's data that it found only to fstab", () => {
+    const data = { path: "/var/lib/rancher", source: "LABEL=data", found: true };
+    const refusals = (inFstab) => planMounts([], { ...found([data], { [data.path]: SAME }), inFstab }).refusals;
+    expect(refusals([])).toEqual([expect.stringContaining("Put its line back in /etc/fstab")]);
+    expect(refusals([data.path])).toEqual([]);
+  });
+
   test("refuses to cover what someone else has mounted, and undo leaves that", () => {
     for (const saved of [[], [disk]])
       expect(planMounts([disk], found(saved, { "/data": OTHER })).refusals).toEqual([

@@ -1,6 +1,16 @@
 // What the compiled program, provider and commands load. Start-up is most of a run that changes nothing.
 import { execFileSync } from "node:child_process";
-import { chmodSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  chownSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
@@ -67,4 +77,12 @@ test("compiled code is kept in a private folder, and not in one that others can 
   expect(statSync(folder("own")).mode & 0o777).toBe(0o700);
   expect(readdirSync(folder("own"), { recursive: true }).length).toBeGreaterThan(10);
   expect(readdirSync(folder("shared"))).toEqual([]);
+});
+
+test.runIf(process.getuid() === 0)("root makes no folder in another user's cache, as under sudo -E", () => {
+  const cache = join(scratch, "users");
+  mkdirSync(cache);
+  chownSync(cache, 1234, 1234);
+  run(["dist/cli/main.js", "--help"], cache);
+  expect(readdirSync(cache)).toEqual([]);
 });

@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { asOperator, sshCommand } from "../../../providers/ssh/ssh-command";
 
 const host = "192.0.2.11";
@@ -46,4 +46,15 @@ test("the environment says who the operator is, and sends no direct node through
     proxyJump: "ci@bastion",
   });
   expect(asOperator({ host }, env).proxyJump).toBeUndefined();
+});
+
+test("a password from the environment, which reaches every machine, is tried after the keys", () => {
+  vi.stubEnv("K3S_SSH_PASSWORD", "for the nodes");
+  const firstMethod = (password) => {
+    const { options, discard } = sshCommand({ host, password });
+    discard();
+    return /PreferredAuthentications=(\w+)/.exec(options.join(" "))[1];
+  };
+  expect(["for the nodes", "its own"].map(firstMethod)).toEqual(["publickey", "password"]);
+  vi.unstubAllEnvs();
 });

@@ -8,6 +8,8 @@ export interface MountsFound {
   saved: SavedMount[];
   /** By path. `isSame` compares with the wanted source, or with the saved one if none is wanted. */
   mounted: Map<string, Mounted | undefined>;
+  /** The paths that fstab mounts. It is read only if a mount was found and not made. */
+  inFstab?: string[];
   hasJoined: boolean;
   dataDir?: string;
 }
@@ -28,7 +30,10 @@ function withDependents(mounts: SavedMount[], all: SavedMount[]): SavedMount[] {
   return more.length > 0 ? withDependents([...mounts, ...more], all) : mounts;
 }
 
-export function planMounts(wanted: Mount[], { saved, mounted, hasJoined, dataDir }: MountsFound): MountPlan {
+export function planMounts(
+  wanted: Mount[],
+  { saved, mounted, inFstab = [], hasJoined, dataDir }: MountsFound,
+): MountPlan {
   const wantedAt = (path: string): Mount | undefined => wanted.find((mount) => mount.path === path);
   const savedAt = (path: string): SavedMount | undefined => saved.find((mount) => mount.path === path);
   const carriesK3s = (mount: SavedMount): boolean =>
@@ -47,13 +52,16 @@ export function planMounts(wanted: Mount[], { saved, mounted, hasJoined, dataDir
     .filter((mount) => !mount.found && !carriesK3s(mount));
   const leaving = inMountOrder(withDependents([...replaced, ...renewed], saved)).reverse();
 
-  const staysMounted = ({ path, found }: SavedMount): boolean => Boolean(found && mounted.get(path));
+  const wasFound = ({ path, found }: SavedMount): boolean => Boolean(found && mounted.get(path));
+  // Without fstab's line, the next boot would start k3s on a bare directory.
+  const staysMounted = (mount: SavedMount): boolean => wasFound(mount) && inFstab.includes(mount.path);
   const refusals = [
     ...replaced
       .filter((mount) => carriesK3s(mount) && !staysMounted(mount))
       .map(
-        ({ path, source }) =>
-          `${path} holds k3s's data, so it cannot lose ${source} while the node is in the cluster. ${REJOIN}`,
+        (mount) =>
+          `${mount.path} holds k3s's data, so it cannot lose ${mount.source} while the node is in the cluster. ` +
+          (wasFound(mount) ? "Put its line back in /etc/fstab first." : REJOIN),
       ),
     ...wanted.flatMap(({ path, source }) => {
       const now = mounted.get(path);

@@ -47,26 +47,37 @@ export async function sourceRefusal(
   return exists ? undefined : `there is no directory ${source} to bind at ${path}.`;
 }
 
+export async function fstabTargets(machine: Machine): Promise<string[]> {
+  const fstab = await machine.ask("reading fstab", sh`cat /etc/fstab`);
+  return [...fstab.matchAll(/^[ \t]*[^#\s]\S*[ \t]+(\/\S*)/gm)].map(([, target = ""]) =>
+    posix.resolve(unescapeOctal(target)),
+  );
+}
+
 /** For a path that is not ours yet: what else would mount something there at boot. */
 export async function definitionRefusal(machine: Machine, { path }: Mount): Promise<string | undefined> {
   const definition = servicesOf(machine.facts).mounts.definitionOf(path);
-  const [fstab, isDefined] = await Promise.all([
-    machine.ask("reading fstab", sh`cat /etc/fstab`),
+  const [targets, isDefined] = await Promise.all([
+    fstabTargets(machine),
     machine.holds(`looking for ${definition}`, sh`[ -e ${definition} ]`),
   ]);
-  const targets = [...fstab.matchAll(/^[ \t]*[^#\s]\S*[ \t]+(\S+)/gm)].map(([, target = ""]) => unescapeOctal(target));
-  const inFstab = targets.some((target) => posix.resolve("/", target) === path && target.startsWith("/"));
+  const inFstab = targets.includes(path);
   if (!inFstab && !isDefined) return undefined;
   return `${inFstab ? "/etc/fstab" : definition} already has a mount at ${path}. Remove it there, or from k3s:prep.mounts. It may stay mounted meanwhile.`;
 }
 
-/** For a path where nothing is mounted. Empty directories are no data. */
-export async function hidingRefusal(machine: Machine, { path, source }: Mount): Promise<string | undefined> {
+/** For a path where nothing is mounted. An empty directory is no data, unless `mayBeVolume`: a pod may be using it. */
+export async function hidingRefusal(
+  machine: Machine,
+  { path, source }: Mount,
+  mayBeVolume = false,
+): Promise<string | undefined> {
+  const filter = mayBeVolume ? sh`-mindepth 1` : sh`! -type d`;
   const below = (await mountPoints(machine)).find((other) => isWithin(other, path));
   if (below) return `mounting ${source} at ${path} would hide the mount at ${below}. Unmount that first.`;
   const [realPath, content] = await Promise.all([
     machine.run(`resolving ${path}`, portable.realPath(path)),
-    machine.run(`looking into ${path}`, sh`[ ! -e ${path} ] || find ${path} ! -type d -print -quit`),
+    machine.run(`looking into ${path}`, sh`[ ! -e ${path} ] || find ${path} ${filter} -print -quit`),
   ]);
   if (realPath !== `${path}\n`) return `${path} leads through a symbolic link. Mount at ${realPath.trim()} instead.`;
   if (!content) return undefined;
