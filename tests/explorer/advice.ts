@@ -218,6 +218,7 @@ const ADVICE: [RegExp, Response][] = [
   [/cannot be removed. Put the edit back/, abandonEdits],
   [/(\w+): the token was not changed.* the one in (\S+)/, takeToken],
   [/put that edit back until they run|Bring those back first|taken off k3s:nodes, list it again/, postponeRemovals],
+  [/repair them, list ([\w, ]+) again/, (user, names) => listAgain(user, names.split(", "))],
   [/(\w+): it has not left the cluster/, (user, name) => listAgain(user, [name])],
   [/(\w+): \S+ is another machine than the node's/, removeAndAdd],
   [/(\w+): k3s fails to start:\n(?: .*\n)*.*Delete that Node/, deleteNode],

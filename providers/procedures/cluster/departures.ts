@@ -67,7 +67,8 @@ async function quorumRefusals(api: Api, peers: Peers, leaving: Leaver[], listed:
   const names = servers.map(({ node }) => node.name).join(", ");
   const down = members.filter((member) => !member.healthy).map((member) => member.name ?? member.nodeName);
   return [
-    `Removing ${names} would make etcd lose quorum, with ${down.join(", ")} down. Bring those back first, or remove them too.`,
+    `Removing ${names} would make etcd lose quorum, with ${down.join(", ")} down. Bring those back first, or remove them too. ` +
+      `To have \`pulumi up --refresh\` repair them, list ${names} again meanwhile.`,
   ];
 }
 

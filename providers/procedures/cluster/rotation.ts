@@ -61,6 +61,13 @@ async function finishEarlierRotation(servers: Server[], peers: Peers): Promise<v
 
 /** Gives a server that runs with the cluster's token, when all are healthy. */
 async function readyToRotate(servers: Server[], peers: Peers): Promise<Server> {
+  const paused = peers.servers.find((server) => server.paused);
+  if (paused) {
+    throw new Failure(
+      `${paused.name} is paused or in maintenance. After a change of the token it would turn the other nodes away, ` +
+        "and could not start again. Bring it back or remove it first.",
+    );
+  }
   const { machine } = await findApi(peers);
   const server = servers.find(({ node }) => node.name === machine.name);
   if (!server) throw new Failure(`${machine.name}: it has only just come up. Run \`pulumi up\` again.`);

@@ -39,6 +39,8 @@ export interface Comparison extends K3sState {
   isMidRestart?: boolean;
   /** We last started it with exactly the wanted files, whatever has been put in their place since. */
   wasStartedAsWanted?: boolean;
+  /** The release that we last saw it start on, if the ledger has that. */
+  startedVersion?: string;
   /** Why k3s must restart. */
   stale: string[];
   /** What can be fixed while it runs. */
@@ -97,7 +99,7 @@ done`;
       ...state,
       joined: true,
       isMidRestart: started.stamp === "",
-      wasStartedAsWanted: started.stamp === files.stamp,
+      startedVersion: started.version, wasStartedAsWanted: started.stamp === files.stamp,
       stale,
       untidy: [...untidy, ...unwanted],
     };
@@ -162,8 +164,8 @@ done`;
   }
 
   #started(stamp: string, before?: RunningFiles): Wanted {
-    const { node, role } = this.inputs;
-    const started = startedMemo.set({ role, stamp, ...(before && { before }) });
+    const { node, role, version } = this.inputs;
+    const started = startedMemo.set({ role, stamp, ...(stamp === this.files.stamp && { version }), ...(before && { before }) });
     return { owner: installOwner(node, "started"), items: [started] };
   }
 }

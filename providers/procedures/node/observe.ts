@@ -80,7 +80,7 @@ export async function observe(installation: Installation): Promise<Observation> 
   return {
     ...comparison,
     stale,
-    version: newest,
+    version: newest ?? comparison.startedVersion,
     running,
     lacksBinary,
     node,
