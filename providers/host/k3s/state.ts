@@ -35,7 +35,10 @@ const runningFiles = z.object({
 export type RunningFiles = z.output<typeof runningFiles>;
 
 /** Set once k3s has come up. The stamp is that of the files it started with, and empty while they are being changed. */
-export const startedMemo = memo("started", z.object({ role, stamp: z.string(), version: z.string().optional(), before: runningFiles.optional() }));
+export const startedMemo = memo(
+  "started",
+  z.object({ role, stamp: z.string(), version: z.string().optional(), before: runningFiles.optional() }),
+);
 
 export const joinMemo = memo<Join>(
   "join",

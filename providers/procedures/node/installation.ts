@@ -99,7 +99,8 @@ done`;
       ...state,
       joined: true,
       isMidRestart: started.stamp === "",
-      startedVersion: started.version, wasStartedAsWanted: started.stamp === files.stamp,
+      startedVersion: started.version,
+      wasStartedAsWanted: started.stamp === files.stamp,
       stale,
       untidy: [...untidy, ...unwanted],
     };
@@ -165,7 +166,12 @@ done`;
 
   #started(stamp: string, before?: RunningFiles): Wanted {
     const { node, role, version } = this.inputs;
-    const started = startedMemo.set({ role, stamp, ...(stamp === this.files.stamp && { version }), ...(before && { before }) });
+    const started = startedMemo.set({
+      role,
+      stamp,
+      ...(stamp === this.files.stamp && { version }),
+      ...(before && { before }),
+    });
     return { owner: installOwner(node, "started"), items: [started] };
   }
 }
