@@ -109,8 +109,9 @@ journey("a week in the life of three servers and two agents", { servers: 3, agen
 
   test("all week, two servers answered and a replica was ready", async () => {
     const rounds = await stopProbe();
-    expect(Math.min(...rounds.map(({ answering }) => answering))).toBe(2);
-    expect(Math.min(...rounds.map(({ available }) => available))).toBeGreaterThanOrEqual(1);
+    expect(rounds.length).toBeGreaterThan(100);
+    expect.soft(rounds.filter(({ answering }) => answering < 2)).toEqual([]);
+    expect(rounds.filter(({ available }) => available === 0)).toEqual([]);
   });
 
   test("destroy leaves no difference but the patched package", async () => {

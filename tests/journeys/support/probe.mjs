@@ -12,22 +12,23 @@ const field = (name) =>
   Buffer.from(new RegExp(`${name}-data: (\\S+)`).exec(readFileSync(kubeconfig, "utf8"))[1], "base64");
 const tls = { ca: field("certificate-authority"), cert: field("client-certificate"), key: field("client-key") };
 
+let failures = [];
+
 /** The answer's body, or nothing for any failure. */
 function call(host, path, body) {
   const options = { ...tls, host, port: 6443, path, method: body ? "POST" : "GET", timeout: 15_000 };
   return new Promise((done) => {
+    const fail = (why) => done(void failures.push(`${host}: ${String(why).slice(0, 200)}`));
     const sent = request({ ...options, headers: { "content-type": "application/json" } }, (answer) =>
-      text(answer).then(
-        (said) => done(answer.statusCode < 300 ? said : undefined),
-        () => done(),
-      ),
+      text(answer).then((said) => (answer.statusCode < 300 ? done(said) : fail(said)), fail),
     );
-    sent.on("error", () => done()).on("timeout", () => sent.destroy());
+    sent.on("error", fail).on("timeout", () => sent.destroy());
     sent.end(body && JSON.stringify(body));
   });
 }
 
 for (let round = 0; ; round++) {
+  failures = [];
   // This read goes through etcd's leader, so a server that has lost touch with it does not answer.
   const answers = await Promise.all(
     servers.map((host) => call(host, "/apis/apps/v1/namespaces/default/deployments/web")),
@@ -39,7 +40,7 @@ for (let round = 0; ; round++) {
     (await call(live[round % live.length], "/api/v1/namespaces/default/configmaps", { metadata: { name } }));
   const available = answers.filter(Boolean).map((answer) => JSON.parse(answer).status.availableReplicas ?? 0);
   console.log(
-    JSON.stringify({ answering: live.length, available: Math.min(...available), written: written ? name : undefined }),
+    JSON.stringify({ answering: live.length, available: Math.min(...available), written: written ? name : undefined, failures }),
   );
   await sleep(400);
 }
