@@ -197,6 +197,7 @@ describe("containers, a VM and bare metal in one cluster", () => {
       "disks[0].importFrom",
       "initialization.userAccount",
       "disks[*].speed",
+      "cpu.type",
     ]);
   });
 

@@ -7,7 +7,7 @@ import type { World } from "./world";
 import { createWorld } from "./world";
 
 function everythingIn(world: World) {
-  return structuredClone({
+  const everything = {
     time: Date.now(),
     events: world.events,
     steps: world.steps.map(({ node, step }) => `${node} ${step}`),
@@ -17,7 +17,10 @@ function everythingIn(world: World) {
       const tables = machine.sh("cat /proc/net/tcp /proc/swaps /proc/sys/net/ipv4/ip_forward").stdout;
       return [hostKey, service, starts, journal, runningFlags, tables, machine.differences(), host.inventory()];
     }),
-  });
+  };
+  const text = JSON.stringify(everything, (_key, value) => (value instanceof Map ? [...value] : value));
+  // Each run holds the cluster's lock under a random name of its own.
+  return JSON.parse(text.replace(/(holderIdentity[^ ]* )[0-9a-f-]{36}/g, "$1"));
 }
 
 /** Gives all that was seen on the way. */

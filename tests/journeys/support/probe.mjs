@@ -40,7 +40,12 @@ for (let round = 0; ; round++) {
     (await call(live[round % live.length], "/api/v1/namespaces/default/configmaps", { metadata: { name } }));
   const available = answers.filter(Boolean).map((answer) => JSON.parse(answer).status.availableReplicas ?? 0);
   console.log(
-    JSON.stringify({ answering: live.length, available: Math.min(...available), written: written ? name : undefined, failures }),
+    JSON.stringify({
+      answering: live.length,
+      available: Math.min(...available),
+      written: written ? name : undefined,
+      failures,
+    }),
   );
   await sleep(400);
 }

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { chooseAddresses, chooseNodeName, identify, parseAddresses } from "../../../providers/host/claim/claim";
+import { Machine } from "../../../providers/ssh/machine";
 
 const LISTING = `1: lo    inet 127.0.0.1/8 scope host lo\\       valid_lft forever preferred_lft forever
 2: eth0    inet 192.0.2.11/24 brd 192.0.2.255 scope global dynamic eth0\\       valid_lft 86000sec
@@ -43,9 +44,8 @@ describe("a machine's claim", () => {
   function machineWith(claim, hostname = "new-name") {
     const entries = [{ kind: "memo", id: "claim", owners: ["any"], saved: claim }];
     const ledger = claim ? JSON.stringify({ format: 1, machine: "id", entries }) : "";
-    const run = async (step) => (step === "reading the ledger" ? ledger : LISTING);
-    const attempt = async () => ({ status: 0, stdout: "2: eth0 inet 192.0.2.12/24 scope global" });
-    return { name: "w1", facts: { machineId: "id", hostname }, connection: { arrivedAt: "192.0.2.11" }, run, attempt };
+    const run = async (step) => ({ status: 0, stdout: step === "reading the ledger" ? ledger : LISTING, stderr: "" });
+    return new Machine("w1", node.ssh, { arrivedAt: "192.0.2.11", run }, { machineId: "id", hostname });
   }
 
   test("keeps its name and address when the hostname and the SSH address change", async () => {

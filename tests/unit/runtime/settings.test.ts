@@ -61,8 +61,8 @@ describe("undo of that edit", () => {
   const original = `# Größe\nversion = 2\ndisabled_plugins = ["${V2}"]\n[plugins."${V2}".cni]\nbin_dir = "/usr/lib/cni"\n`;
   const found = (text) => ({ realPath: path, mode: "644", text: Buffer.from(text).toString("latin1") });
   const repair = (now, saved?) =>
-    containerdConfigKind.change(path, { networks: NETWORKS, service: "c" }, now, saved).saved;
-  const undo = (text, saved) => String(containerdConfigKind.undo(path, found(text), saved).script);
+    containerdConfigKind.change(path, { networks: NETWORKS, service: "c" }, now, saved, {}).saved;
+  const undo = (text, saved) => String(containerdConfigKind.undo(path, found(text), saved, {}).script);
   const writtenBy = (script) => Buffer.from(/printf %s '?([\w+/=]+)/.exec(script)[1], "base64").toString();
   const ours = withContainerdCni(original, NETWORKS);
   const gpu = `\n[plugins."${V2}".containerd]\ndefault_runtime_name = "gpu"\n`;
