@@ -135,6 +135,7 @@ journey("the commands under OpenRC", { agents: 1, spare: 1, k3s: "instant", flav
     expect(await placesOfIdle()).toBe("");
     const left = (node: string) =>
       lab.exec(node, "find /etc /opt /usr/local /var/log /var/lib -maxdepth 3 -name 'k3s*'");
-    expect(await eachNode(["server1", "spare1"], left)).toEqual({ server1: "", spare1: "" });
+    // The folder on spare1 was made by hand, before the install.
+    expect(await eachNode(["server1", "spare1"], left)).toEqual({ server1: "", spare1: "/etc/rancher/k3s\n" });
   });
 });
