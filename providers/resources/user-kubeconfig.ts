@@ -14,8 +14,12 @@ const inputs = z.object({
   renewedBy: z.array(z.string()),
 });
 
-/** Remembered, so that a colleague with another login finds no drift. */
-const results = z.object({ user: z.string().optional() });
+const results = z.object({
+  /** Remembered, so that a colleague with another login finds no drift. */
+  user: z.string().optional(),
+  /** Absent while the profile is the first release's, which is no drift. */
+  hasAlias: z.boolean().optional(),
+});
 
 export type UserKubeconfigInputs = z.output<typeof inputs>;
 
@@ -30,12 +34,12 @@ export const userKubeconfigProvider = nodeProvider<UserKubeconfigInputs, z.outpu
   async apply(machine, { node }, _context, previous) {
     const kept = previous?.node.ssh.user === node.ssh.user ? previous?.user : undefined;
     const user = kept ?? (await machine.run("asking who logged in", sh`printf %s "\${SUDO_USER:-root}"`));
-    await reconcile(machine, ownerOf(node, SUBJECT), userKubeconfigItems(user));
+    await reconcile(machine, ownerOf(node, SUBJECT), userKubeconfigItems(user, true));
     const { source, copy, home } = await kubeconfigCopyKind.observe(machine, user, {});
     if (copy !== source) note(node.name, `${home}/.kube/config on ${node.name} is the user's own, and is left alone`);
-    return { user };
+    return { user, hasAlias: true };
   },
 
-  inspect: async (machine, { node, user }) =>
-    user ? differences(machine, ownerOf(node, SUBJECT), userKubeconfigItems(user)) : [],
+  inspect: async (machine, { node, user, hasAlias = false }) =>
+    user ? differences(machine, ownerOf(node, SUBJECT), userKubeconfigItems(user, hasAlias)) : [],
 });

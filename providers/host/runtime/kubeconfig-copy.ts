@@ -62,12 +62,16 @@ done`,
   }),
 };
 
-export const PROFILE = `# Written by k3s-pulumi. Without this, k3s's kubectl reads a file that only root may.
+/** As the first release wrote it. */
+const PLAIN_PROFILE = `# Written by k3s-pulumi. Without this, k3s's kubectl reads a file that only root may.
 if [ -z "\${KUBECONFIG-}" ] && [ -r "$HOME/.kube/config" ]; then export KUBECONFIG="$HOME/.kube/config"; fi
-# It also reads k3s's config file at every call, and warns whoever may not.
+`;
+
+export const PROFILE = `${PLAIN_PROFILE}# It also reads k3s's config file at every call, and warns whoever may not.
 [ -r ${CONFIG_FILE} ] || alias kubectl='K3S_CONFIG_FILE=/dev/null kubectl'
 `;
 
-export function userKubeconfigItems(user: string): Item[] {
-  return [item(kubeconfigCopyKind, user, null), ...file("/etc/profile.d/k3s-kubeconfig.sh", PROFILE)];
+export function userKubeconfigItems(user: string, hasAlias: boolean): Item[] {
+  const profile = hasAlias ? PROFILE : PLAIN_PROFILE;
+  return [item(kubeconfigCopyKind, user, null), ...file("/etc/profile.d/k3s-kubeconfig.sh", profile)];
 }

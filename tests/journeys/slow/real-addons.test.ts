@@ -75,7 +75,7 @@ describe.skipIf(!folder)("with K3S_LAB_ADDONS", () => {
       const items = [workload("Deployment", "web", "default", { command: serve }), service("near"), service("far")];
       await lab.kubectl("apply", "-f", "-", { stdin: JSON.stringify({ apiVersion: "v1", kind: "List", items }) });
       for (const address of Object.values(POOLS))
-        await eventually(async () => expect(await fetchFrom(`http://${address}/`)).toBe("served"), patiently);
+        await eventually(async () => expect(await fetchFrom(`http://${address}/`), address).toBe("served"));
       const expected = await addresses(lab.nodes);
       await eventually(async () => expect(await nextHops(lab, POOLS.far)).toEqual(expected), patiently);
     });

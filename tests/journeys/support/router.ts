@@ -1,7 +1,8 @@
 // BIRD on the lab's gateway, as the router that nodes announce addresses to. It ends with the lab.
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { Lab } from "../../lab/harness";
+import { expect } from "vitest";
+import { eventually, type Lab } from "../../lab/harness";
 import { GATEWAY } from "./placeholders";
 import { installServers } from "./servers";
 
@@ -25,7 +26,8 @@ export async function startRouter(lab: Lab) {
   const [file, socket] = ["bird.conf", "bird.ctl"].map((name) => join(lab.scratch, name));
   await writeFile(file, config.join("\n"));
   const env = { LD_LIBRARY_PATH: join(root, "usr/lib/x86_64-linux-gnu") };
-  return lab.spawn(join(root, "usr/sbin/bird"), "-f", "-c", file, "-s", socket, { env });
+  const bird = lab.spawn(join(root, "usr/sbin/bird"), "-f", "-c", file, "-s", socket, { env });
+  await eventually(() => expect(bird.output()).toContain("Started"), { timeout: 10_000 });
 }
 
 /** The nodes through which the gateway routes this address. */

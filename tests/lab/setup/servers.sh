@@ -3,7 +3,7 @@
 
 ensure_servers() {
   build_once minio 2025.01.20 from_conda_forge minio minio-server=2025.01.20.14.49.07
-  build_once servers 2 unpack_servers docker-registry tinyproxy-bin bird2 libssh-4 libreadline8
+  build_once servers 3 unpack_servers docker-registry tinyproxy-bin bird2 libssh-gcrypt-4 libreadline8
 }
 
 unpack_servers() {
