@@ -33,6 +33,7 @@ export function createIdentity(
   parent: pulumi.Resource,
 ): K3sResource<IdentityArgs, IdentityResults> {
   const servers = serversOf(cluster).filter((server) => !server.paused);
+  const agents = cluster.nodes.filter(({ role, paused, ssh }) => role === "agent" && !paused && typeof ssh.host === "string");
   const inputs = {
     name,
     adopt: cluster.adopt || undefined,
@@ -40,6 +41,7 @@ export function createIdentity(
     __servers: servers
       .filter(({ ssh }) => cluster.adopt || typeof ssh.host === "string")
       .map((server) => ({ name: server.name, ssh: storedLogin(server.ssh) })),
+    __agents: cluster.adopt ? agents.map((agent) => ({ name: agent.name, ssh: storedLogin(agent.ssh) })) : undefined,
     __dataDir: cluster.dataDir,
   };
   return new K3sResource("Identity", name, inputs, { parent, additionalSecretOutputs: ["token"] }, [

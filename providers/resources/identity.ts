@@ -2,6 +2,7 @@
 import { randomBytes } from "node:crypto";
 import * as z from "zod";
 import { allReported, Failure } from "../common/report";
+import type { Claim } from "../host/claim/claim";
 import { claimMemo } from "../host/claim/claim";
 import { storedToken } from "../host/k3s/datastore";
 import { ledgerOf } from "../ledger/ledger";
@@ -18,7 +19,7 @@ const inputs = z.object({
   adopt: z.literal(true).optional(),
 });
 
-const context = z.object({ servers: z.array(server), dataDir: z.string() });
+const context = z.object({ servers: z.array(server), agents: z.array(server).optional(), dataDir: z.string() });
 
 const results = z.object({ cluster: z.string(), token: z.string() });
 
@@ -48,14 +49,31 @@ async function liveIdentity({ servers, dataDir }: Context): Promise<Partial<Iden
   };
 }
 
+/** Preflight reports any other trouble with a machine, together with the rest. */
+async function claimOn(node: z.output<typeof server>): Promise<Claim | undefined> {
+  const ledger = await connect(node)
+    .then(ledgerOf)
+    .catch(() => undefined);
+  return ledger && claimMemo.read(ledger);
+}
+
+/** The servers are asked only once, so an id that is saved without them could never be put right. */
+async function refuseAgentsWithoutServers({ agents = [] }: Context, cluster?: string): Promise<void> {
+  const refuse = async (node: z.output<typeof server>): Promise<void> => {
+    const claim = await claimOn(node);
+    if (!claim || claim.cluster === cluster) return;
+    throw new Failure(
+      `${node.name}: this machine is the node ${claim.name} of a cluster that was found on no listed server. ` +
+        "To take it back, list that cluster's servers in k3s:nodes. Otherwise take this node off the list.",
+    );
+  };
+  await allReported(agents.map(refuse));
+}
+
 /** A new id for servers that have one, as after `--replace`, would cut the stack off from them and lose their token. */
 async function refuseClaimedServers({ servers }: Context): Promise<void> {
   const refuse = async (node: Context["servers"][number]): Promise<void> => {
-    // Preflight reports any other trouble with a machine, together with the rest.
-    const ledger = await connect(node)
-      .then(ledgerOf)
-      .catch(() => undefined);
-    const claim = ledger && claimMemo.read(ledger);
+    const claim = await claimOn(node);
     if (!claim) return;
     throw new Failure(
       `${node.name}: this machine is the node ${claim.name} of another stack, or this stack's Identity is being replaced, ` +
@@ -77,6 +95,7 @@ export const identityProvider = defineProvider<Inputs, IdentityResults, Context>
     const looking = given.adopt ? !previous?.adopt : !previous && isRestoring(context.servers);
     if (!looking && !previous) await refuseClaimedServers(context);
     const live = looking ? await liveIdentity(context) : {};
+    if (looking && !live.cluster && !live.token) await refuseAgentsWithoutServers(context, previous?.cluster);
     return {
       cluster: live.cluster ?? previous?.cluster ?? randomBytes(6).toString("hex"),
       token: live.token ?? previous?.token ?? randomBytes(24).toString("hex"),

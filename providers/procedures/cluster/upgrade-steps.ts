@@ -18,6 +18,8 @@ import { installK3s } from "../node/life";
 import { observe } from "../node/observe";
 import { stageRelease } from "../node/staging";
 import type { Peers } from "../peers";
+import { memberHealth, runsEtcd } from "../rollout/health";
+import { readyServer } from "../rollout/servers";
 import { runOf } from "../run";
 
 export interface StepSettings {
@@ -30,6 +32,8 @@ export interface StepSettings {
 interface Route {
   machine: Machine;
   inputs: InstallInputs;
+  /** The release that it has. Absent if it has not joined. */
+  from?: string;
   steps: string[];
 }
 
@@ -50,14 +54,30 @@ async function routeOf(inputs: InstallInputs, via: string[], { source, waive }: 
   const isUnfinished = (isMidRestart || running !== version) && via.includes(version);
   const again = isUnfinished && compareReleases(version, inputs.version) < 0 ? [version] : [];
   const steps = [...again, ...stepsBetween(version, inputs.version, via)];
-  if (steps.length === 0) return none;
+  if (steps.length === 0) return { ...none, from: version };
 
   const etcdGate = data === "etcd" && !waive.includes("etcd-patch");
   const reason = upgradeRefusal(version, inputs.version, { etcdGate, via });
   if (reason) throw new Failure(`${machine.name}: it has k3s ${version}, and was left as it is. ${reason}`);
   await refuseFixedFlags(machine, inputs);
   for (const step of steps) await resolveRelease(source, step, machine.facts.architecture, inputs.airgapImages);
-  return { machine, inputs, steps };
+  return { machine, inputs, from: version, steps };
+}
+
+/** A rebuilt server rejoins only after the steps, while none of the others may restart without it. */
+async function refuseRebuiltServers(routes: Route[], peers: Peers): Promise<void> {
+  const servers = routes.filter(({ inputs }) => inputs.role === "server");
+  const blank = servers.filter(({ from }) => !from).map(({ machine }) => machine.name);
+  if (blank.length === 0 || servers.every(({ steps }) => steps.length === 0)) return;
+  const api = await readyServer(peers);
+  if (!api || !(await runsEtcd(api, peers))) return;
+  const missed = (await memberHealth(api, peers)).find(({ name = "", healthy }) => !healthy && blank.includes(name));
+  if (!missed) return;
+  const newest = servers.flatMap(({ from }) => from ?? []).sort(compareReleases).at(-1);
+  throw new Failure(
+    `${missed.name}: it must rejoin etcd before the other servers take the steps of k3s:upgrade.via. ` +
+      `For one \`pulumi up --refresh\`, set k3s:version to ${newest}.`,
+  );
 }
 
 async function stage({ machine, inputs }: Route, version: string, source: Source): Promise<void> {
@@ -69,6 +89,7 @@ async function stage({ machine, inputs }: Route, version: string, source: Source
 export async function takeUpgradeSteps(nodes: InstallInputs[], via: string[], settings: StepSettings): Promise<void> {
   const { peers, source } = settings;
   const routes = await allReported(nodes.map((inputs) => routeOf(inputs, via, settings)));
+  await refuseRebuiltServers(routes, peers);
   const moving = routes.filter(({ steps }) => steps.length > 0);
   for (const version of via) {
     const due = moving.filter(({ steps }) => steps.includes(version));

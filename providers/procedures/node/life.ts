@@ -15,6 +15,7 @@ import { noteUnavailablePackages } from "../../host/prep/packages";
 import type { WantedSystem } from "../../host/prep/settings";
 import { AFTER_MOUNTS, BEFORE_MOUNTS } from "../../host/prep/system";
 import { keptData } from "../../host/teardown";
+import { endMaintenance, isInMaintenance } from "../../kubernetes/maintenance";
 import { ledgerOf } from "../../ledger/ledger";
 import { ownerOf } from "../../ledger/subject";
 import { unlessUnreachable } from "../../ssh/login-errors";
@@ -24,7 +25,7 @@ import { asItIsKnown, findLiveNode } from "../adoption/live";
 import type { Peers } from "../peers";
 import { isRestoring } from "../restore-request";
 import { finishDisruption } from "../rollout/disruption";
-import { oldestServerRelease } from "../rollout/servers";
+import { findApi, oldestServerRelease } from "../rollout/servers";
 import { runOf } from "../run";
 import { warnOnceAllRun } from "../verify/addons";
 import { decide, foreignRefusal } from "./decide";
@@ -137,6 +138,9 @@ export async function installK3s(
     await finishDisruption(peers, observed.node);
   }
 
+  // A state from before the node's maintenance gives `Membership` no reason to end it.
+  if (previous && !previous.node.paused && observed.node && isInMaintenance(observed.node))
+    await endMaintenance(await findApi(peers), observed.node);
   // k3s now runs at the wanted address, whether a move was finished or reverted.
   await undoChanges(machine, installOwner(inputs.node, "moving"));
   if (needsLabels(action, observed, inputs, labels)) await applyLabels(installation, peers, labels);

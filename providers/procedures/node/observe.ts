@@ -12,6 +12,7 @@ import { askOwnNode } from "../../kubernetes/api";
 import { isCordonedByUs } from "../../kubernetes/drain";
 import type { LabelsAndTaints } from "../../kubernetes/labels";
 import { labelsPatch } from "../../kubernetes/labels";
+import { isInMaintenance } from "../../kubernetes/maintenance";
 import type { KubeNode } from "../../kubernetes/objects";
 import { releaseOf } from "../../kubernetes/objects";
 import { sh } from "../../ssh/shell";
@@ -113,6 +114,7 @@ export function driftIn(observed: Observation, wanted: InstallInputs, ours: Labe
     ...(lostAddress ? [`the machine no longer has the address ${lostAddress}`] : []),
     ...(node && labelsPatch(node, wanted, ours) ? ["the Node's labels or taints differ"] : []),
     ...(node && isCordonedByUs(node) ? ["an interrupted run left the Node cordoned"] : []),
+    ...(node && isInMaintenance(node) ? ["the Node is still cordoned for maintenance"] : []),
     ...(node && awaitsGate(node) ? ["the Node has not passed k3s:upgrade.gate"] : []),
   ];
 }
