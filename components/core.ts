@@ -33,7 +33,9 @@ export function createIdentity(
   parent: pulumi.Resource,
 ): K3sResource<IdentityArgs, IdentityResults> {
   const servers = serversOf(cluster).filter((server) => !server.paused);
-  const agents = cluster.nodes.filter(({ role, paused, ssh }) => role === "agent" && !paused && typeof ssh.host === "string");
+  const agents = cluster.nodes.filter(
+    ({ role, paused, ssh }) => role === "agent" && !paused && typeof ssh.host === "string",
+  );
   const inputs = {
     name,
     adopt: cluster.adopt || undefined,

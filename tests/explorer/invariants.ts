@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { minorOf } from "../../config/version";
 import type { Trace } from "./edits";
-import { SECRET, SETTINGS } from "./edits";
+import { EXAMPLE_FILE, SECRET, SETTINGS } from "./edits";
 import type { Ground, Run, Sight } from "./ground";
 import type { Model } from "./model";
 import { isPaused, valueAt } from "./model";
@@ -106,7 +106,12 @@ async function textOf(ground: Ground, sight: Sight, name: NodeName, { in: source
   return [...Object.entries(labels).map((label) => label.join("=")), ...taints].join("\n");
 }
 
-async function nodeIsAsWritten({ config, sight }: Model, ground: Ground, name: NodeName): Promise<void> {
+async function hasUsersExample({ editedExamples }: Model, ground: Ground, name: NodeName): Promise<boolean> {
+  return editedExamples.has(name) && editedExamples.get(name) === (await ground.read(name, EXAMPLE_FILE));
+}
+
+async function nodeIsAsWritten(model: Model, ground: Ground, name: NodeName): Promise<void> {
+  const { config, sight } = model;
   const { role, version = config.version } = config.nodes[name];
   const { running, data } = sight.machines[name];
   const node = sight.nodes.find((each) => each.name === name);
@@ -123,13 +128,17 @@ async function nodeIsAsWritten({ config, sight }: Model, ground: Ground, name: N
     if (!trace) continue;
     const isWanted =
       isDeepStrictEqual(valueAt(config, key.replace("NAME", name)), value) && (trace.only ?? role) === role;
+    if (!isWanted && trace.in === EXAMPLE_FILE && (await hasUsersExample(model, ground, name))) continue;
     const isThere = (await textOf(ground, sight, name, trace)).includes(trace.has);
     demand(isThere === isWanted, `green, but ${key} is ${isWanted ? "not applied" : "left over"}`, name);
   }
 }
 
-export async function isRestored({ keepingData, ranUnprepared }: Model, ground: Ground, name: NodeName): Promise<void> {
+export async function isRestored(model: Model, ground: Ground, name: NodeName): Promise<void> {
+  const { keepingData, ranUnprepared } = model;
+  const keepsExample = await hasUsersExample(model, ground, name);
   const isKept = (line: string) =>
+    (keepsExample && line.startsWith(`added ${EXAMPLE_FILE}`)) ||
     (keepingData.has(name) && /^added (\/var\/lib|\/etc\/rancher|\/srv)/.test(line)) ||
     (ranUnprepared && /^\w+ (module|sysctl) /.test(line));
   // Snapshots in a folder that the user named are the user's.

@@ -66,6 +66,8 @@ export class Model {
   ranUnprepared = false;
   /** The nodes whose unit file the user has deleted. */
   readonly withoutUnit = new Set<NodeName>();
+  /** What the user has made of the file in `prep.files`. Once it is unlisted, an edited file is theirs to keep. */
+  readonly editedExamples = new Map<NodeName, string>();
   /** The nodes that have had `removal.keepData`. */
   readonly keepingData = new Set<NodeName>();
   /** The newest minor release that has been seen running on each server's data. */

@@ -65,8 +65,10 @@ export async function operate(model: Model, ground: Ground, step: Operation): Pr
     const node = model.sight.nodes.find((each) => each.name === name);
     demand(node?.ready && !node.cordoned, "a command is green, but a node is not in service", name);
     const wasStarted = runs.some(({ launches }) => !launches || name in launches);
+    // A machine that lost its power boots between the two runs, which leaves `patch` no reboot to make.
+    const wasBooted = step.do === "patch" && first.struck && step.fault.how === "power-cut" && step.fault.node === name;
     // It may be continuing an earlier roll.
-    demand(wasStarted || model.hasUnfinishedRoll, "a command is green, but left out a node", name);
+    demand(wasStarted || wasBooted || model.hasUnfinishedRoll, "a command is green, but left out a node", name);
   }
   if (!last.ok && (last.struck || runs.some(({ log }) => /^\[/m.test(log)))) {
     // An unchanged `up` opens no connection, so it cannot know of the cordon.

@@ -1,6 +1,7 @@
 // Taking one step: what it does on the ground, what it means for the model, and the invariants after it.
 import { isDeepStrictEqual } from "node:util";
 import { minorOf } from "../../config/version";
+import { EXAMPLE_FILE } from "./edits";
 import type { Ground, Run, RunOptions } from "./ground";
 import {
   dataSurvives,
@@ -123,6 +124,8 @@ async function byHand(model: Model, ground: Ground, step: Extract<Step, { do: "b
   if (deed.what === "wipe" && !survivesWithout(model, [node])) model.isBeyondRepair = true;
   if (deed.what === "delete" && deed.path.endsWith(".service")) model.withoutUnit.add(node);
   await ground.act(node, deed);
+  if ("path" in deed && deed.path === EXAMPLE_FILE && deed.what !== "delete")
+    model.editedExamples.set(node, await ground.read(node, deed.path));
   if (deed.what !== "reboot") [model.needsRefresh, model.isChangedByHand, model.isAsWritten] = [true, true, false];
   if (deed.what === "binary" && minorOf(deed.version) < model.minors.get(node)) model.takenBack.add(node);
   remember(model, await ground.look());

@@ -20,7 +20,10 @@ const QUIET_MS = 5000;
 const KNOWN_CAUSES: [RegExp, string][] = [
   [/Node password rejected/, "The cluster knows another machine by this name. Delete that Node, or rename this one."],
   [/not authorized/, "The token is not the cluster's. Check k3s:token."],
-  [/different token/, "The token is not the cluster's. Check k3s:token against server/token in this server's data directory."],
+  [
+    /different token/,
+    "The token is not the cluster's. Check k3s:token against server/token in this server's data directory.",
+  ],
   [/critical configuration/, "The servers disagree on a flag. Apply that change first, and add this server after."],
   [/duplicate node name/, "etcd has a member by this name. Delete that Node, or rename this one."],
   [/flag provided but not defined/, "This k3s release does not know that flag. Remove it from the stack file."],

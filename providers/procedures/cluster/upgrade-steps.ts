@@ -73,7 +73,10 @@ async function refuseRebuiltServers(routes: Route[], peers: Peers): Promise<void
   if (!api || !(await runsEtcd(api, peers))) return;
   const missed = (await memberHealth(api, peers)).find(({ name = "", healthy }) => !healthy && blank.includes(name));
   if (!missed) return;
-  const newest = servers.flatMap(({ from }) => from ?? []).sort(compareReleases).at(-1);
+  const newest = servers
+    .flatMap(({ from }) => from ?? [])
+    .sort(compareReleases)
+    .at(-1);
   throw new Failure(
     `${missed.name}: it must rejoin etcd before the other servers take the steps of k3s:upgrade.via. ` +
       `For one \`pulumi up --refresh\`, set k3s:version to ${newest}.`,
