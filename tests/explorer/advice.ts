@@ -50,6 +50,12 @@ function catchAgentsUp(user: User, minor: string): boolean {
   return true;
 }
 
+/** Going back is no choice once a server has the release, which an older state does not know. */
+function listSteps(user: User, version: string, steps: string): boolean {
+  const isReached = [...user.model.minors.values()].includes(minorOf(version));
+  return isReached && change(user, "upgrade.via", steps.split(", "));
+}
+
 function postponeUpgrade(user: User): boolean {
   const { config, deployed } = user.model;
   if (!change(user, "version", deployed.version)) return false;
@@ -200,6 +206,7 @@ const ADVICE: [RegExp, Response][] = [
     (user) => any(user.model.listed.map((name) => change(user, `nodes.${name}.interface`, null))),
   ],
   [/Upgrade to (v1\.\d+) first.*set that agent's own version/, catchAgentsUp],
+  [/to (v\S+) skips a minor release.*via: \[(.*?)\]/, listSteps],
   [/Set k3s:version to that release, (v1\.\d+)/, (user, minor) => setVersion(user, latestOf(minor))],
   [/set k3s:version to (v[\w.+]*\d)/, setVersion],
   [/(v\S+) cannot go back to/, setVersion],
