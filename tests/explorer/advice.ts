@@ -129,6 +129,16 @@ function postponeRemovals(user: User): boolean {
   );
 }
 
+/** The servers that it was to replace have to be listed, to get the change. */
+function postponeServer(user: User, name: string): boolean {
+  const { config } = user.model;
+  postponeRemovals(user);
+  if (!change(user, `nodes.${name}`, null)) return false;
+  change(user, "datastore.allowEvenServers", true);
+  user.postponed ??= config;
+  return true;
+}
+
 function removeAndAdd(user: User, name: string): boolean {
   const { config } = user.model;
   if (!change(user, `nodes.${name}`, null)) return false;
@@ -232,6 +242,7 @@ const ADVICE: [RegExp, Response][] = [
   [/repair them, list ([\w, ]+) again/, (user, names) => listAgain(user, names.split(", "))],
   [/(\w+): it has not left the cluster/, (user, name) => listAgain(user, [name])],
   [/(\w+): \S+ is another machine than the node's/, removeAndAdd],
+  [/(\w+): k3s fails to start:\n(?: .*\n)*.*Apply that change first, and add this server after/, postponeServer],
   [/(\w+): k3s fails to start:\n(?: .*\n)*.*Delete that Node/, deleteNode],
   [/run `pulumi up` once without --refresh/, (user) => setRefresh(user, false)],
   [/run `pulumi up --refresh`/i, (user) => setRefresh(user, true)],
