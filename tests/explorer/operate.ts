@@ -53,6 +53,9 @@ async function runCommand(model: Model, ground: Ground, step: Operation, fault?:
 export async function operate(model: Model, ground: Ground, step: Operation): Promise<Outcome> {
   const [mustWork, chosen] = [isBoundToWork(model, step), chosenBy(model, step)];
   const { isAsWritten } = model;
+  const bootOf = (name: NodeName) => ground.read(name, "/proc/sys/kernel/random/boot_id");
+  const boots = new Map<NodeName, string>();
+  if (step.do === "patch" && isAsWritten) for (const name of chosen) boots.set(name, await bootOf(name));
   const runs = [await runCommand(model, ground, step, step.fault)];
   const [first] = runs;
   if (!first.ok && step.again) runs.push(await runCommand(model, ground, step));
@@ -65,8 +68,8 @@ export async function operate(model: Model, ground: Ground, step: Operation): Pr
     const node = model.sight.nodes.find((each) => each.name === name);
     demand(node?.ready && !node.cordoned, "a command is green, but a node is not in service", name);
     const wasStarted = runs.some(({ launches }) => !launches || name in launches);
-    // A machine that lost its power boots between the two runs, which leaves `patch` no reboot to make.
-    const wasBooted = step.do === "patch" && first.struck && step.fault.how === "power-cut" && step.fault.node === name;
+    // The boot may fall between two runs, which leaves the second `patch` no reboot to make.
+    const wasBooted = boots.has(name) && boots.get(name) !== (await bootOf(name));
     // It may be continuing an earlier roll.
     demand(wasStarted || wasBooted || model.hasUnfinishedRoll, "a command is green, but left out a node", name);
   }
