@@ -127,7 +127,8 @@ journey("the package in someone else's project", { servers: 1, spare: 4, k3s: "i
 
   test("pulumi new on the template folder gives the files of init, and an edit of index.ts runs", async () => {
     const files = async (name: string) => (await readdir(folderOf(name))).sort();
-    expect(await files("small")).toEqual(await files("npm-git"));
+    // The other project has been deployed by now.
+    expect([...(await files("small")), "Pulumi.lab.yaml"].sort()).toEqual(await files("npm-git"));
     expect(await readdir(join(folderOf("small"), "node_modules/@pulumi"))).not.toContain("proxmoxve");
     await deploy("small", async (cwd) => {
       await writeFile(join(cwd, "index.ts"), 'export const mine: string = "edited";\n', { flag: "a" });
