@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { eventually, journey } from "../../lab/harness";
-import { expectRestored, failedUp, snapshots } from "../support/cluster";
+import { differences, eventually, journey } from "../../lab/harness";
+import { failedUp, snapshots } from "../support/cluster";
 
 const ODD = "/mnt/it's 100%-full";
 const STORAGE = "/var/lib/rancher/k3s/storage";
@@ -90,6 +90,9 @@ journey("a group's environment, time and mounts", { servers: 1, k3s: "instant" }
   test("destroy unmounts, erases nothing and restores the rest", async () => {
     await lab.destroy("--skip-preview");
     expect(await onNode("cat /srv/one/name /srv/two/name /srv/volumes/name; ls /mnt")).toBe("one\ntwo\nkept\nused\n");
-    await expectRestored(lab, before);
+    // Debian's NFS client keeps its system accounts when it is purged.
+    const left = differences(before.server1, await lab.snapshot("server1"));
+    expect(left.filter((line) => !/^file \/etc\/(passwd|shadow)-?:/.test(line))).toEqual([]);
+    expect(await onNode("sed '1,/^ops:/d; s/:.*//' /etc/passwd")).toBe("_rpc\nstatd\n");
   });
 });
