@@ -75,7 +75,7 @@ export default defineConfig(
     files: ["providers/**/*.ts"],
     // The facts tell which manager runs, and adoption moves the files of k3s's own installer.
     ignores: [
-      "providers/host/os/systemd.ts",
+      "providers/host/os/systemd*.ts",
       "providers/host/k3s/paths.ts",
       "providers/ssh/facts.ts",
       "providers/host/adoption/*",
