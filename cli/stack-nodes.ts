@@ -73,20 +73,28 @@ export function nodesAmong(resources: StoredResource[], chosen: string | undefin
   return nodes.sort((a, b) => b.role.localeCompare(a.role) || a.node.name.localeCompare(b.node.name));
 }
 
-/** The state's resources. `secrets` are the texts that are encrypted in the inputs of its nodes' k3s. */
-export async function storedResources({
-  stack,
-}: StackChoice): Promise<{ resources: StoredResource[]; secrets: string[] }> {
+const exportState = ({ stack }: StackChoice): Promise<string> =>
+  pulumi(["stack", "export", "--show-secrets"], { stack });
+
+function currentResources(json: unknown): StoredResource[] {
   const state = z.object({ deployment: z.object({ resources: z.array(resource).default([]) }) });
-  const exported = await pulumi(["stack", "export", "--show-secrets"], { stack });
-  const current = (json: unknown): StoredResource[] =>
-    state.parse(json).deployment.resources.filter((one) => !one.delete);
-  return { resources: current(JSON.parse(exported, plainValue)), secrets: secretsAmong(current(JSON.parse(exported))) };
+  return state.parse(json).deployment.resources.filter((one) => !one.delete);
+}
+
+/** The state's resources. `secrets` are the texts that are encrypted in the inputs of its nodes' k3s. */
+export async function storedResources(
+  choice: StackChoice,
+): Promise<{ resources: StoredResource[]; secrets: string[] }> {
+  const exported = await exportState(choice);
+  return {
+    resources: currentResources(JSON.parse(exported, plainValue)),
+    secrets: secretsAmong(currentResources(JSON.parse(exported))),
+  };
 }
 
 /** As last deployed; empty when nothing is. */
 export async function deployedNodes(choice: StackChoice): Promise<StackNode[]> {
-  return nodesAmong((await storedResources(choice)).resources, choice.cluster);
+  return nodesAmong(currentResources(JSON.parse(await exportState(choice), plainValue)), choice.cluster);
 }
 
 /** As the next `up` would have them. */

@@ -66,10 +66,9 @@ function fateOf(effects: Effect[], outlook: Outlook, isBrief: boolean): string {
   if (whole && "text" in whole) return whole.text;
   const clauses = effects.flatMap((effect) => {
     if (effect.type === "notice") return [effect.text];
-    if (effect.type === "drain")
-      return [`${effect.isCertain ? "" : "may "}${outlook.drains ? "drain and " : ""}${effect.text}`];
-    if (effect.type !== "outage") return [];
-    return [`${effect.isCertain ? "" : "may "}${outlook.drains ? "drain and " : ""}${effect.text}: ${effect.why}`];
+    if (effect.type !== "drain" && effect.type !== "outage") return [];
+    const action = `${effect.isCertain ? "" : "may "}${outlook.drains ? "drain and " : ""}${effect.text}`;
+    return [effect.type === "outage" ? `${action}: ${effect.why}` : action];
   });
   return [...new Set([...clauses, ...k3sClause(effects, outlook, isBrief)])].join("; ");
 }

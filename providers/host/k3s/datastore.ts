@@ -5,7 +5,7 @@ import type { Machine } from "../../ssh/machine";
 import { lines, sh } from "../../ssh/shell";
 import { servicesOf } from "../os/services";
 import { k3s, serviceOf } from "./paths";
-import { relevantLines } from "./service";
+import { relevantLines } from "./journal";
 
 /** With `log` in its config file, k3s would send a command's output to that file. */
 const OUTPUT_HERE = "--log=";

@@ -9,8 +9,6 @@ import { servicesOf } from "../os/services";
 import { containerdCause, containerdLogOf, lastWords, relevantLines } from "./journal";
 import { serviceOf } from "./paths";
 
-export { relevantLines };
-
 /** k3s exits now and then while the others are still starting, so one exit proves nothing. */
 const MOST_RESTARTS = 3;
 const MOST_REFUSALS = 3;

@@ -9,6 +9,7 @@ export function unescapeOctal(path: string): string {
 
 export interface MountEntry {
   path: string;
+  type: string;
   source: string;
   /** The options of the mount itself, without those of its filesystem. */
   flags: string[];
@@ -19,7 +20,8 @@ export function parseMountTable(text: string): MountEntry[] {
   return text.split("\n").flatMap((line) => {
     const fields = line.split(" ").map(unescapeOctal);
     const [path, flags = ""] = fields.slice(4);
-    return path ? { path, source: fields[fields.indexOf("-", 6) + 2] ?? "", flags: flags.split(",") } : [];
+    const [type = "", source = ""] = fields.slice(fields.indexOf("-", 6) + 1);
+    return path ? { path, type, source, flags: flags.split(",") } : [];
   });
 }
 

@@ -1,4 +1,5 @@
 // Everything that the checks look at, read by one script that changes nothing.
+import { isWithin } from "../../../config/sections/mounts";
 import { isWritable } from "../../ssh/facts";
 import type { Facts } from "../../ssh/facts";
 import type { Machine } from "../../ssh/machine";
@@ -6,7 +7,7 @@ import type { Script } from "../../ssh/shell";
 import { lines, sh } from "../../ssh/shell";
 import { parseAddresses } from "../claim/claim";
 import { pathsOf } from "../k3s/paths";
-import { unescapeOctal } from "../os/mounts";
+import { parseMountTable } from "../os/mounts";
 import { isRuntimeInstalled } from "../runtime/installed";
 import type { PreflightInputs } from "./inputs";
 import { missingPrograms } from "./programs";
@@ -103,13 +104,11 @@ cd -P "$path/" && stat -f -c '%a %S' . && echo "$PWD"`,
 
 /** Of mounts on top of each other, the last is the one in use. */
 function mountHolding(path: string, mountinfo: string[]): { type: string; options: string[] } | undefined {
-  const mounts = mountinfo.map((line) => {
-    const [, , , , point = "", options = "", ...rest] = line.split(" ");
-    return { point: unescapeOctal(point), options: options.split(","), type: rest[rest.indexOf("-") + 1] ?? "" };
-  });
-  const above = mounts.filter(({ point }) => point === "/" || `${path}/`.startsWith(`${point}/`));
-  const found = above.toSorted((a, b) => a.point.length - b.point.length).at(-1);
-  return found && { type: found.type, options: found.options };
+  const above = parseMountTable(mountinfo.join("\n")).filter(
+    (mount) => mount.path === "/" || isWithin(path, mount.path),
+  );
+  const found = above.toSorted((a, b) => a.path.length - b.path.length).at(-1);
+  return found && { type: found.type, options: found.flags };
 }
 
 function parseFilesystem([free = "", path]: string[], mountinfo: string[]): Survey["dataFilesystem"] {

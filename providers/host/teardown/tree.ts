@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { isWithin } from "../../../config/sections/mounts";
 import type { Kind } from "../../ledger/kind";
 import { ledgerOf } from "../../ledger/ledger";
 import type { Script } from "../../ssh/shell";
@@ -30,7 +31,7 @@ export function planRemoval(
 ): { doomed: string[]; mounted: string[] } {
   if (!realPath) return { doomed: [], mounted: [] };
   const added = names.filter((name) => !before?.includes(name)).map((name) => `${realPath}/${name}`);
-  const inside = (path: string): string[] => mounts.filter((mount) => `${mount}/`.startsWith(`${path}/`));
+  const inside = (path: string): string[] => mounts.filter((mount) => isWithin(mount, path));
   const isForeign = (mount: string): boolean => !ours.includes(mount);
   // A disk that was mounted over it since holds nothing that we know to be ours.
   if (!before && mounts.includes(realPath)) return { doomed: [], mounted: [realPath].filter(isForeign) };

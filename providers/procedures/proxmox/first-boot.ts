@@ -1,13 +1,13 @@
 // Without nesting or our lines, the systemd of most templates cannot start a privileged container's network.
 import * as z from "zod";
-import { progress, withHeartbeat } from "../../common/report";
 import { reconcile } from "../../host/changes";
 import { guestOwner, reachHypervisor } from "../../host/proxmox/hypervisor";
 import { containerLines, linesKind } from "../../host/proxmox/lines";
-import { awaitUnlocked, observeGuest, restart, RESTART_SECONDS } from "../../host/proxmox/pct";
+import { awaitUnlocked, observeGuest } from "../../host/proxmox/pct";
 import { LEDGER_DIRECTORY, ledgerOf } from "../../ledger/ledger";
 import { sh } from "../../ssh/shell";
 import { target } from "../../ssh/target";
+import { restartOnHypervisor } from "./restart";
 
 export const newContainer = z.object({ vmId: z.number(), hypervisor: target });
 
@@ -25,7 +25,5 @@ export async function fitNewContainer(
   const lines = containerLines(vmId, { machineId: running.machineId, disposable: true });
   await reconcile(machine, guestOwner(hypervisor, name, "lines"), [lines]);
   if ((await ledgerOf(machine)).saved(linesKind).get(String(vmId))?.staleBoot !== running.bootId) return;
-  const step = `restarting container ${vmId}`;
-  progress(name, step);
-  await withHeartbeat(name, () => step, machine.run(step, restart(vmId), RESTART_SECONDS));
+  await restartOnHypervisor(machine, vmId, name);
 }

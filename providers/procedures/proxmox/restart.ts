@@ -9,6 +9,18 @@ import { awaitMachine } from "../../ssh/pool";
 import { lines } from "../../ssh/shell";
 import type { Target } from "../../ssh/target";
 
+export async function restartOnHypervisor(
+  hypervisor: Machine,
+  vmId: number,
+  name: string,
+  changes: Changes = {},
+): Promise<void> {
+  const step = `restarting container ${vmId}`;
+  progress(name, step);
+  const script = lines(Object.keys(changes).length > 0 && setOptions(vmId, changes), restart(vmId));
+  await withHeartbeat(name, () => step, hypervisor.run(step, script, RESTART_SECONDS));
+}
+
 export async function restartContainer(
   { machine: hypervisor, guest }: Located,
   vmId: number,
@@ -18,11 +30,8 @@ export async function restartContainer(
 ): Promise<void> {
   const restartWith = async (options: Changes): Promise<void> => {
     await awaitUnlocked(hypervisor, vmId);
-    const step = `restarting container ${vmId}`;
-    progress(node.name, step);
     old.connection.close();
-    const script = lines(Object.keys(options).length > 0 && setOptions(vmId, options), restart(vmId));
-    await withHeartbeat(node.name, () => step, hypervisor.run(step, script, RESTART_SECONDS));
+    await restartOnHypervisor(hypervisor, vmId, node.name, options);
   };
   const awaitBoot = (): Promise<unknown> => awaitMachine(node, RESTART_SECONDS, old.facts.bootId);
 

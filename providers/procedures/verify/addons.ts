@@ -10,7 +10,7 @@ import { readyServer } from "../rollout/servers";
 import type { Plan } from "./plan";
 import { PACKAGED } from "./plan";
 import type { Outcome, Problem } from "./result";
-import { counted, judged, skipped, some } from "./result";
+import { counted, distinctProblems, judged, skipped, some } from "./result";
 
 export interface Workloads {
   workloads: Workload[];
@@ -92,8 +92,7 @@ export function judgePackaged({ packaged }: Pick<Plan, "packaged">, found: Workl
     ...absent,
     ...present.flatMap((workload) => unavailable(workload, found.pods)),
   ];
-  const distinct = new Map(problems.map((problem) => [problem.message, problem]));
-  return judged([...distinct.values()], `available: ${names.join(", ") || "servicelb"}`);
+  return judged(distinctProblems(problems), `available: ${names.join(", ") || "servicelb"}`);
 }
 
 const LISTED = /^(Deployment|DaemonSet|StatefulSet|Release)\//;

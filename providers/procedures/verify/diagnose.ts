@@ -8,7 +8,7 @@ import { brokenFlannelLink, wrongInterface } from "./nodes";
 import type { Plan } from "./plan";
 import { PORT, START_SECONDS } from "./probes";
 import type { Outcome, Problem } from "./result";
-import { counted, judged, notTried, onNodes, skipped, some } from "./result";
+import { counted, distinctProblems, judged, notTried, onNodes, skipped, some } from "./result";
 import type { DnsAnswer, Traffic } from "./traffic";
 
 /** A node, and what became of its probe. */
@@ -113,8 +113,6 @@ export function attemptsOf(nodes: Probed[]): Attempt[] {
   );
 }
 
-const distinct = (problems: Problem[]): Problem[] => [...new Map(problems.map((one) => [one.message, one])).values()];
-
 export function judgePodNetwork(nodes: Probed[]): Outcome {
   if (nodes.length < 2) return skipped("there is only one node");
   const attempts = attemptsOf(nodes);
@@ -137,7 +135,7 @@ export function judgePodNetwork(nodes: Probed[]): Outcome {
     return [{ nodes: [sender.name, receiver.name], message, cause: faults.find(Boolean) ?? firewall }];
   });
   const tried = nodes.filter((node) => attempts.some(({ from, to }) => from === node || to === node));
-  return judged(distinct(problems), `pods reach each other across ${ofAll(tried, nodes)}`);
+  return judged(distinctProblems(problems), `pods reach each other across ${ofAll(tried, nodes)}`);
 }
 
 export function judgePacketSize(nodes: Probed[]): Outcome {
@@ -158,7 +156,7 @@ export function judgePacketSize(nodes: Probed[]): Outcome {
         cause,
       };
     });
-  return judged(distinct(problems), `packets of ${Math.min(...connected.map(({ mtu }) => mtu))} bytes pass`);
+  return judged(distinctProblems(problems), `packets of ${Math.min(...connected.map(({ mtu }) => mtu))} bytes pass`);
 }
 
 const hasBrokenPath = (nodes: Probed[]): boolean => attemptsOf(nodes).some(({ largest }) => largest === undefined);

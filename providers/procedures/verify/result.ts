@@ -33,6 +33,10 @@ export function some(items: string[], separator = ", ", most = 4): string {
 
 export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
+export const distinctProblems = (problems: Problem[]): Problem[] => [
+  ...new Map(problems.map((one) => [one.message, one])).values(),
+];
+
 export function judged(problems: Problem[], proven: string): Outcome {
   if (problems.length === 0) return { status: "passed", summary: proven, problems };
   const messages = problems.map(({ message }) => message);

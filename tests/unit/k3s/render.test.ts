@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { kubeletMaySet, renderConfig } from "../../../providers/host/k3s/files";
-import { relevantLines } from "../../../providers/host/k3s/service";
+import { relevantLines } from "../../../providers/host/k3s/journal";
 import { renderEnvironment } from "../../../providers/host/os/systemd";
 
 test("every string in config.yaml is still that string under YAML 1.1", () => {

@@ -68,7 +68,7 @@ test("a unit's name is escaped as systemd does it", () => {
 
 test("the mount table gives each source and its flags", () => {
   const line = "36 35 8:16 / /a\\040b rw,noatime shared:1 master:2 - ext4 /dev/sdb rw,discard\n";
-  expect(parseMountTable(line)).toEqual([{ path: "/a b", source: "/dev/sdb", flags: ["rw", "noatime"] }]);
+  expect(parseMountTable(line)).toEqual([{ path: "/a b", type: "ext4", source: "/dev/sdb", flags: ["rw", "noatime"] }]);
 });
 
 describe("the plan", () => {
