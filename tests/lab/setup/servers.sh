@@ -14,3 +14,13 @@ unpack_servers() {
   apt-get download -o APT::Sandbox::User=root "$@"
   for package in ./*.deb; do dpkg-deb --extract "$package" . && rm "$package"; done
 }
+
+ensure_postgresql() {
+  build_once postgresql 16 from_conda_forge postgresql postgresql=16
+}
+
+# Only an external datastore needs kine, so the stand-in is built without it. Running nodes see it at once.
+ensure_kine() {
+  build_once kine "$(fingerprint "$toolchain"/kine/{go.mod,main.go})" go_build kine . kine
+  install --compare "$cache/bin/kine" "$cache/k3s/stand-in/runtime/bin"
+}

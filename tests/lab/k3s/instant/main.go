@@ -22,6 +22,9 @@ func (*instant) StartFlannel(*supervisor.Node)       {}
 func (i *instant) StartAPI(*supervisor.Server)       { i.registry.serveAPI() }
 
 func (i *instant) Datastore(s *supervisor.Server) supervisor.Datastore {
+	if s.External {
+		cli.Fatal("Error: the instant k3s does not support datastore-endpoint")
+	}
 	i.registry = &registry{server: s, journal: journal{entries: entries{}}}
 	return i.registry
 }

@@ -28,7 +28,11 @@ type etcd struct {
 }
 
 func (standIn) Datastore(s *supervisor.Server) supervisor.Datastore {
-	return &etcd{s, kube.NewClient(localClientURL, nil).Within(etcdTimeout)}
+	store := &etcd{s, kube.NewClient(localClientURL, nil).Within(etcdTimeout)}
+	if s.External {
+		return kine{store}
+	}
+	return store
 }
 
 func (*etcd) DataFile(dir string) string { return dir + "/member/snap/db" }

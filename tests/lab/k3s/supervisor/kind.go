@@ -30,7 +30,7 @@ type Kind interface {
 	Tool(name string, args []string)
 }
 
-// Datastore is embedded etcd, or SQLite when the server's Embedded is false.
+// Datastore is embedded etcd, an external database or SQLite, as the server's Embedded and External say.
 type Datastore interface {
 	// Start resumes from the data on disk. Without any it joins these members, or founds a cluster if there are none.
 	Start(members []Member)

@@ -25,6 +25,7 @@ type Server struct {
 	Identity host.Identity
 	Settings Settings
 	Embedded bool // etcd rather than SQLite
+	External bool // datastore-endpoint, which counts only without etcd data
 	API      kube.Client
 
 	store         Datastore
@@ -60,7 +61,9 @@ func runServer(kind Kind, o *cli.Options) {
 	s.writeKubeconfig()
 
 	giveUp := time.AfterFunc(15*time.Minute, func() { cli.Shutdown("failed to wait for API server to become ready") })
-	s.store.Start(s.enrol(joinThrough))
+	if !s.External {
+		s.store.Start(s.enrol(joinThrough))
+	}
 	cli.Retry("Failed to test etcd connection", s.testDatastore)
 	s.syncBootstrap()
 	s.writeTokens(s.token.password)
@@ -79,7 +82,7 @@ func runServer(kind Kind, o *cli.Options) {
 }
 
 func newServer(kind Kind, o *cli.Options) *Server {
-	for _, name := range []string{"datastore-endpoint", "disable-etcd", "disable-apiserver", "rootless"} {
+	for _, name := range []string{"disable-etcd", "disable-apiserver", "rootless"} {
 		if value := o.String(name); value != "" && value != "false" {
 			cli.Fatal("Error: the lab's k3s does not support %s", name)
 		}
@@ -96,13 +99,21 @@ func newServer(kind Kind, o *cli.Options) *Server {
 	for _, dir := range []string{"db", "tls", "cred", "manifests"} {
 		cli.Check(os.MkdirAll(o.Path("server", dir), 0o700))
 	}
+	s.External = o.String("datastore-endpoint") != "" && !s.HasEtcdData()
+	if s.External && o.Bool("cluster-reset") {
+		cli.Fatal("Error: the lab's k3s does not support cluster-reset with datastore-endpoint")
+	}
 	s.store = kind.Datastore(s)
 	return s
 }
 
-// chooseDatastore decides between resuming, joining, founding and SQLite, and puts the CAs on disk.
+// chooseDatastore decides between an external one, resuming, joining, founding and SQLite, and puts the CAs on disk.
 // It returns the server to join through, if any.
 func (s *Server) chooseDatastore() *kube.Client {
+	if s.External {
+		s.openExternal()
+		return nil
+	}
 	url, hasToken := s.String("server"), s.Secret("token") != ""
 	if host.Exists(s.tombstone()) {
 		if url == "" {
@@ -131,6 +142,17 @@ func (s *Server) chooseDatastore() *kube.Client {
 		s.createBootstrap()
 	}
 	return nil
+}
+
+// openExternal takes the CAs from the database and asks no other server. An empty database gets those on disk, or new ones.
+func (s *Server) openExternal() {
+	s.store.Start(nil)
+	cli.Retry("Waiting for the datastore", s.store.Ready)
+	if sealed := cli.Must(s.store.Bootstrap()); sealed != nil {
+		s.reconcile(s.unseal(sealed))
+	} else {
+		s.createBootstrap()
+	}
 }
 
 func (s *Server) recoverBootstrap(dataFile string) {
