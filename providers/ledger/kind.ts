@@ -31,6 +31,8 @@ export interface Kind<Want, Found, Saved> {
   undoStage?: number;
   /** It can come back until the usual stage has removed its cause, so a rerun before then undoes it again. */
   recurs?: true;
+  /** A file of its owner sets it at each boot, so the ledger keeps it until that file has been rewritten. */
+  setAtBoot?: true;
   observe(machine: Machine, id: string, wantOrSaved: { want?: Want; saved?: Saved }): Promise<Found>;
   /** Nothing when all is well. */
   change(id: string, want: Want, found: Found, saved: Saved | undefined, facts: Facts): Change<Saved> | undefined;

@@ -147,11 +147,22 @@ function undoRounds(entries: Entry[], kind: (entry: Entry) => AnyKind): Round[] 
   }));
 }
 
-/** Drops owners from entries, and undoes the entries that are left with none. */
+type Leaves = (owner: string, entry: Entry) => boolean;
+
+function withoutOwners(ledger: Ledger, leaves: Leaves): Ledger {
+  const entries = ledger.entries.map((entry) => ({
+    ...entry,
+    owners: entry.owners.filter((owner) => !leaves(owner, entry)),
+  }));
+  return ledger.with(entries.filter(({ owners }) => owners.length > 0));
+}
+
+/** Drops owners from entries, and undoes the entries that are left with none. One that `lingers` stays in the ledger. */
 async function disown(
   kinds: AnyKind[],
   machine: Machine,
-  leaves: (owner: string, entry: Entry) => boolean,
+  leaves: Leaves,
+  lingers: (entry: Entry) => boolean = () => false,
 ): Promise<void> {
   let ledger = await ledgerOf(machine);
   const affected = ledger.entries.filter((entry) => entry.owners.some((owner) => leaves(owner, entry)));
@@ -163,11 +174,8 @@ async function disown(
   let steps = await stepsOf(rounds[0]);
   for (const [index, { done }] of rounds.entries()) {
     for (const step of steps) if (!step.script) progress(machine.name, `note: ${step.what}`);
-    const next = ledger.with(
-      ledger.entries
-        .map((entry) => (done.includes(entry) ? { ...entry, owners: remaining(entry) } : entry))
-        .filter(({ owners }) => owners.length > 0),
-    );
+    const forgotten = new Set(done.filter((entry) => !lingers(entry)).map(({ kind, id }) => keyOf(kind, id)));
+    const next = withoutOwners(ledger, (owner, entry) => forgotten.has(keyOf(entry.kind, entry.id)) && leaves(owner, entry));
     // The machine answers in order, so the next round's look shares this round trip and still sees what it did.
     const applied = apply(machine, ledger, next, steps, "last");
     const following = stepsOf(rounds[index + 1]);
@@ -178,7 +186,7 @@ async function disown(
   }
 }
 
-function noLongerWanted(owner: string, items: Item[]): (candidate: string, entry: Entry) => boolean {
+function noLongerWanted(owner: string, items: Item[]): Leaves {
   const wanted = new Set(items.map(({ kind, id }) => keyOf(kind.name, id)));
   return (candidate, entry) => candidate === owner && !wanted.has(keyOf(entry.kind, entry.id));
 }
@@ -237,13 +245,16 @@ export function ledgerEngine(kinds: AnyKind[]): LedgerEngine {
   const described = (steps: Step[]): string[] => steps.filter((step) => step.script).map((step) => step.what);
   const reconcileAll: LedgerEngine["reconcileAll"] = (machine, wanted, last) =>
     inTurn(machine, async () => {
-      for (const { owner, items } of wanted) await disown(kinds, machine, noLongerWanted(owner, items));
+      const unwanted = wanted.map(({ owner, items }) => noLongerWanted(owner, items));
+      const isSetAtBoot = (entry: Entry): boolean => Boolean(kindOf(kinds, machine, entry).setAtBoot);
+      for (const leaves of unwanted) await disown(kinds, machine, leaves, isSetAtBoot);
       const ledger = await ledgerOf(machine);
       for (const { owner, items } of wanted) refuseSecondOwner(machine, ledger, owner, items);
       const { steps, entries } = await plan(machine, ledger, wanted);
       const planned = ledger.with(entries);
       const next = planned.text === ledger.text ? planned : await withRiders(machine, planned, wanted);
       await apply(machine, ledger, next, last ? [...steps, last] : steps, "first");
+      await apply(machine, next, unwanted.reduce(withoutOwners, next), [], "last");
       return described(steps);
     });
 

@@ -107,3 +107,19 @@ describe("a file of the user's", () => {
     expect(warn.mock.calls.filter(([text]) => text.includes("/etc/key may hold a secret"))).toHaveLength(warnings);
   });
 });
+
+test.each([
+  { key: "prep.modules", value: ["wireguard"], file: "/etc/modules-load.d/k3s-pulumi.conf" },
+  { key: "prep.sysctl", value: { "vm.swappiness": "17" }, file: "/etc/sysctl.d/99-k3s-pulumi.conf" },
+])("a power cut before $file loses its line leaves nothing of $key", async ({ key, value, file }) => {
+  const { world, stack, machine, changed } = await running("cp1");
+  await succeeds(stack.set(key, value).up());
+  const cut = world.inject({ how: "power-cut", step: `${file} differs` });
+  await fails(stack.set(key, undefined).up());
+  expect(cut.struck).toBe(true);
+
+  machine("cp1").powerOn();
+  await succeeds(stack.up());
+  await succeeds(stack.destroy());
+  expect(changed()).toEqual([]);
+});

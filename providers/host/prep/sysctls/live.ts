@@ -83,6 +83,7 @@ function sysctlKind(name: string, relation: string, target: (live: string, want:
   return {
     name,
     saved,
+    setAtBoot: true,
     observe: (machine, key) => readSysctls(machine, [key]),
 
     change(key, want, live, earlier) {

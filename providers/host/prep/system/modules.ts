@@ -13,6 +13,7 @@ export const moduleKind: Kind<null, boolean, null> = {
   saved: z.null(),
   // After the sysctls, some of which go with their module.
   undoStage: UNDO_STAGE.resumed,
+  setAtBoot: true,
 
   observe(machine, name) {
     // A module that is built in may have no folder, and modprobe then finds nothing to do. BusyBox's has no -n.
