@@ -53,9 +53,10 @@ journey("the package in someone else's project", { servers: 1, spare: 4, k3s: "i
   }
 
   async function initWithPnpm(name: string, ...source: string[]) {
-    const pnpm = join(tools, "node_modules/.bin/pnpm");
-    await shell(lab.scratch, pnpm, "dlx", ...source, "init", name);
-    await shell(folderOf(name), pnpm, "install");
+    // With the user's cache, `dlx` would run what an earlier test had at the same path.
+    const pnpm = [`XDG_CACHE_HOME=${join(tools, "cache")}`, join(tools, "node_modules/.bin/pnpm")];
+    await shell(lab.scratch, "env", ...pnpm, "dlx", ...source, "init", name);
+    await shell(folderOf(name), "env", ...pnpm, "install");
   }
 
   async function pulumiNew(name: string, template: string, ...install: string[]) {
