@@ -14,6 +14,8 @@ export const SECRET_KEYS = ["token", "backup", "registries", "proxy"];
 
 export const EXAMPLE_FILE = "/etc/example.conf";
 
+const TIME_SERVERS = "/etc/systemd/timesyncd.conf.d/zz-k3s-pulumi.conf";
+
 export interface Trace {
   /** `flags` for those that k3s runs with, each as `name=value`; `node` for its labels and taints; or a file. */
   in: string;
@@ -33,6 +35,7 @@ export interface Setting {
 
 const flag = (has: string, only?: Trace["only"]): Trace => ({ in: "flags", has, only });
 const sysctl = (key: string, value: string): Trace => ({ in: `/proc/sys/${key.replaceAll(".", "/")}`, has: value });
+const mounted = (has: string): Trace => ({ in: "/proc/self/mountinfo", has });
 const set = (key: string, value: unknown, trace?: Trace): Setting => ({ key, value, trace });
 
 const PEM = "-----BEGIN CERTIFICATE-----\nZXhhbXBsZQ==\n-----END CERTIFICATE-----\n";
@@ -138,6 +141,11 @@ export const LIVE: Setting[] = [
   // A minimum never lowers the live value, so a revert shows only in the file for the next boot.
   set("prep.sysctlMin", { "net.core.somaxconn": "54321" }, { in: "/etc/sysctl.d/00-k3s-pulumi.conf", has: "54321" }),
   set("prep.modules", ["wireguard"], { in: "/etc/modules-load.d/k3s-pulumi.conf", has: "wireguard" }),
+  set("prep.timezone", "Europe/Paris", { in: "/etc/localtime", has: "Paris" }),
+  set("prep.ntp", ["time.example.com"], { in: TIME_SERVERS, has: "time.example.com" }),
+  set("prep.mounts", [{ path: "/mnt/one", source: "/home" }], mounted(" /mnt/one rw ")),
+  set("prep.mounts", [{ path: "/mnt/one", source: "/usr/libexec", options: ["noexec"] }], mounted("rw,noexec")),
+  set("prep.mounts", [{ path: "/mnt/two", source: "LABEL=data", type: "ext4", format: true }], mounted(" /mnt/two ")),
   set("prep.disableIpv6", true),
   set("prep.swap", "keep"),
   set("prep.reboot", "auto"),
@@ -199,6 +207,11 @@ export const FAR_UPGRADE: Edit[] = [
 export const roleOf = (name: NodeName) => (name.startsWith("cp") ? "server" : "agent");
 
 const add = (name: NodeName): Edit => [`nodes.${name}`, { role: roleOf(name) }];
+/** With k3s's data on its second disk. */
+const addWithDisk = (name: NodeName): Edit => [
+  `nodes.${name}`,
+  { role: roleOf(name), prep: { mounts: [{ path: "/var/lib/rancher", source: "/dev/vdb" }] } },
+];
 const remove = (name: NodeName): Edit => [`nodes.${name}`, null];
 const ANY_COUNT: Edit[] = [
   ["datastore.type", "etcd"],
@@ -217,6 +230,7 @@ export const MOVES: Edit[][] = [
   [...ANY_COUNT, remove("cp2")],
   [remove("cp2"), remove("cp3")],
   [remove("cp1"), add("cp4")],
+  [...ANY_COUNT, addWithDisk("cp4")],
 ];
 
 /** The keys that steps other than the tables' edit. A group takes a node's settings, and three of them stand for all. */
@@ -241,8 +255,6 @@ export const LEFT_OUT: Record<string, string[]> = {
     ...["packages", "services", "iptables", "firewall", "firewallSources"].map((key) => `prep.${key}`),
   ],
   "nor are the pods that a new nameserver restarts": ["dns.mode", "dns.servers"],
-  "nor are time zones or time services": ["prep.timezone", "prep.ntp"],
-  "nor are mounts": ["prep.mounts"],
   "nor are the pods that verify the cluster": ["verify"],
   "nor is WireGuard": ["network.encryption"],
   "nor is an external datastore": ["datastore.endpoint"],

@@ -35,7 +35,7 @@ function editsOf(node: fc.Arbitrary<NodeName>): fc.Arbitrary<Edit[]> {
   const [first, patch, minor, distant] = VERSIONS;
   const pause = fc.constantFrom("paused", "maintenance");
   const one = weighted<Edit[]>(
-    [8, editOf(LIVE, node)],
+    [10, editOf(LIVE, node)],
     [10, editOf(RESTARTING, node)],
     [8, fc.constantFrom(patch, patch, minor, minor, minor, first, distant).map((value) => [["version", value]])],
     [4, fc.constantFrom(...TOKENS.slice(1), TOKENS[1], TOKENS[0], null).map((value) => [["token", value]])],
@@ -58,7 +58,7 @@ function editsOf(node: fc.Arbitrary<NodeName>): fc.Arbitrary<Edit[]> {
 const CHANGING_STEPS = [
   ...["starting k3s", "starting k3s", "writing the ledger", "writing the ledger", "updating the Node", "draining"],
   ...["rotating the token", "sending k3s", " differs", " is missing", "putting back", "removing", "stopping k3s"],
-  ...["deleting the Node", "snapshot", "tidying"],
+  ...["deleting the Node", "snapshot", "tidying", "mount"],
 ];
 
 const ROLLING_STEPS = ["starting k3s", "rebooting", "draining", "updating the Node", "the lock", "upgrading packages"];

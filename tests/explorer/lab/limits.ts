@@ -5,6 +5,8 @@ const LIMITS: Record<string, RegExp> = {
   "a container cannot load kernel modules": /prep\.modules|modules-load\.d|module/,
   "a container cannot set the host's own sysctls": /vm\.swappiness/,
   "a container has no swap to look at or turn off": /"step":"[^"]*(swap|fstab)/,
+  "a container has no second disk": /LABEL=data|\/dev\/vdb/,
+  "the lab's nodes have no time zones and no time service": /prep\.(timezone|ntp)/,
   "the lab's nodes have no package repository": /"do":"patch"/,
   "no second run is started to hold the lock": /"how":"locked"/,
 };

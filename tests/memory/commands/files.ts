@@ -35,22 +35,32 @@ const mkdir: Command = ({ args, host: { files }, path, umask }) => {
   }
 };
 
+/** A script that would delete across a mount point fails its test, with or without `--one-file-system`. */
+function requireNoMountIn({ host }: Call, path: string): void {
+  const mount = host.mounts.paths.find((each) => `${each}/`.startsWith(`${path}/`));
+  if (mount) throw new NotModelled(`removing ${path}, with ${mount} mounted`);
+}
+
 const rmdir: Command = (call) => {
   for (const name of new Options("rmdir", call.args, "").operands) {
     const inode = existing(call, name, false);
     if (inode.type !== "directory") throw new CommandError(`${name}: Not a directory`);
+    if (call.host.mounts.paths.includes(call.path(name))) throw new CommandError(`${name}: Device or resource busy`);
     if (inode.entries.size > 0) throw new CommandError(`${name}: Directory not empty`);
     call.host.files.remove(call.path(name));
   }
 };
 
-const rm: Command = ({ args, host: { files }, path, out }) => {
+const rm: Command = (call) => {
+  const { args, path, out } = call;
+  const { files } = call.host;
   const options = new Options("rm", args, "f r one-file-system version");
   if (options.has("version")) return out("rm (GNU coreutils) 9.1\n");
   for (const target of options.operands.map(path)) {
     const inode = files.lstat(target);
     if (!inode && !options.has("f")) throw noSuchFile(target);
     if (inode?.type === "directory" && !options.has("r")) throw new CommandError(`${target}: Is a directory`);
+    requireNoMountIn(call, target);
     files.remove(target);
   }
 };
@@ -121,6 +131,14 @@ const touch: Command = ({ args, host, path, umask }) => {
     host.files.openForWriting(path(name), 0o666 & ~umask, true);
 };
 
+/** Only for the first thing in a folder, or the first that is no folder. */
+const find: Command = ({ args: [folder = "", ...tests], host: { files }, path, out }) => {
+  const [, filter] = /^(-mindepth 1|! -type d) -print -quit$/.exec(tests.join(" ")) ?? [];
+  if (!filter) throw new NotModelled(`find ${tests.join(" ")}`);
+  const [first] = [...files.walk(path(folder))].filter(([, { type }]) => filter === "-mindepth 1" || type !== "directory");
+  if (first) out(`${first[0]}\n`);
+};
+
 /** Writes are never lost, so there is only the file's existence to check. */
 const sync: Command = (call) => new Options("sync", call.args, "d").operands.forEach((name) => existing(call, name));
 
@@ -143,4 +161,4 @@ const tar: Command = ({ args, host: { files }, path, umask }) => {
     files.openForWriting(`${folder}/${name}`, 0o600)(content);
 };
 
-export const fileCommands = { chmod, chown, cp, ln, mkdir, mv, readlink, rm, rmdir, stat, sync, tar, touch };
+export const fileCommands = { chmod, chown, cp, find, ln, mkdir, mv, readlink, rm, rmdir, stat, sync, tar, touch };

@@ -42,6 +42,7 @@ function show(host: Host, names: string[], options: Options): string {
 
 function start({ systemd }: Host, name: string, options: Options): void {
   systemd.start(name);
+  if (name.endsWith(".mount")) return;
   const unit = systemd.unit(name);
   for (let waited = 0; !options.has("no-block") && unit.state !== "active"; waited += POLL_MS) {
     if (!unit.process) throw new CommandError(`Job for ${name} failed because the control process exited.`);
@@ -72,6 +73,7 @@ const VERBS: Record<string, (host: Host, name: string, options: Options) => numb
     host.systemd.stop(name);
     start(host, name, options);
   },
+  "try-restart": (host, name, options) => (host.systemd.isActive(name) ? VERBS.restart?.(host, name, options) : 0),
   "is-active": ({ systemd }, name) => (systemd.unit(name).state === "active" ? 0 : 3),
   "reset-failed": ({ systemd }, name) => void (systemd.unit(name).restarts = 0),
   enable(host, name, options) {

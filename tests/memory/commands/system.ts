@@ -70,7 +70,7 @@ const kill: Command = ({ args }) => {
 };
 
 export const systemCommands: Record<string, Command> = {
-  ...Object.fromEntries(["apt-get", "find", "head", "mount", "umount"].map((name) => [name, merelyPresent(name)])),
+  ...Object.fromEntries(["apt-get", "head"].map((name) => [name, merelyPresent(name)])),
   hostname: only("hostname", "-f", ({ host, out }) => out(`${host.hostname}\n`)),
   id: only("id", "-u", ({ out }) => out("0\n")),
   sleep: ({ args }) => pass(Number(args[0]) * 1000),

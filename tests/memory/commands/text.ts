@@ -32,6 +32,8 @@ const cut: Command = (call) => {
 };
 
 const dd: Command = (call) => {
+  const [, disk] = /^if=(.+) of=\/dev\/null bs=64k count=16$/.exec(call.args.join(" ")) ?? [];
+  if (disk) return void inputOf(call, [disk]);
   const [, file, size, skip] =
     /^if=(.+) bs=(\d+)M skip=(\d+) count=1 iflag=fullblock status=none$/.exec(call.args.join(" ")) ?? [];
   if (!file) throw new NotModelled(`dd ${call.args.join(" ")}`);

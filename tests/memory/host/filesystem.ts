@@ -43,7 +43,7 @@ export const contentOf = ({ content }: File): string => (typeof content === "str
 export const noSuchFile = (path: string): Error => new CommandError(`${path}: No such file or directory`);
 
 /** A file that changes without being written is copied as it reads now, and its owner must make it live again. */
-function copyOf<T extends Inode>(inode: T): T {
+export function copyOf<T extends Inode>(inode: T): T {
   if (inode.type === "file") return { ...inode, content: contentOf(inode) };
   if (inode.type === "link") return { ...inode };
   const entries = new Map<string, Inode>();

@@ -30,5 +30,11 @@ export function installImage(files: Filesystem, { swap }: Hardware): void {
   files.put("/etc/os-release", 'NAME="Debian GNU/Linux"\nVERSION_ID="12"\nID=debian\n');
   files.put("/etc/machine-id", `${randomBytes(16).toString("hex")}\n`, 0o444);
   files.put("/etc/fstab", `/dev/vda1 / ext4 defaults 0 1\n${swap ? `${SWAP_FILE} none swap sw 0 0\n` : ""}`);
+  files.put("/home/ops/notes", "");
+  files.put("/usr/libexec/helper", "");
+  for (const zone of ["Etc/UTC", "Europe/Paris"]) files.put(`/usr/share/zoneinfo/${zone}`, `TZif ${zone}\n`);
+  files.link("/usr/share/zoneinfo/Etc/UTC", "/etc/localtime");
+  files.put("/etc/timezone", "Etc/UTC\n");
+  files.put("/usr/lib/systemd/system/systemd-timesyncd.service", "[Service]\nExecStart=/lib/systemd/systemd-timesyncd\n");
   if (swap) files.put(SWAP_FILE, "", 0o600);
 }

@@ -1,8 +1,11 @@
 // What lasts for one boot: /proc, /sys, /dev, /run, sysctls, modules, swap, links and firewall chains.
 import { randomUUID } from "node:crypto";
+import { posix } from "node:path";
 import { asLines, linesOf } from "../shell/command";
 import type { Filesystem } from "./filesystem";
 import type { Hardware } from "./image";
+import type { Mounts } from "./mounts";
+import { DISK } from "./mounts";
 
 const SYSCTLS = `fs/aio-max-nr=65536 fs/file-max=9223372036854775807 fs/inotify/max_user_instances=128
 fs/inotify/max_user_watches=29677 kernel/keys/root_maxbytes=25000000 kernel/keys/root_maxkeys=1000000 kernel/panic=0
@@ -43,6 +46,7 @@ export class Kernel {
   /** Boots, or goes on as `original` on a copy of its files. */
   constructor(
     private readonly files: Filesystem,
+    private readonly mounts: Mounts,
     hardware: Hardware,
     original?: Kernel,
   ) {
@@ -68,7 +72,9 @@ export class Kernel {
     for (const path of ["/dev/null", "/dev/kmsg"]) files.put(path, "", 0o666).device = () => undefined;
     files.put("/proc/meminfo", `MemTotal: ${memoryMiB * 1024} kB\nMemAvailable: ${memoryMiB * 768} kB\n`);
     files.put("/proc/self/uid_map", "         0          0 4294967295\n");
-    files.put("/proc/self/mountinfo", "21 1 254:1 / / rw,relatime shared:1 - ext4 /dev/vda1 rw\n");
+    files.put(DISK.device, "", 0o660);
+    files.makeDirectories(posix.dirname(DISK.byLabel));
+    files.link(DISK.device, DISK.byLabel);
     files.put("/proc/self/ns/net", "");
     files.put("/proc/sys/kernel/random/boot_id", `${this.bootId}\n`);
     this.#addTables();
@@ -106,6 +112,7 @@ export class Kernel {
   }
 
   #addTables(): void {
+    this.files.put("/proc/self/mountinfo", () => this.mounts.table);
     this.files.put("/proc/swaps", () => asLines([...this.swaps].map((path) => `${path} file 1048572 0 -2`)));
     this.files.put("/proc/net/tcp", () => asLines([...this.ports].map(listeningSocket)));
   }

@@ -20,6 +20,8 @@ const UNIT_PATH = ["/etc/systemd/system", "/run/systemd/system", "/usr/lib/syste
 export const BOOT_LINKS = "/etc/systemd/system/multi-user.target.wants";
 const RESTART_MS = 5000;
 
+const mountPointOf = (unit: string): string => `/${unit.replace(/\.mount$/, "").replaceAll("-", "/")}`;
+
 export class Systemd {
   readonly #units = new Map<string, Unit>();
   /** How often k3s has been started on this machine. */
@@ -54,6 +56,7 @@ export class Systemd {
   }
 
   isActive(name: string): boolean {
+    if (name.endsWith(".mount")) return this.host.mounts.paths.includes(mountPointOf(name));
     return ["active", "activating"].includes(this.unit(name).state);
   }
 
@@ -85,6 +88,7 @@ export class Systemd {
     if (this.isMasked(name)) throw new CommandError(`Failed to start ${name}: Unit ${name} is masked.`);
     if (this.textOf(name) === undefined) throw new CommandError(`Failed to start ${name}: Unit ${name} not found.`);
     if (this.isActive(name)) return;
+    if (name.endsWith(".mount")) return this.#mount(name);
     this.unit(name).restarts = 0;
     this.#launch(name);
   }
@@ -121,8 +125,27 @@ export class Systemd {
     return [...(this.unit(name).text ?? "").matchAll(new RegExp(`^${key}=(.*)$`, "gm"))].map(([, value = ""]) => value);
   }
 
+  #mount(name: string): void {
+    const [what = "", options = ""] = ["What", "Options"].map((key) => this.#settings(name, key).at(-1));
+    this.host.mounts.mount(what, mountPointOf(name), options.split(","));
+  }
+
+  /** Starts the units that an `ExecStartPre` names, and says whether all of them could be. */
+  #startPrerequisites(name: string): boolean {
+    const units = this.#settings(name, "ExecStartPre").flatMap((line) => line.match(/\S+\.mount\b/g) ?? []);
+    try {
+      for (const unit of units) this.start(unit);
+      return true;
+    } catch (error) {
+      if (!(error instanceof CommandError)) throw error;
+      this.#supervisorOf(name).log(error.message);
+      return false;
+    }
+  }
+
   #launch(name: string): void {
     const unit = this.unit(name);
+    if (!this.#startPrerequisites(name)) return this.#exited(name);
     const [program = "", role, ...args] = this.#settings(name, "ExecStart").at(-1)?.trim().split(/\s+/) ?? [];
     // Any other service simply runs.
     if (!program.endsWith("/k3s")) return void (unit.state = "active");

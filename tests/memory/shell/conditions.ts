@@ -1,4 +1,5 @@
 // `test` and `[`.
+import { DISK } from "../host/mounts";
 import type { Call } from "./command";
 import { NotModelled } from "./command";
 
@@ -10,6 +11,7 @@ function unary(operator: string, operand: string, { host: { files }, path }: Cal
   if (operator === "-e" || operator === "-r" || operator === "-w") return inode !== undefined;
   if (operator === "-f") return inode?.type === "file";
   if (operator === "-d") return inode?.type === "directory";
+  if (operator === "-b") return files.realPath(path(operand)) === DISK.device;
   if (operator === "-x") return Boolean((inode?.mode ?? 0) & 0o111);
   if (operator === "-s") return inode?.type === "directory" || Boolean(files.readIfThere(path(operand)));
   throw new NotModelled(`the test ${operator}`);
