@@ -175,7 +175,10 @@ async function disown(
   for (const [index, { done }] of rounds.entries()) {
     for (const step of steps) if (!step.script) progress(machine.name, `note: ${step.what}`);
     const forgotten = new Set(done.filter((entry) => !lingers(entry)).map(({ kind, id }) => keyOf(kind, id)));
-    const next = withoutOwners(ledger, (owner, entry) => forgotten.has(keyOf(entry.kind, entry.id)) && leaves(owner, entry));
+    const next = withoutOwners(
+      ledger,
+      (owner, entry) => forgotten.has(keyOf(entry.kind, entry.id)) && leaves(owner, entry),
+    );
     // The machine answers in order, so the next round's look shares this round trip and still sees what it did.
     const applied = apply(machine, ledger, next, steps, "last");
     const following = stepsOf(rounds[index + 1]);

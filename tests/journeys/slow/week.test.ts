@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import { differences, eventually, journey } from "../../lab/harness";
-import { cli, deployment, eachNode, get, invocation, readyNodes } from "../support/cluster";
+import { cli, eachNode, get, invocation, readyNodes } from "../support/cluster";
 import { shortenShutdown, snapshots, succeeds } from "../support/cluster";
 import { impactOf } from "../support/impact";
 import { installPackage, PACKAGE, publishPackage } from "../support/package-upgrades";
-import { budget, cordoned, identity, startProbe } from "../support/workloads";
+import { budget, cordoned, identity, startProbe, webServers } from "../support/workloads";
 
 const SERVERS = ["server1", "server2", "server3"];
 const ALL = ["agent1", "agent2", ...SERVERS];
@@ -37,13 +37,13 @@ journey("a week in the life of three servers and two agents", { servers: 3, agen
     before = await snapshots(lab);
     await lab.configure((config) => {
       config.version = first;
-      config.addons = { manifests: { web: { objects: [deployment("web", 2), budget(1)] } } };
+      config.addons = { manifests: { web: { objects: [...webServers(), budget(1)] } } };
       config.groups = { storage: {} };
       for (const node of ["agent1", "agent2"]) config.nodes[node].groups = ["storage"];
     });
     await lab.up();
     original = await identity(lab);
-    stopProbe = await startProbe(lab, SERVERS);
+    stopProbe = await startProbe(lab, SERVERS, { fetches: true });
   });
 
   test("a group gets a label", async () => {
@@ -107,10 +107,11 @@ journey("a week in the life of three servers and two agents", { servers: 3, agen
     expect(await identity(lab)).toEqual(original);
   });
 
-  test("all week, two servers answered and a replica was ready", async () => {
+  test("all week, two servers answered, a replica was ready and the page was served", async () => {
     const rounds = await stopProbe();
     expect(rounds.length).toBeGreaterThan(100);
     expect.soft(rounds.filter(({ answering }) => answering < 2)).toEqual([]);
+    expect.soft(rounds.filter(({ served }) => served === 0)).toEqual([]);
     expect(rounds.filter(({ available }) => available === 0)).toEqual([]);
   });
 

@@ -3,7 +3,7 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { eventually, type Lab } from "../../lab/harness";
-import { get } from "./cluster";
+import { deployment, get } from "./cluster";
 
 /** For the Deployment `web`. */
 export const budget = (minAvailable: number) => ({
@@ -12,6 +12,23 @@ export const budget = (minAvailable: number) => ({
   metadata: { name: "keep-web", namespace: "default" },
   spec: { minAvailable, selector: { matchLabels: { app: "web" } } },
 });
+
+const NODE_PORT = 30080;
+
+/** The Deployment `web` as two web servers, with a Service on a port of every node. */
+export function webServers() {
+  const web = deployment("web", 2, { terminationGracePeriodSeconds: 4 });
+  const { spec } = web.spec.template;
+  Object.assign(spec.containers[0], {
+    command: ["sh", "-c", "echo served >/tmp/index.html; exec httpd -f -p 8080 -h /tmp"],
+    // As any real workload must, it goes on serving until kube-proxy has heard that it is leaving.
+    lifecycle: { preStop: { sleep: { seconds: 3 } } },
+    readinessProbe: { httpGet: { port: 8080 }, periodSeconds: 1, timeoutSeconds: 10 },
+  });
+  const ports = [{ port: 8080, nodePort: NODE_PORT }];
+  const service = { type: "NodePort", selector: { app: "web" }, ports };
+  return [web, { apiVersion: "v1", kind: "Service", metadata: web.metadata, spec: service }];
+}
 
 const localVolume = (node: string) => ({
   apiVersion: "v1",
@@ -68,12 +85,16 @@ export async function cordoned(lab: Lab) {
   return (await get(lab, "nodes")).items.filter(({ spec }) => spec.unschedulable).map(({ metadata }) => metadata.name);
 }
 
-/** Reads `web` and writes through these servers without pause. The function that it returns stops it, and gives its rounds. */
-export async function startProbe(lab: Lab, servers: string[]) {
+/**
+ * Reads `web` and writes through these servers without pause, and with `fetches` also asks `webServers` for its page.
+ * The function that it returns stops it, and gives its rounds.
+ */
+export async function startProbe(lab: Lab, servers: string[], { fetches = false } = {}) {
   const kubeconfig = join(lab.scratch, "kubeconfig");
   await writeFile(kubeconfig, await lab.kubectl("config", "view", "--raw"));
   const addresses = await Promise.all(servers.map((node) => lab.address(node)));
-  const probe = lab.spawn("node", join(import.meta.dirname, "probe.mjs"), kubeconfig, ...addresses);
+  const port = String(fetches ? NODE_PORT : 0);
+  const probe = lab.spawn("node", join(import.meta.dirname, "probe.mjs"), kubeconfig, port, ...addresses);
   await eventually(() => expect(probe.output()).toContain("probe-0"));
   return async () => {
     const lines = (await probe.stop()).stdout.trim().split("\n");

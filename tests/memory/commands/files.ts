@@ -135,7 +135,9 @@ const touch: Command = ({ args, host, path, umask }) => {
 const find: Command = ({ args: [folder = "", ...tests], host: { files }, path, out }) => {
   const [, filter] = /^(-mindepth 1|! -type d) -print -quit$/.exec(tests.join(" ")) ?? [];
   if (!filter) throw new NotModelled(`find ${tests.join(" ")}`);
-  const [first] = [...files.walk(path(folder))].filter(([, { type }]) => filter === "-mindepth 1" || type !== "directory");
+  const [first] = [...files.walk(path(folder))].filter(
+    ([, { type }]) => filter === "-mindepth 1" || type !== "directory",
+  );
   if (first) out(`${first[0]}\n`);
 };
 

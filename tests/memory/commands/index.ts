@@ -8,5 +8,12 @@ import { systemCommands } from "./system";
 import { textCommands } from "./text";
 
 export const COMMANDS = new Map<string, Command>(
-  Object.entries({ ...fileCommands, ...textCommands, ...systemCommands, ...mountCommands, ...networkCommands, ...serviceCommands }),
+  Object.entries({
+    ...fileCommands,
+    ...textCommands,
+    ...systemCommands,
+    ...mountCommands,
+    ...networkCommands,
+    ...serviceCommands,
+  }),
 );

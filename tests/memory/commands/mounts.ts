@@ -26,4 +26,10 @@ const umount: Command = ({ args, host }) => {
   host.mounts.unmount(path);
 };
 
-export const mountCommands = { lsblk: ofDisk("vdb\n"), blkid: ofDisk("ext4\n"), wipefs: ofDisk("vdb 0x438 ext4\n"), mount, umount };
+export const mountCommands = {
+  lsblk: ofDisk("vdb\n"),
+  blkid: ofDisk("ext4\n"),
+  wipefs: ofDisk("vdb 0x438 ext4\n"),
+  mount,
+  umount,
+};

@@ -35,6 +35,9 @@ export function installImage(files: Filesystem, { swap }: Hardware): void {
   for (const zone of ["Etc/UTC", "Europe/Paris"]) files.put(`/usr/share/zoneinfo/${zone}`, `TZif ${zone}\n`);
   files.link("/usr/share/zoneinfo/Etc/UTC", "/etc/localtime");
   files.put("/etc/timezone", "Etc/UTC\n");
-  files.put("/usr/lib/systemd/system/systemd-timesyncd.service", "[Service]\nExecStart=/lib/systemd/systemd-timesyncd\n");
+  files.put(
+    "/usr/lib/systemd/system/systemd-timesyncd.service",
+    "[Service]\nExecStart=/lib/systemd/systemd-timesyncd\n",
+  );
   if (swap) files.put(SWAP_FILE, "", 0o600);
 }
