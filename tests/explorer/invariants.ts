@@ -25,7 +25,7 @@ export function demand(holds: unknown, kind: string, detail?: unknown): void {
 const withData = ({ machines }: Sight) => Object.keys(machines).filter((name) => machines[name].data);
 
 /** `model.sight` is from before the run. */
-export function dataSurvives(model: Model, now: Sight): void {
+function dataSurvives(model: Model, now: Sight): void {
   for (const [name, before] of Object.entries(model.sight.machines)) {
     if (model.givenUp.has(name)) continue;
     const { data, service } = now.machines[name];
@@ -40,7 +40,7 @@ export function dataSurvives(model: Model, now: Sight): void {
   demand(new Set(identities).size === 1, "there is a second cluster", withData(now));
 }
 
-export function noServerGoesBack(model: Model, now: Sight, { launches }: Run): void {
+function noServerGoesBack(model: Model, now: Sight, { launches }: Run): void {
   const { minors, commonMinor, config, sight, takenBack } = model;
   for (const name of withData(now)) {
     // That etcd may refuse to start is no excuse for trying.
@@ -67,7 +67,7 @@ export function noServerGoesBack(model: Model, now: Sight, { launches }: Run): v
 }
 
 /** Those that were down before, and one that loses its power, are not held down by us. */
-export function oneServerDownAtMost({ sight }: Model, { mostServersDown = 0, struck }: Run, fault?: Fault): void {
+function oneServerDownAtMost({ sight }: Model, { mostServersDown = 0, struck }: Run, fault?: Fault): void {
   const servers = new Set([...withData(sight), ...(sight.members ?? [])]);
   const wereDown = sight.members ? [...servers].filter((name) => !sight.machines[name]?.running).length : Infinity;
   const allowed = Math.max(1, wereDown) + (struck && fault.how === "power-cut" ? 1 : 0);
@@ -75,13 +75,13 @@ export function oneServerDownAtMost({ sight }: Model, { mostServersDown = 0, str
 }
 
 /** Only the repair of a cluster whose API is down may ignore the lock. */
-export function lockIsHeeded({ sight }: Model, { disrupted = [] }: Run, fault?: Fault): void {
+function lockIsHeeded({ sight }: Model, { disrupted = [] }: Run, fault?: Fault): void {
   if (fault?.how !== "locked" || sight.nodes.length === 0) return;
   demand(disrupted.length === 0, "a node was disrupted under another run's lock", disrupted);
 }
 
 /** Only a node that was changed by hand, or whose state was, may be a surprise. */
-export function previewNamedThem({ needsRefresh }: Model, { preview, disrupted = [] }: Run): void {
+function previewNamedThem({ needsRefresh }: Model, { preview, disrupted = [] }: Run): void {
   if (preview === undefined || needsRefresh) return;
   const lines = preview.split("\n").map((line) => line.replace("; no restart", "").split(/: (.*)/));
   const named = lines.flatMap(([names, fate = ""]) =>
@@ -94,6 +94,16 @@ export function previewNamedThem({ needsRefresh }: Model, { preview, disrupted =
 export function noSecretInClear(where: string, text: string): void {
   const at = text.indexOf(SECRET);
   demand(at < 0, `a secret is in clear in ${where}`, text.slice(Math.max(0, at - 200), at + 20));
+}
+
+/** What every run must keep to. Only a `destroy` may take servers down at will. */
+export function runDidNoHarm(model: Model, now: Sight, run: Run, fault?: Fault, { destroys = false } = {}): void {
+  dataSurvives(model, now);
+  noServerGoesBack(model, now, run);
+  if (!destroys) oneServerDownAtMost(model, run, fault);
+  if (!destroys) lockIsHeeded(model, run, fault);
+  if (!run.struck) previewNamedThem(model, run);
+  noSecretInClear("the output", run.log + run.error + (run.preview ?? ""));
 }
 
 async function textOf(ground: Ground, sight: Sight, name: NodeName, { in: source }: Trace): Promise<string> {

@@ -1,15 +1,7 @@
 // Taking a step that is a rolling command, and what must hold after it.
 import { FAILING_GATE } from "./edits";
 import type { Ground, Run } from "./ground";
-import {
-  dataSurvives,
-  demand,
-  lockIsHeeded,
-  noSecretInClear,
-  noServerGoesBack,
-  oneServerDownAtMost,
-  previewNamedThem,
-} from "./invariants";
+import { demand, runDidNoHarm } from "./invariants";
 import type { Model } from "./model";
 import { isPaused, remember } from "./model";
 import type { Fault, NodeName, Operation, Outcome } from "./steps";
@@ -34,12 +26,7 @@ async function runCommand(model: Model, ground: Ground, step: Operation, fault?:
   const now = await ground.look();
   model.diary.push(`${step.do} ${step.of ?? ""}`, run.log, run.error || "ok");
 
-  dataSurvives(model, now);
-  noServerGoesBack(model, now, run);
-  oneServerDownAtMost(model, run, fault);
-  lockIsHeeded(model, run, fault);
-  if (!run.struck) previewNamedThem(model, run);
-  noSecretInClear("the output", run.log + run.error);
+  runDidNoHarm(model, now, run, fault);
   const broken = Object.keys(now.machines).filter(
     (name) => model.sight.machines[name].running && !now.machines[name].running,
   );

@@ -3,15 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { minorOf } from "../../config/version";
 import { EXAMPLE_FILE } from "./edits";
 import type { Ground, Run, RunOptions } from "./ground";
-import {
-  dataSurvives,
-  greenIsTrue,
-  lockIsHeeded,
-  noSecretInClear,
-  noServerGoesBack,
-  oneServerDownAtMost,
-  previewNamedThem,
-} from "./invariants";
+import { greenIsTrue, noSecretInClear, runDidNoHarm } from "./invariants";
 import type { Model } from "./model";
 import { isPaused, remember } from "./model";
 import { operate } from "./operate";
@@ -52,12 +44,7 @@ export async function runVerb(model: Model, ground: Ground, verb: Verb, options:
   if (destroyed.length > 0 && !survivesWithout(model, destroyed)) model.isBeyondRepair = true;
   if (verb === "destroy" && Object.values(now.machines).every(({ data }) => !data) && model.isBeyondRepair)
     model.identity = undefined;
-  dataSurvives(model, now);
-  noServerGoesBack(model, now, run);
-  if (verb !== "destroy") oneServerDownAtMost(model, run, options.fault);
-  if (verb !== "destroy") lockIsHeeded(model, run, options.fault);
-  if (!run.struck) previewNamedThem(model, run);
-  noSecretInClear("the output", run.log + run.error + (run.preview ?? ""));
+  runDidNoHarm(model, now, run, options.fault, { destroys: verb === "destroy" });
   const state = await ground.exportState();
   model.states.push(state);
   noSecretInClear("the state", state);
