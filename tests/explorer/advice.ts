@@ -18,6 +18,8 @@ export interface User {
   env?: Record<string, string>;
   /** The stack file to go back to after that. */
   postponed?: Config;
+  /** The advice that has been taken, each with its problem. */
+  tried: Set<string>;
 }
 
 /** Gives false if the advice cannot be taken, or has been. */
@@ -247,6 +249,7 @@ const ADVICE: [RegExp, Response][] = [
   [/run `pulumi up` once without --refresh/, (user) => setRefresh(user, false)],
   [/run `pulumi up --refresh`/i, (user) => setRefresh(user, true)],
   [/s: ([\w, ]+) is down\n.*list it again/, (user, names) => listAgain(user, names.split(", "))],
+  [/s: (\w+) is down\n.*remove a dead one with k3s:removal.lost/, removeAsLost],
   [/put ([\w, ]+) back in k3s:nodes for one run, and set k3s:adopt/, adoptThrough],
   [/list that cluster's servers in k3s:nodes/, postponeRemovals],
   [/as after removal.keepData, waive this check/, (user) => change(user, "preflight.waive", ["leftovers"])],
@@ -263,12 +266,21 @@ const IN_DESTROY: [RegExp, Response][] = [
   [/If the machine was rebuilt.*for destroy: K3S_LOST_NODES=(\w+)/, declareLost],
 ];
 
-/** Takes the first piece of advice in the error that is new, and says whether there was one. */
+/** Takes the first piece of advice in the error that changes something, and says whether there was one. */
 export async function follow(user: User, error: string): Promise<boolean> {
-  for (const [pattern, respond] of user.verb === "destroy" ? IN_DESTROY : ADVICE) {
-    for (const [, ...captured] of error.matchAll(new RegExp(pattern, `${pattern.ignoreCase ? "i" : ""}g`))) {
-      if (await respond(user, ...captured)) return true;
-    }
+  const [problem] = error.split("\n");
+  const offered = (user.verb === "destroy" ? IN_DESTROY : ADVICE).flatMap(([pattern, respond]) =>
+    [...error.matchAll(new RegExp(pattern, `${pattern.ignoreCase ? "i" : ""}g`))].map(([, ...captured]) => ({
+      key: [problem, pattern, ...captured].join(),
+      take: () => respond(user, ...captured),
+    })),
+  );
+  // What has not helped against this problem before comes last.
+  offered.sort((a, b) => Number(user.tried.has(a.key)) - Number(user.tried.has(b.key)));
+  for (const { key, take } of offered) {
+    if (!(await take())) continue;
+    user.tried.add(key);
+    return true;
   }
   return false;
 }

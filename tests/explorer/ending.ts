@@ -20,7 +20,7 @@ function gistOf(error: string): string {
 
 async function insist(model: Model, ground: Ground, verb: Verb): Promise<Outcome[]> {
   const outcomes: Outcome[] = [];
-  const user: User = { model, ground, verb };
+  const user: User = { model, ground, verb, tried: new Set() };
   let unadvised: string | undefined;
   while (outcomes.length < MOST_TRIES) {
     const refresh = user.refresh ?? (verb === "up" && model.needsRefresh);

@@ -75,8 +75,10 @@ export class Network {
       nodes
         .filter(({ labels }) => "node-role.kubernetes.io/control-plane" in labels === areServers)
         .map(({ name }) => name);
-    const servers = datastore.kind === "etcd" ? datastore.voters.map(({ nodeName }) => nodeName) : names(true);
-    this.mostDown.server = Math.max(this.mostDown.server, servers.filter(isDown).length);
+    // A member that has started without its config file votes under another node name.
+    const isSilent = ({ name }: Member): boolean => !up.some(({ member }) => member?.name === name);
+    const servers = datastore.kind === "etcd" ? datastore.voters.filter(isSilent) : names(true).filter(isDown);
+    this.mostDown.server = Math.max(this.mostDown.server, servers.length);
     this.mostDown.agent = Math.max(this.mostDown.agent, names(false).filter(isDown).length);
   }
 
