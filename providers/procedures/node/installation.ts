@@ -102,7 +102,11 @@ done`;
       startedVersion: started.version,
       wasStartedAsWanted: started.stamp === files.stamp,
       stale,
-      untidy: [...untidy, ...unwanted],
+      untidy: [
+        ...untidy,
+        ...unwanted,
+        ...(this.#wouldLeaveSqlite(ledger) ? ["its next start would move it to etcd"] : []),
+      ],
     };
   }
 
@@ -119,7 +123,7 @@ done`;
       owner: installOwner(inputs.node, "kubelet", root),
       items: [...parentsOf(root), item(treeKind, root, { keep: false })],
     }));
-    const join = newJoin ?? joinMemo.read(ledger);
+    const join = newJoin ?? (this.#wouldLeaveSqlite(ledger) ? {} : joinMemo.read(ledger));
     await reconcileAll(machine, [
       { owner: installOwner(inputs.node, "files"), items: this.#items(ledger) },
       ...kubeletRoots,
@@ -157,6 +161,11 @@ done`;
     const others = new Map([...texts].filter(([path]) => !ours.has(path)));
     const flags = Object.keys(configOf(this.inputs, { claim: this.claim, hostFlags: hostFlagsIn(ledger) }));
     return overridesIn(others, serviceOf(this.inputs.role), flags);
+  }
+
+  /** A move to etcd was cut off before the restart, and is no longer wanted. k3s has no way back from it. */
+  #wouldLeaveSqlite(ledger: Ledger): boolean {
+    return this.inputs.datastore === "sqlite" && "cluster-init" in (joinMemo.read(ledger) ?? {});
   }
 
   #items(ledger: Ledger): Item[] {
