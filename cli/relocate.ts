@@ -6,6 +6,7 @@ import { containerInputs, containerResults, whereIs } from "../providers/procedu
 import { disconnectAll } from "../providers/ssh/pool";
 import { pulumi } from "./pulumi";
 import { plainValue } from "./stack-nodes";
+import { nameIn } from "./urn";
 
 const bag = z.record(z.string(), z.unknown());
 const resource = z.looseObject({ urn: z.string(), type: z.string(), inputs: bag.optional(), outputs: bag.optional() });
@@ -14,14 +15,12 @@ const container = z.intersection(containerInputs, containerResults);
 
 type Resource = z.output<typeof resource>;
 
-const nameOf = ({ urn }: Resource): string => urn.slice(urn.lastIndexOf("::") + 2);
-
 /** Corrects the provider's resource for one node in place, and says so. Gives nothing if it was right. */
 async function follow(ours: Resource, state: Resource[]): Promise<string | undefined> {
   const known = container.parse(ours.outputs);
   const { node, vmId, seen } = known;
   if (node.instance === undefined || node.paused || !seen) return undefined;
-  const machine = state.find((one) => one.type.endsWith(":ContainerLegacy") && nameOf(one) === nameOf(ours));
+  const machine = state.find((one) => one.type.endsWith(":ContainerLegacy") && nameIn(one.urn) === nameIn(ours.urn));
   if (!machine?.inputs || !machine.outputs)
     throw new Error(
       `${node.name}: a refresh has dropped container ${vmId} from the state. ` +

@@ -10,6 +10,7 @@ import { login, LOGIN_SECRETS, target } from "../providers/ssh/target";
 import type { PulumiOptions } from "./pulumi";
 import { pulumi } from "./pulumi";
 import { secretsAmong } from "./secrets";
+import { nameIn, typesIn } from "./urn";
 
 export interface StackChoice {
   stack?: string;
@@ -38,6 +39,8 @@ export type StackNode = z.output<typeof stackNode>;
 
 const resource = z.object({
   urn: z.string(),
+  type: z.string().optional(),
+  id: z.string().optional(),
   inputs: z.unknown().optional(),
   outputs: z.unknown().optional(),
   /** The old copy of a resource that is being replaced. */
@@ -56,17 +59,14 @@ export function plainValue(key: string, value: unknown): unknown {
 }
 
 export function nodesAmong(resources: StoredResource[], chosen: string | undefined): StackNode[] {
-  const nameOf = (urn: string): string => urn.slice(urn.lastIndexOf("::") + 2);
-  const typeOf = (urn: string): string => urn.split(/:+/).at(-2) ?? "";
-  const byName = Map.groupBy(resources, ({ urn }) => nameOf(urn));
+  const typeOf = (urn: string): string => typesIn(urn).split(":").at(-1) ?? "";
+  const byName = Map.groupBy(resources, ({ urn }) => nameIn(urn));
   const beside = (install: string): Record<string, unknown> =>
-    Object.fromEntries((byName.get(nameOf(install)) ?? []).map(({ urn, inputs }) => [typeOf(urn), inputs]));
+    Object.fromEntries((byName.get(nameIn(install)) ?? []).map(({ urn, inputs }) => [typeOf(urn), inputs]));
   const installs = resources
     .filter(({ urn }) => urn.includes("/k3s:Install::"))
     .map(({ urn, inputs }) => ({ urn, node: { ...stackNode.parse(inputs), resources: beside(urn) } }));
-  const clusters = Map.groupBy(installs, ({ urn, node }) =>
-    urn.slice(urn.lastIndexOf("::") + 2, -node.node.name.length - 1),
-  );
+  const clusters = Map.groupBy(installs, ({ urn, node }) => nameIn(urn).slice(0, -node.node.name.length - 1));
   if (clusters.size > 1 && chosen === undefined)
     throw new Error(`Choose with --cluster: ${[...clusters.keys()].join(", ")}.`);
   const nodes = (chosen === undefined ? installs : (clusters.get(chosen) ?? [])).map(({ node }) => node);
@@ -92,9 +92,13 @@ export async function storedResources(
   };
 }
 
+export async function deployedResources(choice: StackChoice): Promise<StoredResource[]> {
+  return currentResources(JSON.parse(await exportState(choice), plainValue));
+}
+
 /** As last deployed; empty when nothing is. */
 export async function deployedNodes(choice: StackChoice): Promise<StackNode[]> {
-  return nodesAmong(currentResources(JSON.parse(await exportState(choice), plainValue)), choice.cluster);
+  return nodesAmong(await deployedResources(choice), choice.cluster);
 }
 
 /** As the next `up` would have them. */

@@ -9,8 +9,9 @@ import type { CheckResult } from "../providers/procedures/verify/result";
 import { hasPassed, renderResults } from "../providers/procedures/verify/result";
 import { disconnectAll } from "../providers/ssh/pool";
 import { pulumi } from "./pulumi";
-import type { StackChoice, StackNode } from "./stack-nodes";
-import { deployedNodes, stackCommand } from "./stack-nodes";
+import type { StackChoice, StackNode, StoredResource } from "./stack-nodes";
+import { deployedResources, nodesAmong, stackCommand } from "./stack-nodes";
+import { nameIn } from "./urn";
 
 interface Options extends StackChoice {
   json?: boolean;
@@ -28,17 +29,16 @@ const install = z.object({
 });
 
 /** What the last `up` has deployed. It is read from the state, so that it also holds for a program of the user's own. */
-export function deployedCluster(nodes: StackNode[], resources: z.input<typeof resource>[]): VerifiedCluster {
+export function deployedCluster(nodes: StackNode[], resources: StoredResource[]): VerifiedCluster {
   const all = z.array(resource).parse(resources);
-  const nameOf = (urn: string): string => urn.split("::").slice(3).join("::");
   const installs = all.flatMap(({ urn, type, inputs }) =>
     type.endsWith("/k3s:Install") ? [{ urn, ...install.parse(inputs) }] : [],
   );
   const own = installs.filter(({ node }) => nodes.some((listed) => listed.node.cluster === node.cluster));
-  const name = own[0] && nameOf(own[0].urn).slice(0, -own[0].node.name.length - 1);
+  const name = own[0] && nameIn(own[0].urn).slice(0, -own[0].node.name.length - 1);
 
   const addons = all.flatMap(({ urn, type, id }) => {
-    const isOwn = urn.includes("k3s:index:Cluster$") && nameOf(urn).startsWith(`${name}:`);
+    const isOwn = urn.includes("k3s:index:Cluster$") && nameIn(urn).startsWith(`${name}:`);
     return isOwn && type.startsWith("kubernetes:") ? [`${type.split(":").at(-1)}/${id}`] : [];
   });
   // With several clusters, nothing says which of them the output belongs to.
@@ -61,19 +61,14 @@ async function configured(stack: string | undefined): Promise<Pick<VerifiedClust
 }
 
 async function readCluster(options: Options): Promise<VerifiedCluster> {
-  const { stack } = options;
-  const [nodes, exported, settings] = await Promise.all([
-    deployedNodes(options),
-    pulumi(["stack", "export"], { stack }),
-    configured(stack),
-  ]);
+  const [resources, settings] = await Promise.all([deployedResources(options), configured(options.stack)]);
+  const nodes = nodesAmong(resources, options.cluster);
   if (nodes.length === 0) throw new Error("There is no cluster to verify. Run `pulumi up` first.");
-  const state = z.object({ deployment: z.object({ resources: z.array(resource) }) }).parse(JSON.parse(exported));
   const lookup = options.lookup ?? settings.lookup;
   const name = domainName.optional().safeParse(lookup);
   if (!name.success) throw new Error(`"${lookup}" is not a domain name.`);
   const image = options.image ?? settings.image;
-  return { ...deployedCluster(nodes, state.deployment.resources), image, lookup: name.data };
+  return { ...deployedCluster(nodes, resources), image, lookup: name.data };
 }
 
 async function verify(options: Options): Promise<void> {

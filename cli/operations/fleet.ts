@@ -10,6 +10,7 @@ import type { Peers } from "../../providers/procedures/peers";
 import type { Target } from "../../providers/ssh/target";
 import type { StackChoice, StackNode, StoredResource } from "../stack-nodes";
 import { nodesAmong, storedResources } from "../stack-nodes";
+import { nameIn, typesIn } from "../urn";
 
 export interface Fleet {
   /** Servers first, and then by name. */
@@ -28,17 +29,16 @@ export interface Fleet {
 
 const roster = rosterInputs.extend(rosterResults.shape);
 
-const nameOf = ({ urn }: StoredResource): string => urn.split("::").slice(3).join("::");
-const isA = (type: string, { urn }: StoredResource): boolean => urn.split("::")[2]?.endsWith(`:${type}`) === true;
+const isA = (type: string, { urn }: StoredResource): boolean => typesIn(urn).endsWith(`:${type}`);
 
 export function fleetIn(resources: StoredResource[], chosen?: string, secrets: string[] = []): Fleet {
-  const names = [...new Set(resources.filter((stored) => isA("Roster", stored)).map(nameOf))];
+  const names = [...new Set(resources.filter((stored) => isA("Roster", stored)).map(({ urn }) => nameIn(urn)))];
   const [name = ""] = chosen === undefined ? names : [chosen];
   if (names.length === 0) throw new Error("This stack has no cluster yet. Run `pulumi up` first.");
   if (!names.includes(name) || (chosen === undefined && names.length > 1))
     throw new Error(`Choose with --cluster: ${names.join(", ")}.`);
 
-  const resource: Fleet["resource"] = (type) => resources.find((one) => isA(type, one) && nameOf(one) === name);
+  const resource: Fleet["resource"] = (type) => resources.find((one) => isA(type, one) && nameIn(one.urn) === name);
   const listed = roster.parse(resource("Roster")?.outputs);
   const members = targetsOf(listed, listed)
     .map((node): Member => ({ node, role: listed.members[node.name]?.role ?? "agent" }))

@@ -33,17 +33,23 @@ export interface VerifyOptions {
   signal?: AbortSignal;
 }
 
-async function askServers({ nodes }: Plan): Promise<(Answer & { api?: Api })[]> {
+interface Server extends Answer {
+  nodeName: string;
+  api?: Api;
+}
+
+async function askServers({ nodes }: Plan): Promise<Server[]> {
   const servers = nodes.filter(({ role }) => role === "server");
   return Promise.all(
     servers.map(async ({ node }) => {
       const api = await reachServer(node);
-      return { name: node.name, api, obstacle: api ? await api.obstacle() : `${node.name} does not answer over SSH` };
+      const obstacle = api ? await api.obstacle() : `${node.name} does not answer over SSH`;
+      return { name: node.name, nodeName: api?.claim.nodeName ?? node.name, api, obstacle };
     }),
   );
 }
 
-const readyAmong = (servers: (Answer & { api?: Api })[]): Api | undefined => servers.find((one) => !one.obstacle)?.api;
+const readyAmong = (servers: Server[]): Api | undefined => servers.find((one) => !one.obstacle)?.api;
 
 function errorIn(result: Result | undefined, expected: string): string | undefined {
   if (result?.status === 0 && result.stdout.includes(expected)) return undefined;
@@ -94,6 +100,8 @@ async function tryNetwork(plan: Plan, probes: Probes, nodes: NodeView[]): Promis
 
 interface Started {
   plan: Plan;
+  servers: Server[];
+  nodes: NodeView[];
   probes: Probes;
   /** Why the API would not take the probes. */
   refusal?: string;
@@ -102,9 +110,8 @@ interface Started {
 
 const runsPods = ({ listed }: NodeView): boolean => !isOn(listed.config["disable-agent"]);
 
-async function runChecks({ plan, probes, refusal, storage }: Started): Promise<CheckResult[]> {
+async function runChecks({ plan, servers, nodes, probes, refusal, storage }: Started): Promise<CheckResult[]> {
   const { api } = probes;
-  const nodes = await viewNodes(api, plan.nodes);
   const workers = nodes.filter(runsPods);
   const probed = refusal ? workers : await tryNetwork(plan, probes, workers);
   const ofStorage = await storage();
@@ -114,10 +121,6 @@ async function runChecks({ plan, probes, refusal, storage }: Started): Promise<C
   const listed = judgeListed(plan.addons, found, await deployedReleases(api, plan.addons));
   const ofAddons = [...packaged.problems, ...listed.problems];
 
-  const servers = (await askServers(plan)).map((server) => ({
-    ...server,
-    nodeName: server.api?.claim.nodeName ?? server.name,
-  }));
   const outcomes = {
     api: judgeServers(servers),
     "api-endpoint": await checkEndpoint(plan, api, nodes),
@@ -149,7 +152,8 @@ async function verifyOnce(plan: Plan, signal?: AbortSignal): Promise<CheckResult
   }
   await removeProbes(api, 0);
 
-  const workers = (await viewNodes(api, plan.nodes)).filter((node) => runsPods(node) && isReady(node.live));
+  const nodes = await viewNodes(api, plan.nodes);
+  const workers = nodes.filter((node) => runsPods(node) && isReady(node.live));
   const image = probeImage(
     plan,
     workers.flatMap(({ live }) => live ?? []),
@@ -162,7 +166,7 @@ async function verifyOnce(plan: Plan, signal?: AbortSignal): Promise<CheckResult
     if (!refusal && !signal?.aborted && (await probes.wereRemoved()))
       throw new Failure("Another run of verify has removed this one's pods. Run one at a time.");
   };
-  const results = await runChecks({ plan, probes, refusal, storage }).catch(async (error: unknown) => {
+  const results = await runChecks({ plan, servers, nodes, probes, refusal, storage }).catch(async (error: unknown) => {
     await refuseIfRemoved();
     throw error;
   });
