@@ -7,6 +7,7 @@ import type { KubePod, Workload } from "../../kubernetes/workloads";
 import { isPodReady, kubePod, kubeWorkload, podsOf, whyStuck } from "../../kubernetes/workloads";
 import type { Peers } from "../peers";
 import { readyServer } from "../rollout/servers";
+import { runOf } from "../run";
 import type { Plan } from "./plan";
 import { PACKAGED } from "./plan";
 import type { Outcome, Problem } from "./result";
@@ -162,6 +163,7 @@ export async function warnOfPackaged(api: Api): Promise<void> {
 
 /** A new release has new images, which a node lacks until its own upgrade. So only the last node to upgrade looks. */
 export async function warnOnceAllRun(peers: Peers, version: string): Promise<void> {
+  if (runOf(peers).isAnyInTurn) return;
   const api = await readyServer(peers);
   if (api && (await api.nodes()).every((node) => releaseOf(node) === version)) await warnOfPackaged(api);
 }
