@@ -20,7 +20,12 @@ const KNOWN_CAUSES: [RegExp, string][] = [
   [/not authorized/, "The token is not the cluster's. Check k3s:token."],
   [
     /different token/,
-    "The token is not the cluster's. Check k3s:token against server/token in this server's data directory.",
+    "The token is not the cluster's. Check k3s:token against server/token in this server's data directory. " +
+      "An external database that an earlier cluster has used needs that cluster's token, or must be emptied.",
+  ],
+  [
+    /Failed to ping database connection.*(password authentication failed|Access denied for user)/,
+    "The database refuses the login. Check the user and the password in k3s:datastore.endpoint.",
   ],
   [/critical configuration/, "The servers disagree on a flag. Apply that change first, and add this server after."],
   [/duplicate node name/, "etcd has a member by this name. Delete that Node, or rename this one."],
@@ -30,12 +35,29 @@ const KNOWN_CAUSES: [RegExp, string][] = [
 /** Enough to reach back past a whole start, which k3s begins again a few seconds after it exits. */
 const EXPLAINING_LINES = 5000;
 
+function knownIn(journal: string): string[] {
+  return journal.split("\n").filter((line) => KNOWN_CAUSES.some(([sign]) => sign.test(line)));
+}
+
 async function causeIn(machine: Machine, journal: string): Promise<string[]> {
-  const known = journal.split("\n").filter((line) => KNOWN_CAUSES.some(([sign]) => sign.test(line)));
+  const known = knownIn(journal);
   const [exits, file] = [lastWords(journal), containerdLogOf(journal)];
   if (exits.length === 0) return relevantLines(known.length >= MOST_REFUSALS ? known.join("\n") : journal);
   const cause = file && containerdCause(await machine.ask("reading containerd's log", sh`tail -n 200 ${file}`));
   return cause ? [...exits, `${file}: ${cause}`] : exits;
+}
+
+async function journalOf(machine: Machine, role: Role, since: string, count?: number): Promise<string> {
+  const { script } = servicesOf(machine.facts).log(serviceOf(role), since, count);
+  return (await machine.attempt("reading the journal", script)).stdout;
+}
+
+/** The log's relevant lines and what to do. `since` is in seconds, by the machine's own clock. */
+export async function explainStart(machine: Machine, role: Role, since: string): Promise<string> {
+  const shown = (await causeIn(machine, await journalOf(machine, role, since, EXPLAINING_LINES))).join("\n");
+  const advice = KNOWN_CAUSES.find(([sign]) => sign.test(shown))?.[1];
+  const whole = `The whole log: ${servicesOf(machine.facts).log(serviceOf(role), since).command}`;
+  return `${indent(shown || "(the log is empty)")}\n${advice ? `${advice} ` : ""}${whole}`;
 }
 
 export interface Started {
@@ -65,17 +87,8 @@ export async function restartService(
   // Some builds of BusyBox have no %N.
   const since = /^\d+(\.\d{6})?/.exec(clock)?.[0] ?? "";
   const began = Date.now();
-  const journal = async (count?: number): Promise<string> =>
-    (await machine.attempt("reading the journal", services.log(service, since, count).script)).stdout;
-  const explain = async (): Promise<string> => {
-    const text = await journal(EXPLAINING_LINES);
-    const shown = (await causeIn(machine, text)).join("\n");
-    const advice = KNOWN_CAUSES.find(([sign]) => sign.test(shown))?.[1];
-    const whole = `The whole log: ${services.log(service, since).command}`;
-    return `${indent(shown || "(the log is empty)")}\n${advice ? `${advice} ` : ""}${whole}`;
-  };
-  const refusals = async (): Promise<number> =>
-    (await journal()).split("\n").filter((line) => KNOWN_CAUSES.some(([sign]) => sign.test(line))).length;
+  const explain = (): Promise<string> => explainStart(machine, role, since);
+  const refusals = async (): Promise<number> => knownIn(await journalOf(machine, role, since)).length;
 
   await waitUntil({ node: machine.name, what: "k3s to start", seconds, isCheap: true, explain }, async () => {
     const { running, restarts } = await services.status(machine, service);

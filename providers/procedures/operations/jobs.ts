@@ -1,12 +1,11 @@
 // What `restart`, `reboot` and `patch` do to one node, once it is out of service.
 import type { Role } from "../../../config/flags";
-import { indent, progress, withHeartbeat } from "../../common/report";
+import { progress, withHeartbeat } from "../../common/report";
 import { waitUntil } from "../../common/wait";
 import { claimOf } from "../../host/claim/claim";
 import { serviceOf } from "../../host/k3s/paths";
-import { relevantLines } from "../../host/k3s/journal";
-import { restartService } from "../../host/k3s/service";
-import { servicesOf, serviceStatus } from "../../host/os/services";
+import { explainStart, restartService } from "../../host/k3s/service";
+import { serviceStatus } from "../../host/os/services";
 import { patcherOf, pendingUpgrades, rebootReason, upgradePackages } from "../../host/patching";
 import { conditionOf } from "../../kubernetes/objects";
 import type { Machine } from "../../ssh/machine";
@@ -50,11 +49,7 @@ async function rebootAndAwait(before: Machine, { node, role }: Member, peers: Pe
   const machine = await connect(node);
   progress(node.name, `is back, with the boot id ${machine.facts.bootId}`);
   const since = Number(await clockOf(machine)) * 1000;
-  const log = servicesOf(machine.facts).log(serviceOf(role), began);
-  const explain = async (): Promise<string> => {
-    const journal = await machine.ask("reading the journal", log.script);
-    return `${indent(relevantLines(journal).join("\n") || "(the journal is empty)")}\nThe whole log: ${log.command}`;
-  };
+  const explain = (): Promise<string> => explainStart(machine, role, began);
   await waitUntil({ node: node.name, what: "k3s to start", seconds: peers.startTimeout, explain }, async () =>
     (await serviceStatus(machine, serviceOf(role))).running ? undefined : "it is not running",
   );
