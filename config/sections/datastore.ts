@@ -16,13 +16,27 @@ import {
 
 const type = choice(["etcd", "sqlite", "external"]);
 
+/** k3s reads a PostgreSQL URL as Go does, and quotes one that it cannot read in its log, password and all. */
+function isReadable(url: string): boolean {
+  const authority = /^postgres(?:ql)?:\/\/([^/?#]*)/.exec(url)?.[1] ?? "";
+  const at = authority.lastIndexOf("@");
+  const [login, host] = [authority.slice(0, at + 1), authority.slice(at + 1)];
+  const port = /:([^:\]]*)$/.exec(host)?.[1] ?? "";
+  return /^([\w.:~!$&'()*+,;=@-]|%[\da-f]{2})*$/i.test(login) && /^\d*$/.test(port);
+}
+
+const endpoint = line.refine(
+  isReadable,
+  "is not a URL that k3s can read; percent-encode the special characters of its password, such as %2F for /",
+);
+
 const settings = section({
   type: option(
     type.optional(),
     "refused",
     "Embedded `etcd` (the default), `sqlite` for one server, or `external`. The only change allowed is from `sqlite` to `etcd`.",
   ),
-  endpoint: option(later(line).optional(), "restarts", "The URL of an external datastore. Set it as a secret."),
+  endpoint: option(later(endpoint).optional(), "restarts", "The URL of an external datastore. Set it as a secret."),
   allowEvenServers: option(
     bool.default(false),
     "free",

@@ -1,5 +1,7 @@
 // The kernel's table of mounts.
+import { isWithin } from "../../../config/sections/mounts";
 import type { Machine } from "../../ssh/machine";
+import type { Script } from "../../ssh/shell";
 import { sh } from "../../ssh/shell";
 
 /** Tables under /proc write a space in a path as `\040`. */
@@ -27,6 +29,20 @@ export function parseMountTable(text: string): MountEntry[] {
 
 /** Mount points in the order of their mounting, one entry for each mount. */
 export const parseMountInfo = (text: string): string[] => parseMountTable(text).map(({ path }) => path);
+
+export const isNfs = ({ type }: MountEntry): boolean => type === "nfs" || type === "nfs4";
+
+/** For a path without links. Of mounts on top of each other, the last is the one in use. */
+export function mountHolding(path: string, table: MountEntry[]): MountEntry | undefined {
+  const above = table.filter((mount) => mount.path === "/" || isWithin(path, mount.path));
+  return above.toSorted((a, b) => a.path.length - b.path.length).at(-1);
+}
+
+/** A test that does not touch the path. */
+export function isMounted(path: string): Script {
+  const escaped = path.replace(/[ \t\n\\]/g, (sign) => `\\${sign.charCodeAt(0).toString(8).padStart(3, "0")}`);
+  return sh`cut -d ' ' -f 2 /proc/mounts | grep -qxF ${escaped}`;
+}
 
 /** Readings that have been asked for and not yet sent. */
 const unsent = new WeakMap<Machine, Promise<string>>();

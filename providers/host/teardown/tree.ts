@@ -2,11 +2,13 @@ import * as z from "zod";
 import { isWithin } from "../../../config/sections/mounts";
 import type { Kind } from "../../ledger/kind";
 import { ledgerOf } from "../../ledger/ledger";
+import type { Machine } from "../../ssh/machine";
 import type { Script } from "../../ssh/shell";
 import { lines, sh } from "../../ssh/shell";
 import { mountPoints } from "../os/mounts";
 import { removeTrees } from "../os/portable";
 import { mountKind } from "../prep/mounts/mounted";
+import { requireNfsServers } from "../prep/mounts/nfs";
 
 const saved = z.object({
   /** The names in it before k3s first started; absent when it did not exist. */
@@ -51,7 +53,7 @@ export const treeKind: Kind<{ keep: boolean; adopted?: boolean }, FoundTree, z.o
   saved,
 
   async observe(machine, path, { want, saved }) {
-    if (want && saved) return { names: [], mounts: [] };
+    if (saved && (want || saved.keep)) return { names: [], mounts: [] };
     const list = sh`cd -P ${path} 2>/dev/null || exit 0; printf '%s\0' "$PWD" .[!.]* ..?* *`;
     const [listing, mounts] = await Promise.all([
       machine.run(`listing ${path}`, list),
@@ -83,3 +85,12 @@ export const treeKind: Kind<{ keep: boolean; adopted?: boolean }, FoundTree, z.o
     };
   },
 };
+
+/** Fails unless all that an uninstall would empty can be looked at. */
+export async function requireTreesInReach(machine: Machine): Promise<void> {
+  const trees = [...(await ledgerOf(machine)).saved(treeKind)];
+  await requireNfsServers(
+    machine,
+    trees.filter(([, { keep }]) => !keep).map(([path]) => path),
+  );
+}

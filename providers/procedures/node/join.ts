@@ -16,6 +16,7 @@ import { findApi, readyServer, serverReleases } from "../rollout/servers";
 import { runOf } from "../run";
 import { joinRefusal } from "./decide";
 import type { Installation } from "./installation";
+import { inSameCluster } from "./same-cluster";
 import { isBetweenTokens, restartIfTokenRotated } from "./token";
 
 /** k3s would retry for ever, so this is the quick way to learn of a firewall. Nodes need no curl: kubectl asks. */
@@ -39,10 +40,12 @@ async function probe({ machine }: Installation, url: string): Promise<void> {
 
 async function start(installation: Installation, peers: Peers, join: Join): Promise<void> {
   const { machine, inputs } = installation;
-  await installation.write({ restarting: true, join });
-  if ("server" in join) await probe(installation, join.server);
   const isFarEnough = async (): Promise<boolean> => inputs.role === "agent" && awaitsAddon(machine, peers);
-  const { explain } = await restartService(machine, inputs.role, peers.startTimeout, { isFarEnough });
+  const { explain } = await inSameCluster(installation, peers, async () => {
+    await installation.write({ restarting: true, join });
+    if ("server" in join) await probe(installation, join.server);
+    return restartService(machine, inputs.role, peers.startTimeout, { isFarEnough });
+  });
   // An agent reports itself up only once its Node exists. Ready comes later, with the CNI.
   if (inputs.role === "server") await awaitNode(machine, peers, { role: "server", version: inputs.version, explain });
   await installation.markStarted();
@@ -101,6 +104,8 @@ export async function joinCluster(
     return runOf(peers).inTurn(machine.name, "server", peers.batch, async () => {
       const other = await readyServer(peers, machine.name);
       if (other) await admitRelease(other, installation, waive);
+      // The Node of the machine that was here before has another password.
+      if (other && (rejoining || (await wasWiped(other, installation)))) await forgetNode(other, peers, claim.nodeName);
       await start(installation, peers, {});
     });
   const api = await findApi(peers, { except: machine.name });

@@ -15,6 +15,7 @@ import { noteUnavailablePackages } from "../../host/prep/packages";
 import type { WantedSystem } from "../../host/prep/settings";
 import { AFTER_MOUNTS, BEFORE_MOUNTS } from "../../host/prep/system";
 import { keptData } from "../../host/teardown";
+import { requireTreesInReach } from "../../host/teardown/tree";
 import { endMaintenance, isInMaintenance } from "../../kubernetes/maintenance";
 import { ledgerOf } from "../../ledger/ledger";
 import { ownerOf } from "../../ledger/subject";
@@ -171,8 +172,11 @@ export async function uninstallK3s(machine: Machine, state: InstallState): Promi
   await removeInstallersLinks(machine);
   // The edit that set it may have failed before it reached the ledger.
   if (teardown.keepData) await reconcile(machine, installOwner(node, "kept"), keptData(state, await ledgerOf(machine)));
+  await requireTreesInReach(machine);
   await (isUnrecorded ? uninstallWithoutLedger(machine, state) : undoChanges(machine, installOwner(node)));
   if (teardown.keepData) note(node.name, "data directories are kept, as k3s:removal.keepData asks");
+  if (state.datastore === "external" && !runOf(node).isDeploying)
+    note(node.name, "the external database keeps the cluster's data. Empty it before you use it for a new cluster");
 }
 
 /** 6. Undoes whatever is left, also of a create that failed, and so removes the ledger. */

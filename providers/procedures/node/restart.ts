@@ -20,6 +20,7 @@ import type { Installation } from "./installation";
 import type { NodeChange } from "./observe";
 import { isUpgrade } from "./observe";
 import { rollBack } from "./rollback";
+import { inSameCluster } from "./same-cluster";
 import { restartIfTokenRotated } from "./token";
 
 export async function restart(
@@ -29,9 +30,11 @@ export async function restart(
   whileStopped?: Script,
 ): Promise<void> {
   const { machine, inputs } = installation;
-  await installation.write({ restarting: true });
   const isFarEnough = async (): Promise<boolean> => inputs.role === "agent" && awaitsAddon(machine, peers);
-  const started = await restartService(machine, inputs.role, peers.startTimeout, { whileStopped, isFarEnough });
+  const started = await inSameCluster(installation, peers, async () => {
+    await installation.write({ restarting: true });
+    return restartService(machine, inputs.role, peers.startTimeout, { whileStopped, isFarEnough });
+  });
   await awaitNode(machine, peers, { ...expected, ...started, role: inputs.role, version: inputs.version });
   await installation.markStarted();
 }

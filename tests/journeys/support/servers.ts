@@ -17,11 +17,13 @@ export const PROXY = `http://through:letmepass@${GATEWAY}:3128`;
 
 const REGISTRY_PASSWORD_HASH = "$2b$04$9UZgriZNXcNoXo/9EII.pOoZ/2ihdELxO.n9J0pE1/iGhznNivA1a";
 
-/** Gives the cache that they are in. */
-export function installServers() {
-  const setUp = 'set -e; . "$checkout/tests/lab/setup/all.sh"; ensure_servers; printf %s "$cache"';
-  return execFileSync("bash", ["-c", setUp], { env: { ...process.env, checkout }, encoding: "utf8" });
+/** Runs a function of tests/lab/setup, and gives the cache that it fills. */
+export function setUp(step: string) {
+  const script = `set -e; . "$checkout/tests/lab/setup/all.sh"; ${step}; printf %s "$cache"`;
+  return execFileSync("bash", ["-c", script], { env: { ...process.env, checkout }, encoding: "utf8" });
 }
+
+export const installServers = () => setUp("ensure_servers");
 
 export class Servers {
   #proxy;

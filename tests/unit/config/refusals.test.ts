@@ -32,6 +32,7 @@ describe("one mistake gives one line", () => {
     [{ nodes: [server] }, "nodes", "must be a map"],
     [{ nodes: many(2) }, "nodes", "allowEvenServers"],
     [{ nodes: many(3), datastore: "sqlite" }, "nodes", "SQLite allows only one"],
+    [{ datastore: { endpoint: "postgres://k3s:a/b@db/k3s" } }, "datastore.endpoint", "percent-encode"],
     [{ nodes: many(5001) }, "nodes", "the limit is 5000"],
     [{ nodes: { CP_1: server } }, "nodes.CP_1", "not a node name"],
     [{ nodes: { ["a".repeat(64)]: server } }, `nodes.${"a".repeat(64)}`, "up to 63"],
@@ -125,6 +126,10 @@ test("every mistake is in one report", () => {
 test.each([
   { nodes: many(2), datastore: { allowEvenServers: true } },
   { nodes: many(2), datastore: { endpoint: "postgres://db/k3s" } },
+  { datastore: { endpoint: "postgres://k3s:a%2Fb@:$!@[2001:db8::1]:5432/k3s?sslmode=disable" } },
+  { datastore: { endpoint: "postgresql://k3s@db1:5432,db2:5432/k3s" } },
+  { datastore: { endpoint: "postgres://[2001:db8::a]/k3s" } },
+  { datastore: { endpoint: "mysql://k3s:a/b #@tcp(db:3306)/k3s" } },
   { nodes: threeNodes, network: { podCidr: "10.44.0.0/23", cni: "calico" } },
   { nodes: threeNodes, network: { podCidr: "10.44.0.0/23", cni: "none" } },
   { serverConfig: { "kubelet-arg": "max-pods=300", "kube-controller-manager-arg": "node-cidr-mask-size=23" } },
@@ -138,6 +143,7 @@ test.each([
   { token: "K10hunter2" },
   { ssh: { sudoPassword: "hunter2\nx", privateKey: ["hunter2"], hostKey: "hunter2", user: "hunter2 x" } },
   { datastore: { endpoint: "postgres://k3s:hunter2@db\n" } },
+  ...["/", "#", "?", " ", "%", "^"].map((sign) => ({ datastore: { endpoint: `postgres://k3s:hunter2${sign}x@db` } })),
   { serverConfig: { "agent-token": { a: "hunter2" }, token: "hunter2" } },
   cp1({ host: "ops:hunter2@192.0.2.11" }),
 ])("no message repeats a value that may be a secret: %#", (change) => {
