@@ -2,6 +2,7 @@
 import { file, HEADER } from "../../ledger/file";
 import type { Script } from "../../ssh/shell";
 import { lines, sh } from "../../ssh/shell";
+import { isMounted } from "./mounts";
 import type { MountDefinition, ServiceManager } from "./service-manager";
 
 export const LOCAL_SCRIPTS = "/etc/local.d";
@@ -11,10 +12,6 @@ const MOUNT_SECONDS = 90;
 const definitionOf = (path: string): string => `/etc/k3s-pulumi/mounts/${encodeURIComponent(path.slice(1))}`;
 const scriptFile = (script: Script): string => `#!/bin/sh -e\n${HEADER}${script.toString()}\n`;
 
-/** As the kernel's table of mounts has it. */
-const escaped = (path: string): string =>
-  path.replace(/[ \t\n\\]/g, (sign) => `\\${sign.charCodeAt(0).toString(8).padStart(3, "0")}`);
-
 /** The lock is for the boot, when it is run twice at once. BusyBox gives a bind mount its options only in a remount. */
 export function renderMountScript({ what, where, type, options }: MountDefinition): string {
   const isBind = type === "none";
@@ -23,7 +20,7 @@ export function renderMountScript({ what, where, type, options }: MountDefinitio
   return scriptFile(
     lines(
       sh`exec 8<"$0"; flock 8`,
-      sh`if cut -d ' ' -f 2 /proc/mounts | grep -qxF ${escaped(where)}; then exit; fi`,
+      sh`if ${isMounted(where)}; then exit; fi`,
       sh`mkdir -p ${where} ${isBind ? what : []}`,
       sh`timeout -s KILL ${MOUNT_SECONDS} mount ${flags} ${what} ${where} 8<&-`,
       isBind && ofBind.length > 0 && sh`mount -o ${["remount", "bind", ...ofBind].join(",")} ${what} ${where}`,

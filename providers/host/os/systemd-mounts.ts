@@ -51,7 +51,10 @@ export const systemdMounts: ServiceManager["mounts"] = {
     ),
 
   // The reload is for a run that was cut off between writing the unit and loading it.
-  mount: (path) => sh`systemctl daemon-reload; since=$(date +%s)
+  mount: (path) => sh`case $(systemctl show -p LoadState,NeedDaemonReload -- ${mountUnitOf(path)}) in
+  *=not-found* | *=yes*) systemctl daemon-reload ;;
+esac
+since=$(date +%s)
 systemctl start -- ${mountUnitOf(path)} || { journalctl -q -o cat -n 8 --since "@$since" -u ${mountUnitOf(path)} >&2; exit 1; }`,
 
   forget: (path) => sh`systemctl reset-failed -- ${mountUnitOf(path)} 2>/dev/null || :`,

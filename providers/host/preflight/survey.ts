@@ -1,5 +1,4 @@
 // Everything that the checks look at, read by one script that changes nothing.
-import { isWithin } from "../../../config/sections/mounts";
 import { isWritable } from "../../ssh/facts";
 import type { Facts } from "../../ssh/facts";
 import type { Machine } from "../../ssh/machine";
@@ -7,7 +6,7 @@ import type { Script } from "../../ssh/shell";
 import { lines, sh } from "../../ssh/shell";
 import { parseAddresses } from "../claim/claim";
 import { pathsOf } from "../k3s/paths";
-import { parseMountTable } from "../os/mounts";
+import { mountHolding, parseMountTable } from "../os/mounts";
 import { isRuntimeInstalled } from "../runtime/installed";
 import type { PreflightInputs } from "./inputs";
 import { missingPrograms } from "./programs";
@@ -102,19 +101,10 @@ cd -P "$path/" && stat -f -c '%a %S' . && echo "$PWD"`,
   );
 }
 
-/** Of mounts on top of each other, the last is the one in use. */
-function mountHolding(path: string, mountinfo: string[]): { type: string; options: string[] } | undefined {
-  const above = parseMountTable(mountinfo.join("\n")).filter(
-    (mount) => mount.path === "/" || isWithin(path, mount.path),
-  );
-  const found = above.toSorted((a, b) => a.path.length - b.path.length).at(-1);
-  return found && { type: found.type, options: found.flags };
-}
-
 function parseFilesystem([free = "", path]: string[], mountinfo: string[]): Survey["dataFilesystem"] {
   const [blocks, blockBytes] = free.split(" ");
-  const mount = path && mountHolding(path, mountinfo);
-  return mount ? { ...mount, freeBytes: Number(blocks) * Number(blockBytes) } : undefined;
+  const mount = path && mountHolding(path, parseMountTable(mountinfo.join("\n")));
+  return mount ? { type: mount.type, options: mount.flags, freeBytes: Number(blocks) * Number(blockBytes) } : undefined;
 }
 
 function parseImage(found: string[]): Survey["image"] {

@@ -18,6 +18,7 @@ function property({ systemd }: Host, name: string, key: string): string {
   const values: Record<string, string> = {
     Id: name,
     LoadState: load,
+    NeedDaemonReload: systemd.isStale(name) ? "yes" : "no",
     UnitFileState: load === "masked" ? masked : !path ? "" : systemd.isEnabled(name) ? "enabled" : "disabled",
     ActiveState: unit.state,
     NRestarts: String(unit.restarts),

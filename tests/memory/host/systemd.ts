@@ -80,6 +80,10 @@ export class Systemd {
     return (unit.text ??= this.#read(name));
   }
 
+  isStale(name: string): boolean {
+    return this.textOf(name) !== this.#read(name);
+  }
+
   reload(): void {
     for (const [name, unit] of this.#units) unit.text = this.#read(name);
   }

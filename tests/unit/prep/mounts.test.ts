@@ -4,11 +4,12 @@ import { describeImpact } from "../../../providers/common/impact";
 import { systemEffects } from "../../../providers/procedures/preview/system-changes";
 import { parseMountTable } from "../../../providers/host/os/mounts";
 import { mountUnitOf, renderMountUnit } from "../../../providers/host/os/systemd-mounts";
-import { definitionOf } from "../../../providers/host/prep/mounts";
-import { mountKind } from "../../../providers/host/prep/mounts/mounted";
+import { definitionOf, mountSubject } from "../../../providers/host/prep/mounts";
+import { mountedAt, mountKind } from "../../../providers/host/prep/mounts/mounted";
 import { mayFormat, planMounts } from "../../../providers/host/prep/mounts/plan";
-import { sourceRefusal } from "../../../providers/host/prep/mounts/refusals";
-import { planRemoval } from "../../../providers/host/teardown/tree";
+import { hidingRefusal, sourceRefusal } from "../../../providers/host/prep/mounts/refusals";
+import { requireFilesInReach } from "../../../providers/host/prep/system/files";
+import { planRemoval, requireTreesInReach } from "../../../providers/host/teardown/tree";
 import { minimal, mistakesIn, server } from "../config/mistakes";
 import { recordedMachine } from "./recorded-machine";
 
@@ -134,6 +135,47 @@ test.each([
 ])("a disk that is %j is refused", async ({ blank, filesystem }, more, reason) => {
   const machine = recordedMachine({ answers: { wipefs: blank, blkid: filesystem, "[ -b": "yes\n" } });
   expect(await sourceRefusal(machine, { ...disk, type: "ext4", ...more }, [], true)).toContain(reason);
+});
+
+describe("with an NFS server that does not answer", () => {
+  const nas = { path: "/mnt/nas", source: "nas:/export" };
+  const bound = { path: "/data", source: "/mnt/nas/volumes" };
+  const mountinfo = `1 0 8:1 / / rw - ext4 /dev/sda1 rw
+2 1 0:50 / /mnt/nas rw - nfs4 nas:/export/ rw
+3 1 0:50 / /data rw - nfs4 nas:/export/volumes rw
+`;
+  // It has no answer for any other look at a path.
+  const machineWith = (...more) => {
+    const entries = [{ kind: "mount", id: nas.path, saved: nas }, ...more].map((entry) => ({ ...entry, owners: [] }));
+    const ledger = JSON.stringify({ format: 1, machine: "id", entries });
+    return recordedMachine({ answers: { "ledger.json": ledger, mountinfo, "stat -f": "" } });
+  };
+  const tree = (id, saved = {}) => ({ kind: "k3s-tree", id, saved });
+  const file = (id) => ({ kind: "file", id, saved: { existed: false, written: [] } });
+
+  test("its mounts, and the directories under them, are known from the kernel's table", async () => {
+    const machine = machineWith();
+    expect(await mountedAt(machine, bound)).toMatchObject({ isSame: true });
+    const items = await mountSubject(nas.path, nas).wanted(machine, {});
+    const directories = items.filter(({ id, kind }) => kind.name === "directory" && id.startsWith("/mnt"));
+    const found = directories.map(({ kind, id, want }) => kind.observe(machine, id, { want }));
+    expect(await Promise.all(found)).toEqual(["any", "any"]);
+  });
+
+  test.each([
+    ["a mount below it", () => hidingRefusal(machineWith(), { ...disk, path: "/mnt/nas/a" })],
+    ["a directory to bind", () => hidingRefusal(machineWith(), { path: "/b", source: "/mnt/nas/a" })],
+    ["a new file", () => requireFilesInReach(machineWith(), ["/data/a"])],
+    ["a file to put back", () => requireFilesInReach(machineWith(file("/mnt/nas/a")))],
+    ["a directory to empty", () => requireTreesInReach(machineWith(tree("/data/a")))],
+  ])("%s is refused", async (_title, attempt) => {
+    await expect(attempt()).rejects.toThrow(/\/a is on nas:\/export.*, which does not answer/);
+  });
+
+  test("what lies elsewhere, or is kept, is no obstacle", async () => {
+    const machine = machineWith(file("/mnt/nas2"), tree("/var/lib/kubelet"), tree("/data/a", { keep: true }));
+    await expect(Promise.all([requireFilesInReach(machine), requireTreesInReach(machine)])).resolves.toBeDefined();
+  });
 });
 
 test("an uninstall goes around a mount of the stack's that was added inside the data directory", () => {

@@ -14,7 +14,7 @@ export function keepZoneFiles(zone: string): Script {
   const copies = copiesOf(zone);
   return sh`if [ ! -e ${copies}.rules ]; then
   for end in xml xml.old; do [ ! -e ${ZONES}/${zone}.$end ] || cp -a ${ZONES}/${zone}.$end ${copies}.$end; done
-  ${listRules(zone)} >${copies}.next; sync ${copies}.*; mv ${copies}.next ${copies}.rules
+  ${listRules(zone)} >${copies}.next; sync -d ${copies}.*; mv ${copies}.next ${copies}.rules
 fi`;
 }
 

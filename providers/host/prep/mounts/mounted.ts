@@ -1,4 +1,5 @@
 // One of the user's mounts, as the ledger's kind. Undo unmounts it, and never touches what it holds.
+import { posix } from "node:path";
 import * as z from "zod";
 import type { Mount } from "../../../../config/sections/mounts";
 import { deviceOf, sortOf } from "../../../../config/sections/mounts";
@@ -7,11 +8,14 @@ import { UNDO_STAGE } from "../../../ledger/kind";
 import type { Machine } from "../../../ssh/machine";
 import type { Script } from "../../../ssh/shell";
 import { lines, sh } from "../../../ssh/shell";
-import { mountTable } from "../../os/mounts";
+import type { MountEntry } from "../../os/mounts";
+import { isMounted, isNfs, mountHolding, mountTable } from "../../os/mounts";
 import { servicesOf } from "../../os/services";
 import { mountInputs } from "../settings";
 
 const UNMOUNT_SECONDS = 60;
+/** NFS has written a file out by the time it is closed, so a longer wait is only for a server that is gone. */
+const NFS_UNMOUNT_SECONDS = 10;
 const FORMAT_SECONDS = 1800;
 
 /** What is mounted at a path. */
@@ -29,11 +33,20 @@ const saved = mountInputs.omit({ format: true }).extend({
 
 export type SavedMount = z.output<typeof saved>;
 
+/** The kernel's table names a directory that is bound from NFS by its place on the server. */
+function isBoundFromNfs({ source }: MountEntry, directory: string, table: MountEntry[]): boolean {
+  const holder = mountHolding(directory, table);
+  if (!holder || !isNfs(holder)) return false;
+  return posix.join(source, ".") === posix.join(holder.source, posix.relative(holder.path, directory));
+}
+
 export async function mountedAt(machine: Machine, mount: Mount): Promise<Mounted | undefined> {
-  const entry = (await mountTable(machine)).findLast(({ path }) => path === mount.path);
+  const table = await mountTable(machine);
+  const entry = table.findLast(({ path }) => path === mount.path);
   if (!entry) return undefined;
   const { source, flags } = entry;
   if (sortOf(mount) === "nfs") return { source, flags, isSame: source.replace(/(?<!:)\/$/, "") === mount.source };
+  if (sortOf(mount) === "bind" && isBoundFromNfs(entry, mount.source, table)) return { source, flags, isSame: true };
   const other = sortOf(mount) === "bind" ? mount.path : source;
   // Either may lie on an NFS server that does not answer.
   const isSame = sh`timeout -s KILL 20 test ${deviceOf(mount)} -ef ${other}`;
@@ -64,11 +77,18 @@ function remount(mount: Mount): Script {
   return sh`mount -o ${options.join(",")} ${deviceOf(mount)} ${mount.path}`;
 }
 
-/** A mount that is busy stays. Only one whose server does not answer is detached. */
-function unmount(path: string): Script {
+/**
+ * A mount that is busy stays. Only one whose server does not answer is detached, unless it is gone already: the kernel
+ * takes it out of the table first, and then waits to take leave of the server.
+ */
+function unmount(path: string, { source }: Mounted): Script {
+  const seconds = source.includes(":/") ? NFS_UNMOUNT_SECONDS : UNMOUNT_SECONDS;
+  const umount = sh`timeout -s KILL ${seconds} umount -c -i`;
   const advice = `Stop what uses it; \`fuser -vm ${path}\` lists that.`;
-  return sh`timeout -s KILL ${UNMOUNT_SECONDS} umount -c -i ${path} ||
-  if [ $? -ge 124 ]; then umount -c -i -l ${path}; else printf '%s\n' ${advice} >&2; exit 1; fi`;
+  return sh`${umount} ${path} || {
+  [ $? -ge 124 ] || { printf '%s\n' ${advice} >&2; exit 1; }
+  ${umount} -l ${path} || ! ${isMounted(path)} || exit 1
+}`;
 }
 
 export const mountKind: Kind<Mount, Mounted | undefined, SavedMount> = {
@@ -108,8 +128,8 @@ export const mountKind: Kind<Mount, Mounted | undefined, SavedMount> = {
       return { what: `${path} stays mounted, because someone else mounted it` };
     return {
       what: `unmounting ${path}`,
-      script: lines(mounted && unmount(path), servicesOf(facts).mounts.forget(path)),
-      seconds: UNMOUNT_SECONDS,
+      script: lines(mounted && unmount(path, mounted), servicesOf(facts).mounts.forget(path)),
+      seconds: 2 * UNMOUNT_SECONDS,
     };
   },
 };

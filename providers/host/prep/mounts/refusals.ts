@@ -8,6 +8,7 @@ import { mountPoints, unescapeOctal } from "../../os/mounts";
 import * as portable from "../../os/portable";
 import { servicesOf } from "../../os/services";
 import { isBlank } from "./mounted";
+import { requireNfsServers } from "./nfs";
 
 async function diskRefusal(machine: Machine, mount: Mount, mayFormat: boolean): Promise<string | undefined> {
   const { path, source, type, format } = mount;
@@ -75,6 +76,8 @@ export async function hidingRefusal(
   const filter = mayBeVolume ? sh`-mindepth 1` : sh`! -type d`;
   const below = (await mountPoints(machine)).find((other) => isWithin(other, path));
   if (below) return `mounting ${source} at ${path} would hide the mount at ${below}. Unmount that first.`;
+  // systemd itself looks at both, and would stand still.
+  await requireNfsServers(machine, sortOf({ source }) === "bind" ? [path, source] : [path]);
   const [realPath, content] = await Promise.all([
     machine.run(`resolving ${path}`, portable.realPath(path)),
     machine.run(`looking into ${path}`, sh`[ ! -e ${path} ] || find ${path} ${filter} -print -quit`),

@@ -1,9 +1,11 @@
 // The user's own files and services.
-import { copiedFile, file } from "../../../ledger/file";
+import { copiedFile, file, fileKind } from "../../../ledger/file";
 import type { Item } from "../../../ledger/kind";
+import { ledgerOf } from "../../../ledger/ledger";
 import type { Subject } from "../../../ledger/subject";
 import type { Machine } from "../../../ssh/machine";
 import { servicesOf, unit } from "../../os/services";
+import { requireNfsServers } from "../mounts/nfs";
 import type { SystemInputs, WantedSystem } from "../settings";
 
 const FOR_PACKAGE_MANAGER = /^\/(etc\/(apt|dnf|yum|zypp|pacman|pki\/rpm-gpg)\b|usr\/share\/keyrings\/)/;
@@ -25,9 +27,17 @@ export const repositoryFiles: Subject<WantedSystem> = {
   wanted: (machine, inputs) => fileItems(machine, inputs, true),
 };
 
+/** Fails unless the files that were written before, and `more`, can be looked at. */
+export async function requireFilesInReach(machine: Machine, more: string[] = []): Promise<void> {
+  await requireNfsServers(machine, [...more, ...(await ledgerOf(machine)).saved(fileKind).keys()]);
+}
+
 export const files: Subject<WantedSystem> = {
   name: "user-files",
-  wanted: (machine, inputs) => fileItems(machine, inputs, false),
+  async wanted(machine, inputs) {
+    await requireFilesInReach(machine, Object.keys(inputs.files ?? {}));
+    return fileItems(machine, inputs, false);
+  },
 };
 
 export const services: Subject<SystemInputs> = {
