@@ -1,14 +1,11 @@
-// Needs the addons' own programs, which no package registry has as images. See docs/lab.md.
-import { readdir, readFile } from "node:fs/promises";
-import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { eventually, journey } from "../../lab/harness";
 import { eachNode, readyNodes } from "../support/cluster";
 import { object, workload } from "../support/placeholders";
+import { addonFile, loadImages, withAddons } from "../support/real-addons";
 import { CLUSTER_ASN, nextHops, ROUTER, startRouter } from "../support/router";
 
-const folder = process.env.K3S_LAB_ADDONS;
-
+const IMAGES = ["kube-vip.tar", "controller.tar", "speaker.tar"];
 const VIP = "10.99.0.100";
 const POOLS = { near: "10.99.0.200", far: "198.51.100.200" };
 const patiently = { timeout: 120_000 };
@@ -20,7 +17,7 @@ const service = (pool: string) => ({
   spec: { type: "LoadBalancer", selector: { app: "web" }, ports: [{ port: 80, targetPort: 8080 }] },
 });
 
-describe.skipIf(!folder)("with K3S_LAB_ADDONS", () => {
+withAddons([...IMAGES, "metallb"], () => {
   journey("kube-vip and MetalLB themselves", { servers: 3 }, (lab) => {
     const { olderPatch, current } = lab.versions;
     const fetchFrom = async (url) => (await lab.run("curl", "-ks", "-m", "2", "--noproxy", "*", url)).stdout.trim();
@@ -57,15 +54,12 @@ describe.skipIf(!folder)("with K3S_LAB_ADDONS", () => {
 
     test("the VIP answers, on one server", async () => {
       await startRouter(lab);
-      for (const name of (await readdir(folder)).filter((file) => file.endsWith(".tar"))) {
-        const [stdin, images] = [await readFile(join(folder, name)), "/var/lib/rancher/k3s/agent/images"];
-        await eachNode(lab.nodes, (node) => lab.exec(node, `mkdir -p ${images} && cat >${images}/${name}`, { stdin }));
-      }
+      await loadImages(lab, ...IMAGES);
       const pools = { near: POOLS.near, far: { addresses: POOLS.far, announce: "bgp" } };
       const peers = { router: { ...ROUTER, localAsn: CLUSTER_ASN } };
       await lab.configure((config) => {
         config.version = olderPatch;
-        config.network = { vip: VIP, metallb: { chart: join(folder, "metallb"), pools, peers, timeout: 180 } };
+        config.network = { vip: VIP, metallb: { chart: addonFile("metallb"), pools, peers, timeout: 180 } };
       });
       await lab.up();
       expect([await fetchFrom(`https://${VIP}:6443/ping`), (await holders()).length]).toEqual(["pong", 1]);
