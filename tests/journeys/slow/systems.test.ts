@@ -4,10 +4,11 @@ import { cli, eachNode, failedUp, succeeds } from "../support/cluster";
 import { flavourSuite, k3sProcess } from "../support/flavours";
 
 const TEXT = `it's "$HOME" \\ \`id\` 100%`;
+const READ_ONLY = ["server1", "agent1"];
 
 flavourSuite("OpenRC with BusyBox, a read-only /usr, and uutils", {
   nodes: {
-    server1: { flavour: "openrc+busybox", settings: { env: { NOTE: TEXT } } },
+    server1: { flavour: "openrc+busybox+read-only-usr", settings: { env: { NOTE: TEXT } } },
     agent1: { flavour: "read-only-usr" },
     agent2: { flavour: "uutils" },
     agent3: {
@@ -23,21 +24,26 @@ flavourSuite("OpenRC with BusyBox, a read-only /usr, and uutils", {
 
       const programs = "/usr/bin/flock /usr/bin/tar";
       await lab.exec("agent3", `for path in ${programs}; do mv $path $path.away; done`);
-      await lab.configure((config) => (config.nodes.agent1.prep = { packages: ["fish", "socat"] }));
+      await lab.configure((config) => {
+        for (const node of READ_ONLY) config.nodes[node].prep = { packages: ["fish", "socat"] };
+      });
       const output = await failedUp(lab);
-      expect(output).toContain("agent1 [packages]: its /usr is read-only, so fish of prep.packages cannot be");
+      for (const node of READ_ONLY)
+        expect(output).toContain(`${node} [packages]: its /usr is read-only, so fish of prep.packages cannot be`);
       expect(output).toContain("agent3 [programs]: it lacks flock and tar.");
       await lab.exec("agent3", `for path in ${programs}; do mv $path.away $path; done`);
-      await lab.configure((config) => delete config.nodes.agent1.prep);
+      await lab.configure((config) => READ_ONLY.forEach((node) => delete config.nodes[node].prep));
     });
   },
 
   whileInstalled(lab) {
     test("k3s is in /opt/bin only where /usr is read-only", async () => {
       const binary = (node: string) => lab.exec(node, "ls /opt/bin/k3s /usr/local/bin/k3s 2>/dev/null || :");
-      expect(await eachNode(["agent1", "agent2"], binary)).toEqual({
+      expect(await eachNode(lab.nodes, binary)).toEqual({
+        server1: "/opt/bin/k3s\n",
         agent1: "/opt/bin/k3s\n",
         agent2: "/usr/local/bin/k3s\n",
+        agent3: "/usr/local/bin/k3s\n",
       });
     });
 
@@ -58,10 +64,10 @@ flavourSuite("OpenRC with BusyBox, a read-only /usr, and uutils", {
       await lab.exec("agent3", `rm ${settings}; rc-service k3s-agent restart`);
     });
 
-    test("patch refuses a read-only system", async () => {
-      const { code, output } = await cli(lab, "patch", "agent1", "--yes");
+    test.each(READ_ONLY)("patch refuses the read-only %s", async (node) => {
+      const { code, output } = await cli(lab, "patch", node, "--yes");
       expect([code, output]).toEqual([1, expect.stringContaining("its /usr is read-only")]);
-      expect(await succeeds(cli(lab, "exec", "agent1", "--", "k3s", "--version"))).toContain("k3s version");
+      expect(await succeeds(cli(lab, "exec", node, "--", "k3s", "--version"))).toContain("k3s version");
     });
   },
 });
