@@ -5,8 +5,15 @@ packages=(busybox openrc)
 lxc_settings=("lxc.signal.halt = SIGUSR2")
 
 set_up() {
-  local root=$1 program
+  local root=$1
   programs_of "$root" systemd systemd-sysv | xargs rm -f
+  boot_with_openrc "$root"
+  # LXC has mounted the cgroups. In any of its real modes, OpenRC would add hierarchies to the host's kernel.
+  echo 'rc_cgroup_mode=none' >>"$root/etc/rc.conf"
+}
+
+boot_with_openrc() {
+  local root=$1 program
   for program in init reboot poweroff; do ln -s /bin/busybox "$root/usr/sbin/$program"; done
   rm "$root/etc/machine-id"
   cat >"$root/etc/inittab" <<END
@@ -14,8 +21,6 @@ set_up() {
 ::wait:/sbin/openrc default
 ::shutdown:/sbin/openrc shutdown
 END
-  # LXC has mounted the cgroups. In any of its real modes, OpenRC would add hierarchies to the host's kernel.
-  echo 'rc_cgroup_mode=none' >>"$root/etc/rc.conf"
 
   # Debian leaves out most of OpenRC's own services, in favour of scripts that need its other tools.
   find "$root/etc/init.d" "$root/etc/runlevels" ! -type d ! -path '*/init.d/cgroups' -delete

@@ -13,6 +13,7 @@ check_flavour() {
   shift
   [[ $choice =~ ^[a-z]+[0-9]+=[a-z0-9+-]+$ && $choice != vm* && " $* " == *" ${choice%=*} "* ]] ||
     die "--flavour takes one of the lab's containers and a flavour, as in agent1=openrc, not '$choice'"
+  [[ $choice != *arm64* || $choice == *=arm64 ]] || die "the flavour arm64 goes with no other"
   for name in $(names_in "${choice#*=}"); do
     [[ -f $flavours/$name.sh ]] || die "there is no flavour '$name'. There are: $(basename -s .sh "$flavours"/*.sh | xargs)"
   done

@@ -23,10 +23,14 @@ lab_up() {
   mapfile -t unlisted < <(seq -f spare%g "$spare" && seq -f vm%g "$vms")
   ((${#listed[@]} + ${#unlisted[@]} > 0)) || die "a lab needs at least one node"
   for choice in "${choices[@]}"; do check_flavour "$choice" "${listed[@]}" "${unlisted[@]}"; done
+  local has_arm64=false
+  if [[ ${choices[*]} == *=arm64* ]]; then has_arm64=true; fi
+  if $has_arm64 && [[ $kind != instant ]]; then die "the flavour arm64 needs --k3s instant"; fi
 
   set_up_lab "$kind"
   for choice in "${choices[@]}"; do ensure_flavour "${choice#*=}"; done
   if ((vms > 0)); then set_up_vm; fi
+  if $has_arm64; then set_up_arm64; fi
   lab_down
   umask 022
   mkdir -m 700 "$state"
@@ -36,6 +40,7 @@ lab_up() {
   link_k3s "$kind" "$state/k3s"
   create_network
   start_mirror
+  if $has_arm64; then mirror_releases "$arm64_releases/." "$state/mirror/k3s"; fi
   create_operator
 
   local node started=() complaint="the lab did not come up. What did start is left to look at, until: scripts/lab down"

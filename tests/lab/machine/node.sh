@@ -1,10 +1,16 @@
 # shellcheck shell=bash
-# What containers and the virtual machine have in common.
+# What containers and virtual machines have in common.
 # Each kind supplies <kind>_create, _is_running, _start, _stop and _exec.
 
 readonly nodes=$state/nodes node_path=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 
-kind_of() { if [[ $1 == vm* ]]; then echo vm; else echo container; fi; }
+kind_of() {
+  case $1=$(flavour_of "$1") in
+  vm*) echo vm ;;
+  *=arm64) echo arm64 ;;
+  *) echo container ;;
+  esac
+}
 
 require_node() {
   require_lab
@@ -43,9 +49,9 @@ reboot_node() {
   local old_boot
   old_boot=$(boot_id "$1")
   # The shutdown may end the command before it returns.
-  if [[ $(kind_of "$1") == vm ]]; then
+  if [[ $(kind_of "$1") != container ]]; then
     # Without KVM, QEMU spends minutes on a reset, and seconds on a new start.
-    exec_on_node "$1" systemctl poweroff </dev/null || true
+    exec_on_node "$1" /sbin/poweroff </dev/null || true
     wait_until 300 "$1 did not shut down; see the logs in $nodes/$1" vm_has_stopped "$1"
   else
     exec_on_node "$1" /sbin/reboot </dev/null || true

@@ -15,7 +15,7 @@ vm_create() {
 }
 
 write_vm_files() {
-  local node=$1 root=$2 wanted=$2/etc/systemd/system/multi-user.target.wants
+  local node=$1 root=$2 wanted=$2/etc/systemd/system/multi-user.target.wants generator
   mkdir -p "$root/etc/systemd/network" "$wanted"
   cat >"$root/etc/fstab" <<END
 /dev/vda / ext4 defaults 0 1
@@ -32,24 +32,35 @@ END
   ln -s /usr/lib/systemd/system/systemd-networkd.service "$wanted"
   mask_unit "$root" getty.target
   mask_unit "$root" e2scrub_reap.service
+  # Each runs at every daemon-reload, which is slow without KVM.
+  mkdir -p "$root/etc/systemd/system-generators"
+  for generator in debug getty hibernate-resume run ssh system-update sysv tpm2; do
+    ln -s /dev/null "$root/etc/systemd/system-generators/systemd-$generator-generator"
+  done
 }
 
 vm_is_running() { [[ -f $nodes/$1/pid ]] && grep -qsF "$nodes/$1/pid" "/proc/$(cat "$nodes/$1/pid")/cmdline"; }
 
 vm_start() {
+  local folder=$nodes/$1 processor=(-accel tcg -cpu qemu64)
+  if has_kvm; then processor=(-accel kvm -cpu host); fi
+  start_qemu "$1" qemu-system-x86_64 "${processor[@]}" -m 3G \
+    -kernel "$vm_image/root/vmlinuz" -initrd "$vm_image/root/initrd.img" \
+    -append 'root=/dev/vda rw console=ttyS0 net.ifnames=0 noresume nokaslr mitigations=off quiet' \
+    -drive "file=$folder/root.img,format=raw,if=virtio,cache=unsafe" \
+    -drive "file=$folder/runtime.img,format=raw,if=virtio,readonly=on"
+}
+
+# start_qemu NODE PROGRAM OPTION...: adds the lab's network, the console and the guest agent's port.
+start_qemu() {
   local node=$1 folder=$nodes/$1
+  shift
   if ! ip -netns "$namespace" link show "$node" >/dev/null 2>&1; then
     ip -netns "$namespace" tuntap add "$node" mode tap
     ip -netns "$namespace" link set "$node" master "$bridge" up
   fi
-  local processor=(-accel tcg -cpu qemu64)
-  if has_kvm; then processor=(-accel kvm -cpu host); fi
-  daemon "$folder/qemu.log" qemu-system-x86_64 -nodefaults -display none -pidfile "$folder/pid" \
-    "${processor[@]}" -smp 2 -m 3G -device virtio-rng-pci -serial "file:$folder/console.log" \
-    -kernel "$vm_image/root/vmlinuz" -initrd "$vm_image/root/initrd.img" \
-    -append 'root=/dev/vda rw console=ttyS0 net.ifnames=0 noresume nokaslr mitigations=off quiet' \
-    -drive "file=$folder/root.img,format=raw,if=virtio,cache=unsafe" \
-    -drive "file=$folder/runtime.img,format=raw,if=virtio,readonly=on" \
+  daemon "$folder/qemu.log" "$@" -nodefaults -display none -pidfile "$folder/pid" \
+    -smp 2 -device virtio-rng-pci -serial "file:$folder/console.log" \
     -netdev "tap,id=lab,ifname=$node,script=no,downscript=no" \
     -device "virtio-net-pci,netdev=lab,romfile=,mac=$(hardware_address_of "$node")" \
     -chardev "socket,id=agent,path=$folder/agent,server=on,wait=off" \

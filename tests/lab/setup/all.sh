@@ -8,6 +8,7 @@
 . "$checkout/tests/lab/setup/image.sh"
 . "$checkout/tests/lab/setup/layer.sh"
 . "$checkout/tests/lab/setup/k3s.sh"
+. "$checkout/tests/lab/setup/arm64.sh"
 . "$checkout/tests/lab/setup/addon-tools.sh"
 . "$checkout/tests/lab/setup/servers.sh"
 
