@@ -4,6 +4,7 @@ import * as z from "zod";
 import { Failure, note } from "../common/report";
 import { applySubjects, inspectSubjects, reconcileAll, undoChanges } from "../host/changes";
 import { adoptedMemo } from "../host/claim/claim";
+import type { Ledger } from "../ledger/ledger";
 import { ledgerOf } from "../ledger/ledger";
 import { memo } from "../ledger/memo";
 import type { Wanted } from "../ledger/reconcile";
@@ -102,15 +103,16 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
     const generation = previous?.generation ?? randomUUID();
     const ownership: Wanted = { owner: ownerOf(node, part, "generation"), items: [generationMemo.set(generation)] };
     const ridesWith = on.owns.map((owned) => ownerOf(node, owned));
-    const ledger = await ledgerOf(machine);
-    const ownsAny = ledger.entries.some(({ owners }) =>
-      owners.some((owner) => ridesWith.some((own) => isOwnedBy(owner, own))),
-    );
+    const hasEntries = (ledger: Ledger): boolean =>
+      ledger.entries.some(({ owners }) => owners.some((owner) => ridesWith.some((own) => isOwnedBy(owner, own)))) ||
+      generationMemo.read(ledger) !== undefined;
     const isSaved = !previous || previous.generation !== undefined;
-    const isFirstCopy = isSaved && !ownsAny && generationMemo.read(ledger) === undefined;
+    const isFirstCopy = isSaved && !hasEntries(await ledgerOf(machine));
     const result = await (isFirstCopy ? recordingAlso(machine, { ...ownership, ridesWith }, work) : work());
     // The work may have rebooted the machine.
-    await reconcileAll(await connect(node), [ownership]);
+    const now = await connect(node);
+    // Where no copy's delete would do anything, it does not matter which is the owner.
+    if (on.remove || hasEntries(await ledgerOf(now))) await reconcileAll(now, [ownership]);
     return { ...result, generation };
   };
 
