@@ -78,9 +78,20 @@ journey("two servers on PostgreSQL", { servers: 2, freshStack: true }, (lab) => 
     await expectMarker();
   });
 
-  test("a reinstalled server joins with that token, and the cluster takes its new node password", async () => {
+  test("a reinstalled server that starts on a mistyped database is stopped", async () => {
     await rebuild(lab, "server2");
     before.server2 = await lab.snapshot("server2");
+    await connectTo("k3x");
+    expect(await failedUp(lab, "--refresh", "--exclude", "**Install::*server1")).toContain(
+      "server2: the database in k3s:datastore.endpoint does not hold this cluster",
+    );
+    expect(await lab.exec("server2", "systemctl is-active k3s; systemctl is-enabled k3s; :")).toBe(
+      "inactive\ndisabled\n",
+    );
+  });
+
+  test("it then joins with the new token, and the cluster takes its new node password", async () => {
+    await connectTo("k3s");
     await lab.up("--refresh");
     await expectMarker();
     expect(await lab.exec("server2", "journalctl --unit k3s --no-pager")).not.toContain("hash does not match");
@@ -91,6 +102,13 @@ journey("two servers on PostgreSQL", { servers: 2, freshStack: true }, (lab) => 
     await lab.configure((config) => delete config.nodes.server1);
     await lab.up();
     expect((await get(lab, "nodes")).items.map(({ metadata }) => metadata.name)).toEqual(["server2"]);
+    await expectMarker(["server2"]);
+  });
+
+  test("a mistyped database is also noticed when no server runs", async () => {
+    await lab.exec("server2", "systemctl stop k3s");
+    await connectTo("k3w");
+    expect(await failedUp(lab)).toMatch(/does not hold this cluster[^]*was rolled back/);
     await expectMarker(["server2"]);
   });
 
