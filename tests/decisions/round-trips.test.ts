@@ -6,11 +6,11 @@ test("three servers and two agents take few round trips, logins included, and fe
   const { world, stack } = await blank("cp1 cp2 cp3 w1 w2");
   world.delayLinks(50);
   const jobs = [
-    { job: "install", run: () => stack.up(), roundTrips: 189, kubectl: 55 },
+    { job: "install", run: () => stack.up(), roundTrips: 184, kubectl: 55 },
     { job: "re-run", run: () => stack.up(), roundTrips: 0, kubectl: 0 },
     { job: "refresh", run: () => stack.refresh(), roundTrips: 20, kubectl: 10 },
     { job: "upgrade", run: () => stack.set("version", NEXT_PATCH).up(), roundTrips: 181, kubectl: 114 },
-    { job: "destroy", run: () => stack.destroy(), roundTrips: 73, kubectl: 3 },
+    { job: "destroy", run: () => stack.destroy(), roundTrips: 63, kubectl: 3 },
   ];
   for (const { job, run, roundTrips, kubectl } of jobs) {
     world.resetCounts();
