@@ -8,6 +8,7 @@ import type { ClusterArgs } from "../config/schema";
 import { parseDestination } from "../config/sections/ssh";
 import type { Later } from "../config/values";
 import type { Credentials } from "../providers/host/k3s/certificates";
+import { limitHeapGrowth } from "../providers/pulumi/heap";
 import { withoutCallStacks } from "../providers/pulumi/sdk-internals";
 import type { Target } from "../providers/ssh/target";
 import { Addons } from "./addons";
@@ -69,6 +70,7 @@ export class Cluster extends pulumi.ComponentResource {
     const cluster = parseCluster(withNodesFile(args));
     const addons = loadAddons(cluster);
     super("k3s:index:Cluster", name, {}, opts);
+    limitHeapGrowth(cluster.nodes.length);
 
     const core = withoutCallStacks(() => createCore(name, cluster, this, { secretArgs }));
     const nodes = withoutCallStacks(() => createNodes(core));

@@ -14,6 +14,7 @@ import { restoreRequest } from "../procedures/restore-request";
 import { maintenanceRefusal } from "../procedures/rollout/health";
 import { runOf } from "../procedures/run";
 import type { WithContext } from "../pulumi/context";
+import { limitHeapGrowth } from "../pulumi/heap";
 import type { WithOutlook } from "../pulumi/preview";
 import { outlookIn } from "../pulumi/preview";
 import type { Bag } from "../pulumi/provider";
@@ -159,6 +160,7 @@ export const rosterProvider = defineProvider<RosterInputs, RosterResults, Roster
   },
   async check(olds, news, { removal, adopt, checks, via = [] }) {
     const [before, after] = [olds as Partial<RosterInputs>, news as RosterInputs];
+    limitHeapGrowth(Object.keys(after.members).length);
     const run = runOf(after);
     run.isDeploying = true;
     run.lostNodes = removal?.lost ?? [];
