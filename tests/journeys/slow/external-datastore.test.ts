@@ -82,7 +82,7 @@ journey("two servers on PostgreSQL", { servers: 2, freshStack: true }, (lab) => 
     await rebuild(lab, "server2");
     before.server2 = await lab.snapshot("server2");
     await connectTo("k3x");
-    expect(await failedUp(lab, "--refresh", "--exclude", "**Install::*server1")).toContain(
+    expect(await failedUp(lab, "--exclude", "**Install::*server1")).toContain(
       "server2: the database in k3s:datastore.endpoint does not hold this cluster",
     );
     expect(await lab.exec("server2", "systemctl is-active k3s; systemctl is-enabled k3s; :")).toBe(
