@@ -149,7 +149,7 @@ export async function isRestored(model: Model, ground: Ground, name: NodeName): 
   const keepsExample = await hasUsersExample(model, ground, name);
   const isKept = (line: string) =>
     (keepsExample && line.startsWith(`added ${EXAMPLE_FILE}`)) ||
-    (keepingData.has(name) && /^added (\/var\/lib|\/etc\/rancher|\/srv)/.test(line)) ||
+    (keepingData.has(name) && /^added (\/var\/lib|\/etc\/rancher|\/srv|disk \/k3s)/.test(line)) ||
     (ranUnprepared && /^\w+ (module|sysctl) /.test(line));
   // Snapshots in a folder that the user named are the user's.
   const left = (await ground.differences(name)).filter((line) => !isKept(line) && !line.startsWith("added /opt/"));
