@@ -106,6 +106,13 @@ test("NetworkManager is told of the CNI's links, and nm-cloud-setup stopped only
   expect(await wants(networkManager, {})).toEqual({});
 });
 
+test("in a container, NetworkManager is also told of the pods' own links", async () => {
+  const found = { survey: ["networkManager"], facts: { container: "lxc" } };
+  expect(Object.values(await wants(networkManager, found, { links: ["cni0"] })).map(({ content }) => content)).toEqual([
+    "[keyfile]\nunmanaged-devices+=interface-name:cni0;interface-name:veth????????\n",
+  ]);
+});
+
 describe("a Raspberry Pi", () => {
   const pi = (memory) => ({
     survey: ["raspberryPi"],
