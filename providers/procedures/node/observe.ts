@@ -14,7 +14,7 @@ import type { LabelsAndTaints } from "../../kubernetes/labels";
 import { labelsPatch } from "../../kubernetes/labels";
 import { isInMaintenance } from "../../kubernetes/maintenance";
 import type { KubeNode } from "../../kubernetes/objects";
-import { releaseOf } from "../../kubernetes/objects";
+import { conditionOf, releaseOf } from "../../kubernetes/objects";
 import { sh } from "../../ssh/shell";
 import type { Peers } from "../peers";
 import { awaitsGate } from "../rollout/gate";
@@ -62,8 +62,9 @@ export async function observe(installation: Installation): Promise<Observation> 
     lacksBinary && comparison.unit.running ? await askOwnNode(machine, claim.nodeName, dataDir, staged) : answer;
   const reported = releaseOf(node);
   const running = comparison.unit.running ? reported : undefined;
-  // Just after a restart, the Node may not tell the new release yet.
-  const candidates = comparison.isMidRestart ? [running, installed] : [running ?? installed];
+  // The Node may not tell the release just after a restart, or when k3s runs under another name.
+  const isOldNews = comparison.isMidRestart || (node && conditionOf(node, "Ready")?.status === "Unknown");
+  const candidates = isOldNews ? [running, installed] : [running ?? installed];
   // An older binary that was put there by hand does not make the data any older.
   if (comparison.wasStartedAsWanted) candidates.push(inputs.version);
   const [newest] = candidates.filter((each) => each !== undefined).sort((a, b) => compareReleases(b, a));
