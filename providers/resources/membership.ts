@@ -55,11 +55,12 @@ export const membershipProvider = defineProvider<Inputs, Results, Context>({
 
   previewPlace: "last",
 
-  effects(state, news, _context, { paused, drains }) {
-    const [before, after] = [state as Partial<Inputs>, news as Inputs];
+  effects(state, news, { leaving = [] }, { paused, drains }) {
+    const [before, after] = [state as Partial<Inputs & Results>, news as Inputs];
     const listed = [...after.members, ...paused];
     // The Roster says the same of them, unless an earlier run has saved it and then failed.
-    const unlisted = [...(before.members ?? []), ...(before.maintenance ?? [])].filter(
+    const yetToLeave = leaving.map(({ node }) => node.name).filter((name) => !before.left?.includes(name));
+    const unlisted = [...(before.members ?? []), ...(before.maintenance ?? []), ...yetToLeave].filter(
       (name) => !listed.includes(name),
     );
     const held = (before.maintenance ?? []).filter((name) => listed.includes(name));
