@@ -36,7 +36,7 @@ function printGathered(cluster: string): void {
 }
 
 /** For a run whose `--target` or `--exclude` takes the first resource and leaves out the last. */
-function printTheRest(): void {
+export function printTheRest(): void {
   for (const cluster of acrossClusters().previews.keys()) printGathered(cluster);
 }
 

@@ -1,6 +1,7 @@
 // A model of Pulumi's engine. It runs the real program and the real dynamic providers on the in-memory machines.
 // It leaves out aliases, imports, delete-before-replace and a limit on parallel steps.
 import { Cluster } from "../../../components";
+import { printTheRest } from "../../../providers/pulumi/preview";
 import type { World } from "../world";
 import type { Flags } from "./deployment";
 import { Deployment } from "./deployment";
@@ -157,7 +158,8 @@ export class Stack {
 
   async #run({ env = {}, ...flags }: Options, preview: boolean, work: (deployment: Deployment) => Promise<void>) {
     const deployment = new Deployment(preview ? [...this.state] : this.state, flags, preview, () => this.world.killed);
-    const log = await asOwnProcess(env, () => work(deployment)).finally(() => this.world.endRun());
+    const untilExit = () => work(deployment).finally(printTheRest);
+    const log = await asOwnProcess(env, untilExit).finally(() => this.world.endRun());
     const { errors, failed, steps } = deployment;
     const error = errors.join("\n");
     return { ok: errors.length === 0, error, failed, steps, log, outputs: this.outputs } as Run;

@@ -151,6 +151,7 @@ export class Systemd {
     const unit = this.unit(name);
     if (!this.#startPrerequisites(name)) return this.#exited(name);
     const [program = "", role, ...args] = this.#settings(name, "ExecStart").at(-1)?.trim().split(/\s+/) ?? [];
+    if (!program && name.startsWith("k3s")) return this.#supervisorOf(name).log("Service has no ExecStart=. Refusing.");
     // Any other service simply runs.
     if (!program.endsWith("/k3s")) return void (unit.state = "active");
     if (role !== "server" && role !== "agent") throw new NotModelled(`a unit that runs k3s ${role}`);
