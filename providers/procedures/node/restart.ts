@@ -10,7 +10,7 @@ import { sh } from "../../ssh/shell";
 import { writeJoin } from "../join-file";
 import { withLockIfApiIsUp } from "../lock";
 import type { Peers } from "../peers";
-import { disrupt, finishDisruption } from "../rollout/disruption";
+import { disrupt, finishDisruption, uncordonAfterOutage } from "../rollout/disruption";
 import type { Expectation } from "../rollout/health";
 import { awaitNode, awaitsAddon, startStoppedServers } from "../rollout/health";
 import { findApi, readyServer } from "../rollout/servers";
@@ -95,6 +95,7 @@ export async function recover(change: NodeChange): Promise<void> {
   const isReliedOn = async (): Promise<boolean> =>
     observed.data === "etcd" && run.isAnyInTurn && !(await new Api(machine, claim).obstacle());
   const start = async (): Promise<boolean> => {
+    const endsOutage = installation.inputs.role === "server" && !peers.alone && !(await readyServer(peers));
     run.recovering.add(machine.name);
     try {
       if (await isReliedOn()) return false;
@@ -103,6 +104,7 @@ export async function recover(change: NodeChange): Promise<void> {
       run.recovering.delete(machine.name);
     }
     await finishDisruption(peers, await (await findApi(peers)).node(claim.nodeName));
+    if (endsOutage) await uncordonAfterOutage(peers);
     return true;
   };
   const isStarted = await run.haltOnFailure(machine.name, () =>

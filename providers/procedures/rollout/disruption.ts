@@ -83,6 +83,14 @@ export async function finishDisruption(peers: Peers, node: KubeNode | undefined)
   if (node && awaitsGate(node)) await passGate(peers, node.metadata.name);
 }
 
+/** While the API was down, no refresh could see the Nodes that an interrupted run had left cordoned. */
+export async function uncordonAfterOutage(peers: Peers): Promise<void> {
+  const api = await findApi(peers);
+  const names = (await api.nodes()).filter(isCordonedByUs).map(({ metadata }) => metadata.name);
+  for (const name of names)
+    if (!runOf(peers).disrupted.has(name) && !peers.pausedNodes.includes(name)) await uncordon(api, name);
+}
+
 /** Runs `work`, which may reboot the machine: drained and in turn when its k3s runs, and otherwise at once. */
 export async function whileDrained(
   machine: Machine,
