@@ -28,6 +28,7 @@ journey("disks and NFS on a machine with a kernel of its own", options, (lab) =>
     const unpack = "cat >/tmp/deb && dpkg-deb --fsys-tarfile /tmp/deb | tar -x -C / ./usr/sbin/mount.nfs";
     await lab.exec("vm1", unpack, { stdin: readFileSync(client) });
     await onVm(`mount -o retry=0 ${EXPORT} /mnt && echo shared >/mnt/name && umount /mnt`);
+    expect(await onVm(`mount ${EXPORT} /mnt && cat /mnt/name && umount /mnt`)).toBe("shared\n");
   });
 
   test("nothing is formatted without consent, or over a signature", async () => {
