@@ -48,6 +48,15 @@ async function expectCluster(lab: Lab, version: string): Promise<void> {
   expect(Object.fromEntries(found)).toEqual(expected);
 }
 
+/** Such a kernel keeps its cgroups, and the modules that came with others, until the next boot. */
+async function rebootOwnKernel(lab: Lab, node: string, blank: Record<string, string>) {
+  const fileMax = async () => (await lab.exec(node, "sysctl -n fs.file-max")).trim();
+  expect(await fileMax()).toBe(blank["sysctl fs.file-max"]);
+  await lab.reboot(node);
+  // Each boot derives it from the memory that is free just then.
+  blank["sysctl fs.file-max"] = await fileMax();
+}
+
 export function flavourSuite(title: string, suite: FlavourSuite): void {
   const nodes = Object.entries(suite.nodes);
   const count = (role: string): number => nodes.filter(([name]) => name.startsWith(role)).length;
@@ -119,8 +128,7 @@ export function flavourSuite(title: string, suite: FlavourSuite): void {
     test("destroy leaves no difference", async () => {
       await lab.destroy();
       for (const node of lab.nodes) await expect(k3sProcess(lab, node)).rejects.toThrow();
-      // A kernel of its own keeps its cgroups, and the modules that came with others, until the next boot.
-      for (const node of lab.nodes) if (flavours[node] === "arm64") await lab.reboot(node);
+      for (const node of lab.nodes) if (flavours[node] === "arm64") await rebootOwnKernel(lab, node, blank[node]);
       await expectRestored(lab, blank);
     });
 
