@@ -73,7 +73,7 @@ journey("disks and NFS on a machine with a kernel of its own", options, (lab) =>
     expect(await onVm("timeout -s KILL 3 test -d /mnt/nas; echo $?")).toBe("137\n");
     await lab.refresh("--expect-no-changes", "--diff");
 
-    await lab.configure((config) => (config.prep.files = [{ path: "/mnt/nas/note", content: "" }]));
+    await lab.configure((config) => (config.prep.files = [{ path: "/mnt/nas/note", content: "x" }]));
     expect(await failedUp(lab)).toContain(`/mnt/nas/note is on ${EXPORT}, which does not answer`);
   });
 
