@@ -28,8 +28,7 @@ flavourSuite("OpenRC with BusyBox, a read-only /usr, and uutils", {
         for (const node of READ_ONLY) config.nodes[node].prep = { packages: ["fish", "socat"] };
       });
       const output = await failedUp(lab);
-      for (const node of READ_ONLY)
-        expect(output).toContain(`${node} [packages]: its /usr is read-only, so fish of prep.packages cannot be`);
+      expect(output).toContain("agent1, server1 [packages]: its /usr is read-only, so fish of prep.packages cannot be");
       expect(output).toContain("agent3 [programs]: it lacks flock and tar.");
       await lab.exec("agent3", `for path in ${programs}; do mv $path.away $path; done`);
       await lab.configure((config) => READ_ONLY.forEach((node) => delete config.nodes[node].prep));
