@@ -81,16 +81,20 @@ export function createCore(
       ? Object.fromEntries(held.map((node) => [node.name, known[node.name]?.nodeName]))
       : undefined;
   }) as pulumi.Output<Record<string, string>>;
+  const leavingAgents = roster
+    .result("leaving")
+    .apply((leaving) => leaving.filter(({ role }) => role === "agent").map(({ nodeName }) => nodeName));
   const movedTo = roster.result("moved").apply((moved) => moved?.url) as pulumi.Output<string>;
   const refusals = roster.result("fixed").apply((fixed) => {
     const found = fixedRefusals(fixed ?? {}, fixedAtCreation(cluster));
     // A ProxmoxRetirement stores the peers, and an empty list would update it.
     return found.length > 0 ? found : undefined;
   }) as pulumi.Output<Refusal[]>;
+  const fromRoster = { pausedNodes, leavingAgents, maintenance, movedTo, refusals };
   return {
     ...start,
     roster,
-    peers: { ...peersOf(cluster, clusterId, roster.result("servers")), pausedNodes, maintenance, movedTo, refusals },
+    peers: { ...peersOf(cluster, clusterId, roster.result("servers")), ...fromRoster },
     secretIfFrom: secretMarker(secretArgs),
   };
 }

@@ -43,7 +43,9 @@ function prepareNode(
   }: { hypervisors: Hypervisors; created?: CreatedMachine; firstSeenKey?: HostKey },
   opts: pulumi.CustomResourceOptions,
 ): pulumi.Resource[] {
-  const common = { node: target, __peers: peers, __firstSeenKey: firstSeenKey as pulumi.Output<string> };
+  // A ProxmoxRetirement stores the peers, and need not be updated for an agent that leaves.
+  const stored = { ...peers, leavingAgents: undefined };
+  const common = { node: target, __peers: stored, __firstSeenKey: firstSeenKey as pulumi.Output<string> };
   const { proxmox: placement, role } = plan.node;
   const resources: pulumi.Resource[] = [];
   if (created) {

@@ -19,6 +19,8 @@ export const peers = z.object({
   loneAgent: target.optional(),
   /** By their Nodes' names. */
   pausedNodes: z.array(z.string()),
+  /** The Nodes of the agents that are off the list. They leave after the others have been upgraded. */
+  leavingAgents: z.array(z.string()).optional(),
   /** The Node of each node that is in maintenance, unless it has been so from the start. These are paused too. */
   maintenance: z.record(z.string(), z.string()).optional(),
   etcd: z.boolean(),

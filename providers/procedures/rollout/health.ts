@@ -102,7 +102,7 @@ export async function awaitAllReady(peers: Peers, self: Machine): Promise<void> 
     { node: self.name, what: "a healthy cluster", seconds: Math.min(60, peers.startTimeout), explain },
     async () => {
       const unready = unreadyMachines(await (await findApi(peers)).nodes()).filter(
-        ({ metadata }) => !peers.pausedNodes.includes(metadata.name),
+        ({ metadata }) => !peers.pausedNodes.includes(metadata.name) && !peers.leavingAgents?.includes(metadata.name),
       );
       return unready.length > 0 ? `not Ready: ${unready.map(({ metadata }) => metadata.name).join(", ")}` : undefined;
     },
