@@ -131,6 +131,13 @@ function postponeRemovals(user: User): boolean {
   );
 }
 
+function postponeMounts(user: User): boolean {
+  const { config, deployed } = user.model;
+  if (!change(user, "prep.mounts", valueAt(deployed, "prep.mounts") ?? null)) return false;
+  user.postponed ??= config;
+  return true;
+}
+
 /** The servers that it was to replace have to be listed, to get the change. */
 function postponeServer(user: User, name: string): boolean {
   const { config } = user.model;
@@ -241,6 +248,7 @@ const ADVICE: [RegExp, Response][] = [
   [/cannot be removed. Put the edit back/, abandonEdits],
   [/(\w+): the token was not changed.* the one in (\S+)/, takeToken],
   [/put that edit back until they run|Bring those back first|taken off k3s:nodes, list it again/, postponeRemovals],
+  [/changing a mount, put that edit back/, postponeMounts],
   [/repair them, list ([\w, ]+) again/, (user, names) => listAgain(user, names.split(", "))],
   [/(\w+): it has not left the cluster/, (user, name) => listAgain(user, [name])],
   [/(\w+): \S+ is another machine than the node's/, removeAndAdd],

@@ -45,7 +45,7 @@ const START_AGAIN =
 function adviceWithoutApi({ etcd, servers }: Peers, withoutData: string[]): string {
   const advice =
     "Start the servers, or run `pulumi up --refresh` to have them started. " +
-    "If you are removing a node, put that edit back until they run.";
+    "If you are removing a node or changing a mount, put that edit back until they run.";
   if (servers.some(({ paused }) => paused)) return `${advice} If a paused server is needed, remove its \`paused\`.`;
   if (!etcd || withoutData.length === 0) return advice;
   return `${advice}\nThere is no data on ${withoutData.join(", ")}. If half of etcd's members have lost theirs, the cluster cannot start. ${START_AGAIN}`;
