@@ -5,9 +5,11 @@ import { findForeign } from "../../host/adoption/foreign";
 import type { Source } from "../../host/artifacts/release";
 import { storedToken } from "../../host/k3s/datastore";
 import type { InstallInputs } from "../../host/k3s/settings";
-import { hasJoined, k3sStateOf } from "../../host/k3s/state";
+import { hasJoined, installedVersion, k3sStateOf } from "../../host/k3s/state";
+import type { Machine } from "../../ssh/machine";
 import { connect } from "../../ssh/pool";
 import type { Target } from "../../ssh/target";
+import { versionRefusal } from "../node/decide";
 import { chooseFlannelInterface } from "../node/flannel-interface";
 import { stagedInstallation } from "../node/installation";
 import { initializeCluster } from "../node/join";
@@ -55,6 +57,12 @@ async function keepCluster(holder: Target, token: string, { servers, peers }: Fo
   if (stored !== undefined && stored !== passwordOf(token)) await rotateToken(peers, token, servers);
 }
 
+/** A k3s whose first start failed may have come up by itself since, and the version may have been edited. */
+async function requireUpgradePath(machine: Machine, wanted: InstallInputs): Promise<void> {
+  const reason = versionRefusal(wanted, { version: await installedVersion(machine) }, { waive: [] });
+  if (reason) throw new Failure(`${machine.name}: ${reason} To start over, run \`pulumi destroy\` first.`);
+}
+
 /** Initializes the cluster on one server: empty, or from the snapshot that is being restored. */
 export async function bootstrap(founders: Founders): Promise<void> {
   const { servers, peers, source } = founders;
@@ -76,5 +84,8 @@ export async function bootstrap(founders: Founders): Promise<void> {
   const targets = servers.map(({ node }) => node);
   if (request) await restore(installation, targets, peers, request);
   else if (await hasJoined(machine)) await keepCluster(first.node, first.token, founders);
-  else await initializeCluster(installation, peers);
+  else {
+    if (holder) await requireUpgradePath(machine, first);
+    await initializeCluster(installation, peers);
+  }
 }

@@ -45,10 +45,10 @@ export function flagRefusal(name: string, before: FlagValues, after: FlagValues)
 }
 
 /** Preview asks the same of the version in Pulumi's state, which a failed run or an upgrade by hand leaves behind. */
-function versionRefusal(
+export function versionRefusal(
   wanted: InstallInputs,
-  { version, data }: Observation,
-  { waive }: Permissions,
+  { version, data }: Pick<Observation, "version" | "data">,
+  { waive }: Pick<Permissions, "waive">,
 ): string | undefined {
   // An agent keeps no data that a newer release could have changed.
   if (!version || (wanted.role === "agent" && compareReleases(wanted.version, version) < 0)) return undefined;
