@@ -19,6 +19,7 @@ func (r *registry) servePeers() {
 	r.peers = kube.NewClient("", kube.Mutual(ca, identity))
 	mux := http.NewServeMux()
 	mux.Handle("/api/", kube.Handler(r.apply))
+	mux.Handle("/apis/", kube.Handler(r.apply))
 	mux.Handle("/name", kube.Handler(func(*http.Request) (any, error) {
 		if !r.synced.Load() {
 			return nil, errNoQuorum
