@@ -17,6 +17,7 @@ import { plannedInstallation } from "../node/installation";
 import { installK3s } from "../node/life";
 import { observe } from "../node/observe";
 import { stageRelease } from "../node/staging";
+import { restartIfTokenRotated } from "../node/token";
 import type { Peers } from "../peers";
 import { memberHealth, runsEtcd } from "../rollout/health";
 import { readyServer } from "../rollout/servers";
@@ -88,6 +89,12 @@ async function stage({ machine, inputs }: Route, version: string, source: Source
   await stageRelease(machine, source, version, release, dataDirOf(inputs));
 }
 
+/** A server that is past this step would turn away the nodes that take it with a new token. */
+async function restartBystanders(routes: Route[], version: string, peers: Peers): Promise<void> {
+  for (const { machine, inputs, from, steps } of routes)
+    if (inputs.role === "server" && from && !steps.includes(version)) await restartIfTokenRotated(machine, peers);
+}
+
 /** Each step is a whole upgrade: staged everywhere, then a snapshot, the servers and the agents. */
 export async function takeUpgradeSteps(nodes: InstallInputs[], via: string[], settings: StepSettings): Promise<void> {
   const { peers, source } = settings;
@@ -99,6 +106,7 @@ export async function takeUpgradeSteps(nodes: InstallInputs[], via: string[], se
     if (due.length === 0) continue;
     progress("cluster", `upgrading to ${version}, from k3s:upgrade.via`);
     await allReported(due.map((route) => stage(route, version, source)));
+    await restartBystanders(routes, version, peers);
     for (const role of ["server", "agent"]) {
       const ofRole = due.filter(({ inputs }) => inputs.role === role);
       await allReported(ofRole.map(({ machine, inputs }) => installK3s(machine, { ...inputs, version }, settings)));
