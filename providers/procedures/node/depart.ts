@@ -83,14 +83,14 @@ async function leaveWhileDown(own: Api, state: InstallState): Promise<void> {
 async function leaveAsServer(own: Api, state: InstallState): Promise<void> {
   // Servers that are used alone have only their token in common. The last to get its turn is the last member.
   const inTurn = acrossClusters().departuresBy(passwordOf(state.token));
-  if (isAlone(state))
-    return inTurn(async () => ((await own.obstacle()) ? leaveWhileDown : leaveWhileServing)(own, state));
+  const leave = async (): Promise<void> => ((await own.obstacle()) ? leaveWhileDown : leaveWhileServing)(own, state);
+  if (isAlone(state)) return inTurn(leave);
 
   // A `destroy` may be of this node only. Of two members, the other would lose its quorum; of more, the next `up` heals.
   // Data that is kept must stay a member's, or k3s could not start from it.
   if (state.datastore !== "etcd" || state.teardown.keepData) return;
   const isOneOfTwo = async (): Promise<boolean> => (await own.membersIfUp())?.length === 2;
-  if (await isOneOfTwo()) await inTurn(async () => (await isOneOfTwo()) && leaveWhileServing(own, state));
+  if (await isOneOfTwo()) await inTurn(async () => (await isOneOfTwo()) && leave());
 }
 
 /** An agent's own credentials may not delete a Node. */
