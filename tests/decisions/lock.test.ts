@@ -143,3 +143,12 @@ test("it holds up the start of a stopped node, but neither the repair of the API
   await release();
   expect(changed()).toEqual([]);
 });
+
+test("a removal that loses its connection while it takes the lock does not wait for it in vain", async () => {
+  const { world, stack } = await running("cp1 w1");
+  const fault = world.inject({ machine: "cp1", step: "taking the lock", how: "lost-link" });
+  const { error } = await stack.set("nodes.w1", undefined).up();
+  expect([fault.struck, error]).toEqual([true, expect.not.stringContaining("gave up waiting")]);
+  await succeeds(stack.up());
+  expect(world.events).toContain("w1 cordoned");
+});

@@ -12,6 +12,7 @@ import { Api } from "../../kubernetes/api";
 import { cordon, drain, uncordon } from "../../kubernetes/drain";
 import { isReady } from "../../kubernetes/objects";
 import type { Machine } from "../../ssh/machine";
+import { connect } from "../../ssh/pool";
 import type { Target } from "../../ssh/target";
 import { target } from "../../ssh/target";
 import { writeJoin } from "../join-file";
@@ -119,6 +120,7 @@ async function leave(api: Api, peers: Peers, leaving: Leaver, machine: Machine |
 
 /** `api` must be that of a server that stays. Without `machine` the node is lost, and only forgotten. */
 export function leaveCluster(api: Api, peers: Peers, leaving: Leaver, machine: Machine | undefined): Promise<void> {
-  const reach = (): Promise<Api> => Promise.resolve(api);
+  // The lock asks again after a lost connection, which takes a new one.
+  const reach = async (): Promise<Api> => new Api(await connect(api.machine), api.claim);
   return withLock(peers, reach, () => leave(api, peers, leaving, machine));
 }
