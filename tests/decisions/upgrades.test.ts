@@ -144,3 +144,11 @@ test.each([
   await succeeds(stack.set("version", "v1.35.1+k3s1").up());
   expect(world.cluster.nodes.map(({ version }) => version)).toEqual(Array(3).fill("v1.35.1+k3s1"));
 });
+
+test("a stopped agent that the same edit removes does not hold up an upgrade", async () => {
+  const { world, stack, machine } = await running("cp1 w1");
+  machine("w1").stopK3s();
+  await world.wait(120);
+  await succeeds(stack.set("nodes.w1", undefined).set("version", NEXT_PATCH).up());
+  expect(machine("cp1").sh("k3s --version")).toMatchObject({ stdout: expect.stringContaining(NEXT_PATCH) });
+});
