@@ -43,6 +43,11 @@ type Context = z.output<typeof context>;
 export type MembershipArgs = WithContext<Inputs, Context> & WithOutlook;
 type Results = z.output<typeof results>;
 
+/** A node can join and be unlisted again without this having run in between. */
+function yetToLeave({ left }: Partial<Results>, { leaving = [] }: Partial<Context>): string[] {
+  return leaving.map(({ node }) => node.name).filter((name) => !left?.includes(name));
+}
+
 export const membershipProvider = defineProvider<Inputs, Results, Context>({
   inputs,
   context,
@@ -50,17 +55,15 @@ export const membershipProvider = defineProvider<Inputs, Results, Context>({
 
   follows: (_news, { cluster }) => ({ cluster: cluster ?? "", topic: topics.any, type: "Membership" }),
 
-  // A node can join and be unlisted again without this having run in between.
-  outdated: (state, { leaving }) => leaving?.some(({ node }) => !(state as Results).left.includes(node.name)) ?? false,
+  outdated: (state, context) => yetToLeave(state, context).length > 0,
 
   previewPlace: "last",
 
-  effects(state, news, { leaving = [] }, { paused, drains }) {
-    const [before, after] = [state as Partial<Inputs & Results>, news as Inputs];
+  effects(state, news, context, { paused, drains }) {
+    const [before, after] = [state as Partial<Inputs>, news as Inputs];
     const listed = [...after.members, ...paused];
     // The Roster says the same of them, unless an earlier run has saved it and then failed.
-    const yetToLeave = leaving.map(({ node }) => node.name).filter((name) => !before.left?.includes(name));
-    const unlisted = [...(before.members ?? []), ...(before.maintenance ?? []), ...yetToLeave].filter(
+    const unlisted = [...(before.members ?? []), ...(before.maintenance ?? []), ...yetToLeave(state, context)].filter(
       (name) => !listed.includes(name),
     );
     const held = (before.maintenance ?? []).filter((name) => listed.includes(name));
