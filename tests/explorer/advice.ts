@@ -58,9 +58,9 @@ function listSteps(user: User, version: string, steps: string): boolean {
   return isReached && change(user, "upgrade.via", steps.split(", "));
 }
 
-function postponeUpgrade(user: User): boolean {
+function postponeEdit(user: User, key: string): boolean {
   const { config, deployed } = user.model;
-  if (!change(user, "version", deployed.version)) return false;
+  if (!change(user, key, valueAt(deployed, key) ?? null)) return false;
   user.postponed ??= config;
   return true;
 }
@@ -129,13 +129,6 @@ function postponeRemovals(user: User): boolean {
     user,
     Object.keys(machines).filter((name) => machines[name].service !== "absent"),
   );
-}
-
-function postponeMounts(user: User): boolean {
-  const { config, deployed } = user.model;
-  if (!change(user, "prep.mounts", valueAt(deployed, "prep.mounts") ?? null)) return false;
-  user.postponed ??= config;
-  return true;
 }
 
 /** The servers that it was to replace have to be listed, to get the change. */
@@ -241,14 +234,14 @@ const ADVICE: [RegExp, Response][] = [
   [/Remove `maintenance` from (\w+)/, unpause],
   [/(\w+) was not drained, and must stay on/, unpause],
   [/(\w+) is paused or being removed.*Bring it back/, unpause],
-  [/Bring it back or remove it in one `pulumi up`/, postponeUpgrade],
+  [/Bring it back or remove it in one `pulumi up`/, (user) => postponeEdit(user, "version")],
   [/with ([\w, ]+) paused and down/, unpause],
   [/(\w+) is paused and may hold/, unpause],
   [/a server's API after .*?(\w+) is paused/, unpause],
   [/cannot be removed. Put the edit back/, abandonEdits],
   [/(\w+): the token was not changed.* the one in (\S+)/, takeToken],
   [/put that edit back until they run|Bring those back first|taken off k3s:nodes, list it again/, postponeRemovals],
-  [/changing a mount, put that edit back/, postponeMounts],
+  [/changing a mount, put that edit back/, (user) => postponeEdit(user, "prep.mounts")],
   [/repair them, list ([\w, ]+) again/, (user, names) => listAgain(user, names.split(", "))],
   [/(\w+): it has not left the cluster/, (user, name) => listAgain(user, [name])],
   [/(\w+): \S+ is another machine than the node's/, removeAndAdd],
