@@ -131,8 +131,10 @@ export class Lock {
   async #poll(reach: Reach, obstacle: (server: Machine, look: Look) => Promise<string | undefined>): Promise<void> {
     let looks = 0;
     await waitUntil({ node: "cluster", what: "the lock", seconds: 2 * BUSY_SECONDS }, async () => {
-      const server = (await reach())?.machine;
-      if (!server) return undefined;
+      const api = await reach();
+      if (!api) return undefined;
+      // The last try may have lost the connection.
+      const server = await connect(api.machine);
       this.#server = server;
       const look: Look = async () => {
         const found = await readLease(server);

@@ -12,7 +12,6 @@ import { Api } from "../../kubernetes/api";
 import { cordon, drain, uncordon } from "../../kubernetes/drain";
 import { isReady } from "../../kubernetes/objects";
 import type { Machine } from "../../ssh/machine";
-import { connect } from "../../ssh/pool";
 import type { Target } from "../../ssh/target";
 import { target } from "../../ssh/target";
 import { writeJoin } from "../join-file";
@@ -120,7 +119,6 @@ async function leave(api: Api, peers: Peers, leaving: Leaver, machine: Machine |
 
 /** `api` must be that of a server that stays. Without `machine` the node is lost, and only forgotten. */
 export function leaveCluster(api: Api, peers: Peers, leaving: Leaver, machine: Machine | undefined): Promise<void> {
-  // The lock asks again after a lost connection, which takes a new one.
-  const reach = async (): Promise<Api> => new Api(await connect(api.machine), api.claim);
+  const reach = (): Promise<Api> => Promise.resolve(api);
   return withLock(peers, reach, () => leave(api, peers, leaving, machine));
 }
