@@ -67,6 +67,6 @@ export async function inSameCluster<T>(installation: Installation, peers: Peers,
         "If the data is lost, start over with `pulumi destroy` and `pulumi up`.",
     );
   }
-  if (found) await record(found);
+  if (found && !expected) await record(found);
   return started;
 }
