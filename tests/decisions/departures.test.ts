@@ -129,6 +129,17 @@ test.each([false, true])(
   },
 );
 
+test("destroy of two servers does not wait for the quorum that one of them has taken away", async () => {
+  const { world, stack, machine, changed } = await running("cp1 cp2", TWO);
+  const stopOther = () => machine("cp1").stopK3s();
+  const fault = world.inject({ how: stopOther, step: "listing etcd's members", skip: 1, when: "after" });
+  const { log } = await succeeds(stack.destroy({ target: ["Install k3s-cp2"], targetDependents: true }));
+  expect(fault.struck).toBe(true);
+  expect(log).not.toContain("gave up waiting");
+  await succeeds(stack.destroy());
+  expect(changed()).toEqual([]);
+});
+
 test.each(["today's", "a released"])(
   "destroy of three servers asks each one thing of the API, in %s state",
   async (age) => {
