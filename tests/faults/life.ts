@@ -1,4 +1,5 @@
 // A cluster's life, from install to destroy, in which every job is interrupted and must heal.
+import { rm } from "node:fs/promises";
 import * as fc from "fast-check";
 import { expect } from "vitest";
 import { eachNode, expectRestored, snapshots } from "../journeys/support/cluster";
@@ -11,11 +12,15 @@ export type Job = (typeof jobs)[number];
 
 const SOON = { timeout: 30_000 };
 
-/** What a failure may ask of the operator. They do nothing else, but bring a node back and make room on its disk. */
+/**
+ * What a failure, or the manual's entry for it, may ask of the operator. They do nothing else, but bring a node back and
+ * make room on its disk.
+ */
 const ADVICE = [
-  { says: /pulumi cancel/, run: ["cancel", "--yes"] },
-  { says: /pulumi up --refresh/, run: ["refresh", ...UNATTENDED] },
+  { says: /pulumi cancel/, follow: (stack) => stack.succeed(["cancel", "--yes"]) },
+  { says: /pulumi up --refresh/, follow: (stack) => stack.succeed(["refresh", ...UNATTENDED]) },
   { says: /let it finish/ },
+  { says: /failed to load checkpoint: EOF/, follow: (stack) => rm(`${stack.stateFile}.attrs`) },
 ];
 
 export interface Plan {
@@ -108,7 +113,7 @@ export class Life {
     if (struck) this.healed.push({ job, fault, byDestroy: true });
   }
 
-  /** One run. If it fails before any fault, its advice is followed and it runs once more. */
+  /** One run. If it fails before any fault, its advice is followed and it runs again. */
   async #attempt(command: string[], story: string[], strike?: Strike): Promise<Watched> {
     const once = async (): Promise<Watched> => {
       const run = await watchedRun(this.stack, command, strike);
@@ -119,14 +124,16 @@ export class Life {
       if (run.output.includes("gave up waiting")) throw new Error("A run waited in vain.");
       return run;
     };
-    const first = await once();
-    if (first.code === 0 || first.struck) return first;
-    const advice = ADVICE.find(({ says }) => says.test(first.output));
-    if (!advice) throw new Error("A run failed by itself, and gave no advice.");
-    if (advice.run) await this.stack.succeed(advice.run);
-    const second = await once();
-    if (second.code === 0 || second.struck) return second;
-    throw new Error("A run failed again after its advice was followed.");
+    const followed = new Set();
+    for (;;) {
+      const run = await once();
+      if (run.code === 0 || run.struck) return run;
+      const advice = ADVICE.find(({ says }) => says.test(run.output));
+      if (!advice) throw new Error("A run failed by itself, and gave no advice.");
+      if (followed.has(advice)) throw new Error("A run failed again after its advice was followed.");
+      followed.add(advice);
+      await advice.follow?.(this.stack);
+    }
   }
 
   async #prepare(job: Job, leaver: number): Promise<string[]> {

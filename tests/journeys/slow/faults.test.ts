@@ -1,5 +1,5 @@
 // A quick, seeded sample of what scripts/faults does at length, and the counts that speed rests on.
-import { readFile } from "node:fs/promises";
+import { readFile, rm, truncate } from "node:fs/promises";
 import { expect, test } from "vitest";
 import { watchedRun } from "../../faults/faults";
 import { jobs, Life, type Plan, plans } from "../../faults/life";
@@ -27,7 +27,7 @@ async function lendCurl(lab: Lab, node: string) {
   await lab.exec(node, unpack, { stdin: (await lab.run("sh", "-c", pack)).stdout });
 }
 
-journey("faults and counts", { servers: 1, agents: 2, spare: 4, k3s: "instant", smallDisks: true }, (lab) => {
+journey("faults and counts", { servers: 1, agents: 2, spare: 5, k3s: "instant", smallDisks: true }, (lab) => {
   test.concurrent("a node takes one connection and few round trips, and every job heals after a fault", async () => {
     const life = await Life.on(lab, "life", { spare1: "server", spare2: "agent" });
     for (const job of jobs) {
@@ -78,6 +78,15 @@ journey("faults and counts", { servers: 1, agents: 2, spare: 4, k3s: "instant", 
     expect((await watchedRun(stack, DESTROY, afterTheStop)).struck).toBeDefined();
     await stack.succeed(DESTROY);
     await expectRestored(lab, before);
+  });
+
+  test.concurrent("state that a kill has left with empty attributes is whole once they are deleted", async () => {
+    const stack = await Stack.create(lab, "attributes", { spare5: "server" });
+    await stack.succeed(UP);
+    await truncate(`${stack.stateFile}.attrs`);
+    expect((await stack.start(UP).finished).output).toContain("failed to load checkpoint: EOF");
+    await rm(`${stack.stateFile}.attrs`);
+    await stack.succeed([...UP, "--expect-no-changes"]);
   });
 
   test.concurrent(
