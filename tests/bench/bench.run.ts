@@ -8,8 +8,9 @@ import { succeeds } from "../journeys/support/cluster";
 import { eventually, journey, type JourneyOptions, type Lab } from "../lab/harness";
 import { type Roles, Stack, UNATTENDED } from "../lab/watch/stack";
 import { type ByJob, COMMANDS, countCycle, eachJob, medians, timeExec, timeJob, timeLife } from "./cycle";
-import { type Cost, measure, repeat, shown, typical } from "./measure";
+import { type Cost, measure, median, repeat, shown, typical } from "./measure";
 import { installPython, timeAdHocCommand, timePlaybook } from "./playbook";
+import { type Profile, profile } from "./profile";
 import { timedLines, timelineOf } from "./timeline";
 
 const { BENCH_PARTS = "", BENCH_KIND, BENCH_PLAYBOOK, BENCH_ANSIBLE = "", BENCH_DEBS = "" } = process.env;
@@ -77,6 +78,20 @@ part("five", { servers: 3, agents: 2 }, (lab) => {
       "times ours": Number((theirs[job].seconds / ours[job].seconds).toFixed(1)),
     }));
     report(`k3s-ansible, ${playbookRuns === 1 ? "run once" : `medians of ${playbookRuns}`}`, rowsOf(theirs, ratios));
+  });
+});
+
+part("profile", { servers: 3, agents: 2 }, (lab) => {
+  const middle = (profiles: Profile[]): Profile => {
+    const column = (name: string) => Number(median(profiles.map((each) => each[name])).toFixed(1));
+    return Object.fromEntries(Object.keys(profiles[0]).map((name) => [name, column(name)]));
+  };
+
+  test("the processors' time", async () => {
+    const stack = await Stack.create(lab, "profile", listed(lab));
+    await eachJob((job) => stack.succeed(COMMANDS[job]));
+    const cycles = await repeat(runs, () => eachJob((job) => profile((marks) => stack.start(COMMANDS[job], marks))));
+    report("5 nodes, in seconds of one processor", await eachJob((job) => middle(cycles.map((cycle) => cycle[job]))));
   });
 });
 

@@ -16,7 +16,7 @@ export async function measure(start: (env: NodeJS.ProcessEnv) => Background): Pr
   return { seconds: (end - began) / 1000, megabytes };
 }
 
-function median(values: number[]): number {
+export function median(values: number[]): number {
   const sorted = values.toSorted((a, b) => a - b);
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }

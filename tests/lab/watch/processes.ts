@@ -2,6 +2,9 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 
+/** The unit of the times in /proc. */
+export const TICKS_PER_SECOND = 100;
+
 function read(pid: number, file: string): string {
   try {
     return readFileSync(`/proc/${pid}/${file}`, "latin1");
@@ -21,6 +24,15 @@ export class Processes {
 
   commands(): string[] {
     return this.ids().map((pid) => read(pid, "cmdline").replaceAll("\0", " "));
+  }
+
+  /** How long each has run on a processor so far. */
+  processorTimes(): { pid: number; command: string; seconds: number }[] {
+    return this.ids().flatMap((pid) => {
+      const command = read(pid, "cmdline").replaceAll("\0", " ");
+      const [user, system] = read(pid, "stat").split(") ").at(-1).split(" ").slice(11).map(Number);
+      return command && user >= 0 ? [{ pid, command, seconds: (user + system) / TICKS_PER_SECOND }] : [];
+    });
   }
 
   kill(): void {
