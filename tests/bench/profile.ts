@@ -10,7 +10,7 @@ export type Profile = Record<string, number>;
 
 const COMMAND_LINES = {
   engine: /^pulumi |pulumi-language-nodejs/,
-  program: /cmd\/run /,
+  program: /cmd\/run\b/,
   provider: /pulumi-resource-pulumi-nodejs/,
   ssh: /^ssh /,
 };
