@@ -75,7 +75,7 @@ export class Cluster extends pulumi.ComponentResource {
     const core = withoutCallStacks(() => createCore(name, cluster, this, { secretArgs }));
     const nodes = withoutCallStacks(() => createNodes(core));
     const installed = onceDone(nodes.installs).then((failed) => [nodes.founding, ...failed]);
-    const admin = createCredentials(core, installed);
+    const admin = withoutCallStacks(() => createCredentials(core, installed));
     const access = apiAccess(core, admin.result("credentials"));
 
     let membership: pulumi.Resource = admin;
@@ -89,7 +89,8 @@ export class Cluster extends pulumi.ComponentResource {
     const named = cluster.apiEndpoint ?? virtualAddress(cluster);
     const apiEndpoint = named ? apiUrl(cluster, named) : access.url;
     const deploy = (loaded: LoadedAddon[]): pulumi.Resource => {
-      const deployed = new Addons(name, { wired: { addons: loaded, context: forAddons } }, { parent: this });
+      const wired = { addons: loaded, context: forAddons };
+      const deployed = withoutCallStacks(() => new Addons(name, { wired }, { parent: this }));
       createVerification(core, nodes, { addons: loaded, apiEndpoint, after: [membership, deployed] });
       return membership;
     };

@@ -6,6 +6,9 @@ import { addressAt } from "./spans";
 /** Where a node lists `dns.upstreams`. */
 export const RESOLV_CONF = "/etc/rancher/k3s/resolv.conf";
 
+/** Our key in the ConfigMap `coredns-custom`. */
+export const ZONES_KEY = "k3s-pulumi.server";
+
 export function coreDnsAddress({ serverConfig, network }: ClusterConfig): string {
   const [chosen] = [serverConfig["cluster-dns"] ?? []].flat();
   const first = typeof chosen === "string" ? /^[\da-f.:]+/i.exec(chosen)?.[0] : undefined;

@@ -2,11 +2,10 @@
 import type * as pulumi from "@pulumi/pulumi";
 import type { ClusterConfig, NodeConfig } from "../../../config/cluster";
 import type { Needs } from "../../../config/needs/needs";
-import { clusterResolvers, podResolvers, RESOLV_CONF, runsCoreDns } from "../../../config/resolvers";
+import { clusterResolvers, podResolvers, RESOLV_CONF, runsCoreDns, ZONES_KEY } from "../../../config/resolvers";
 import { fingerprint } from "../../../providers/common/fingerprint";
 import { K3sResource } from "../../../providers/pulumi/resource";
 import type { ClusterDnsArgs } from "../../../providers/resources/addons/cluster-dns";
-import { ZONES_KEY } from "../../../providers/resources/addons/cluster-dns";
 import type { AddonsOf, AddonWiring } from "../addon";
 import type { Resources } from "../deployer";
 import { inKubeSystem } from "../objects/system";

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { ZONES_KEY } from "../../../config/resolvers";
 import { progress } from "../../common/report";
 import type { Api } from "../../kubernetes/api";
 import { existsInKubeSystem, untilSuccess } from "../../procedures/addons/in-cluster";
@@ -23,9 +24,6 @@ const context = z.object({ peers });
 type Inputs = z.output<typeof inputs>;
 type Context = z.output<typeof context>;
 export type ClusterDnsArgs = WithContext<Inputs, Context>;
-
-/** Our key in the ConfigMap `coredns-custom`. */
-export const ZONES_KEY = "k3s-pulumi.server";
 
 /** Pulumi would take the key back only after CoreDNS has restarted. */
 async function dropZones(api: Api): Promise<void> {

@@ -39,7 +39,12 @@ test("the program loads neither the compiler nor the SDKs of addons, hooks and m
   const { loaded } = run(["-e", `${AS_PROGRAM} require("k3s-pulumi")`]);
   expect(loaded(/@pulumi\/pulumi\/index\.js$/)).toHaveLength(1);
   expect(loaded(COMPILER)).toEqual([]);
-  expect(loaded(/@pulumi\/(?!pulumi\/)|dist\/(cli|providers\/resources\/install)/)).toEqual([]);
+  expect(loaded(/@pulumi\/(?!pulumi\/)|dist\/cli/)).toEqual([]);
+});
+
+test("the program loads none of the code that changes machines", () => {
+  const { loaded } = run(["-e", `${AS_PROGRAM} require("k3s-pulumi")`]);
+  expect(loaded(/dist\/providers\/(resources|ledger|ssh\/pool)/)).toEqual([]);
 });
 
 test("a program that serializes a function of its own still gets the compiler", () => {
