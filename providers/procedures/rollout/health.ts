@@ -175,7 +175,8 @@ export async function awaitOtherServers(peers: Peers, self: Machine): Promise<vo
   const paused = peers.servers.filter((server) => server.paused).length;
   const explain = (): string =>
     "This node was not changed. Run `pulumi up --refresh` to start stopped servers, or remove a dead one with k3s:removal.lost. " +
-    "A member of etcd that is not in k3s:nodes counts as down: list it again.";
+    "A member of etcd that is not in k3s:nodes counts as down: list it again. " +
+    "If you are changing a mount, put that edit back until they run.";
   await waitUntil(
     { node: self.name, what: "the other servers to be healthy", seconds: peers.startTimeout, explain },
     async () => {
