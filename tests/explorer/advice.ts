@@ -103,8 +103,9 @@ function abandonEdits({ model }: User): boolean {
 }
 
 function listAgain(user: User, names: string[]): boolean {
-  const { config } = user.model;
-  if (!any(names.map((name) => change(user, `nodes.${name}`, { role: roleOf(name) })))) return false;
+  const { config, deployed } = user.model;
+  const list = (name: string) => change(user, `nodes.${name}`, deployed.nodes[name] ?? { role: roleOf(name) });
+  if (!any(names.map(list))) return false;
   // Any number of servers will do for now.
   change(user, "datastore.allowEvenServers", true);
   user.postponed ??= config;
