@@ -1,6 +1,6 @@
 // Initializing a cluster.
 import { passwordOf } from "../../../config/k3s-conventions";
-import { allReported, Failure } from "../../common/report";
+import { allReported, Failure, messageOf } from "../../common/report";
 import { findForeign } from "../../host/adoption/foreign";
 import type { Source } from "../../host/artifacts/release";
 import { storedToken } from "../../host/k3s/datastore";
@@ -11,8 +11,9 @@ import { connect } from "../../ssh/pool";
 import type { Target } from "../../ssh/target";
 import { versionRefusal } from "../node/decide";
 import { chooseFlannelInterface } from "../node/flannel-interface";
+import type { Installation } from "../node/installation";
 import { stagedInstallation } from "../node/installation";
-import { initializeCluster } from "../node/join";
+import { initializeCluster, resumeMember } from "../node/join";
 import type { Peers } from "../peers";
 import { isRestoring, restoreRequest } from "../restore-request";
 import { restore } from "./restore";
@@ -63,6 +64,36 @@ async function requireUpgradePath(machine: Machine, wanted: InstallInputs): Prom
   if (reason) throw new Failure(`${machine.name}: ${reason} To start over, run \`pulumi destroy\` first.`);
 }
 
+/** The other servers that hold etcd's data and have not been started on it, as after `removal.keepData`. */
+async function keptMembers({ servers, peers, source }: Founders, first: InstallInputs): Promise<Installation[]> {
+  const prepare = async (server: InstallInputs): Promise<Installation[]> => {
+    const machine = await connect(server.node);
+    const { data } = await k3sStateOf(machine, "server", peers.dataDir);
+    if (data !== "etcd" || (await hasJoined(machine)) || (await findForeign(machine))) return [];
+    await requireUpgradePath(machine, server);
+    await chooseFlannelInterface(machine, server, peers, { isFirst: true });
+    return [await stagedInstallation(machine, server, source)];
+  };
+  return (await allReported(servers.filter((server) => server !== first).map(prepare))).flat();
+}
+
+/** Starts the cluster on data that is there already. etcd answers only once most of its members run. */
+async function resumeCluster(first: Installation, founders: Founders): Promise<void> {
+  const { machine, inputs, dataDir } = first;
+  await requireUpgradePath(machine, inputs);
+  const others = await keptMembers(founders, inputs);
+  const advice =
+    "If its data is from an earlier cluster with several servers, most of them must be listed and still have theirs. " +
+    `Otherwise restore a snapshot with \`k3s-pulumi restore\`, or run \`pulumi destroy\` and move ${dataDir} away.`;
+  const withAdvice = (error: unknown): never => {
+    throw messageOf(error).includes("gave up waiting") ? new Failure(`${messageOf(error)}\n${advice}`) : error;
+  };
+  await allReported([
+    initializeCluster(first, founders.peers).catch(withAdvice),
+    ...others.map((other) => resumeMember(other, first, founders.peers)),
+  ]);
+}
+
 /** Initializes the cluster on one server: empty, or from the snapshot that is being restored. */
 export async function bootstrap(founders: Founders): Promise<void> {
   const { servers, peers, source } = founders;
@@ -84,8 +115,6 @@ export async function bootstrap(founders: Founders): Promise<void> {
   const targets = servers.map(({ node }) => node);
   if (request) await restore(installation, targets, peers, request);
   else if (await hasJoined(machine)) await keepCluster(first.node, first.token, founders);
-  else {
-    if (holder) await requireUpgradePath(machine, first);
-    await initializeCluster(installation, peers);
-  }
+  else if (holder) await resumeCluster(installation, founders);
+  else await initializeCluster(installation, peers);
 }

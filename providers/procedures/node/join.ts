@@ -38,12 +38,12 @@ async function probe({ machine }: Installation, url: string): Promise<void> {
   );
 }
 
-async function start(installation: Installation, peers: Peers, join: Join): Promise<void> {
+async function start(installation: Installation, peers: Peers, join: Join, { probing = true } = {}): Promise<void> {
   const { machine, inputs } = installation;
   const isFarEnough = async (): Promise<boolean> => inputs.role === "agent" && awaitsAddon(machine, peers);
   const { explain } = await inSameCluster(installation, peers, async () => {
     await installation.write({ restarting: true, join });
-    if ("server" in join) await probe(installation, join.server);
+    if (probing && "server" in join) await probe(installation, join.server);
     return restartService(machine, inputs.role, peers.startTimeout, { isFarEnough });
   });
   // An agent reports itself up only once its Node exists. Ready comes later, with the CNI.
@@ -54,6 +54,13 @@ async function start(installation: Installation, peers: Peers, join: Join): Prom
 export async function initializeCluster(installation: Installation, peers: Peers): Promise<void> {
   progress(installation.machine.name, `initializing the cluster on k3s ${installation.inputs.version}`);
   await start(installation, peers, installation.inputs.datastore === "etcd" ? { "cluster-init": true } : {});
+}
+
+/** Starts a member of etcd on the data that was kept for it, while `first` is still starting too. */
+export async function resumeMember(installation: Installation, first: Installation, peers: Peers): Promise<void> {
+  progress(installation.machine.name, "starting k3s on the data that was kept");
+  const server = httpsUrl(first.claim.addresses[0] ?? "", peers.apiPort);
+  await start(installation, peers, { server }, { probing: false });
 }
 
 /** A server that is moving from SQLite to etcd in the same run cannot be joined until it has. */
