@@ -61,7 +61,9 @@ export function planMounts(
       .map(
         (mount) =>
           `${mount.path} holds k3s's data, so it cannot lose ${mount.source} while the node is in the cluster. ` +
-          (wasFound(mount) ? "Put its line back in /etc/fstab first." : REJOIN),
+          (wasFound(mount)
+            ? "Put its line back in /etc/fstab first."
+            : `If that is not meant, list the mount again. ${REJOIN}`),
       ),
     ...wanted.flatMap(({ path, source }) => {
       const now = mounted.get(path);
