@@ -59,8 +59,8 @@ function listSteps(user: User, version: string, steps: string): boolean {
 }
 
 function postponeEdit(user: User, key: string): boolean {
-  const { config, deployed } = user.model;
-  if (!change(user, key, valueAt(deployed, key) ?? null)) return false;
+  const { config, deployed, earlier = deployed } = user.model;
+  if (![deployed, earlier].some((before) => change(user, key, valueAt(before, key) ?? null))) return false;
   user.postponed ??= config;
   return true;
 }
@@ -238,6 +238,9 @@ const ADVICE: [RegExp, Response][] = [
   [/Bring it back or remove it in one `pulumi up`/, (user) => postponeEdit(user, "version")],
   [/with ([\w, ]+) paused and down/, unpause],
   [/(\w+) is paused and may hold/, unpause],
+  [/(\w+) is paused or in maintenance.*Bring it back/, unpause],
+  [/lose quorum, with ([\w, ]+) down. Bring those back/, unpause],
+  [/list the mount again/, abandonEdits],
   [/a server's API after .*?(\w+) is paused/, unpause],
   [/cannot be removed. Put the edit back/, abandonEdits],
   [/(\w+): the token was not changed.* the one in (\S+)/, takeToken],
