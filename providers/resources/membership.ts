@@ -6,7 +6,7 @@ import { held, inspectMaintenance, settleMaintenance } from "../procedures/clust
 import { settleMembership } from "../procedures/cluster/membership";
 import { known } from "../procedures/cluster/roster";
 import { peers } from "../procedures/peers";
-import { maintenanceEffects, removalEffect } from "../procedures/preview/roster-changes";
+import { maintenanceEffects, removalEffect, strandedEffect } from "../procedures/preview/roster-changes";
 import { leaver } from "../procedures/rollout/leave";
 import { acrossClusters } from "../procedures/run";
 import type { WithContext } from "../pulumi/context";
@@ -59,17 +59,20 @@ export const membershipProvider = defineProvider<Inputs, Results, Context>({
 
   previewPlace: "last",
 
-  effects(state, news, context, { paused, drains }) {
+  effects(state, news, context, { paused, drains, servers }) {
     const [before, after] = [state as Partial<Inputs>, news as Inputs];
     const listed = [...after.members, ...paused];
     // The Roster says the same of them, unless an earlier run has saved it and then failed.
     const unlisted = [...(before.members ?? []), ...(before.maintenance ?? []), ...yetToLeave(state, context)].filter(
       (name) => !listed.includes(name),
     );
+    const staying = after.members.filter((name) => before.members?.includes(name));
+    const stranded = staying.some((name) => servers.includes(name)) || unlisted.length === 0 ? [] : staying;
     const held = (before.maintenance ?? []).filter((name) => listed.includes(name));
     const stillHeld = "drift" in state ? held.filter((name) => !after.maintenance?.includes(name)) : held;
     return [
       ...unlisted.map((name) => removalEffect(name, { drains })),
+      ...stranded.map(strandedEffect),
       ...maintenanceEffects(stillHeld, after.maintenance ?? []),
     ];
   },

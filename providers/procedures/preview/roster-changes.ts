@@ -35,6 +35,10 @@ function arrivals(before: Members, after: Members, { isAdopting }: Settings): Ef
 }
 
 /** An agent that loses touch with all the servers that it knows is restarted. */
+export function strandedEffect(node: string): Effect {
+  return { node, type: "may restart", changes: [{ topic: "servers", text: "the servers have other addresses" }] };
+}
+
 function strandedAgents(before: Members, after: Members): Effect[] {
   const placeOf = ({ ssh, address, interface: link }: Members[string]): string => [ssh.host, address, link].join();
   const servers = Object.entries(before).filter(([, { role }]) => role === "server");
@@ -42,10 +46,9 @@ function strandedAgents(before: Members, after: Members): Effect[] {
     ([name, was]) => after[name] && !after[name].paused && placeOf(after[name]) === placeOf(was),
   );
   if (servers.length === 0 || oneStays) return [];
-  const changes = [{ topic: "servers", text: "the servers have other addresses" }];
   return Object.entries(after)
     .filter(([name, { role, paused }]) => role === "agent" && !paused && name in before)
-    .map(([node]) => ({ node, type: "may restart", changes }));
+    .map(([node]) => strandedEffect(node));
 }
 
 export function rosterEffects(before: Members, after: Members, settings: Settings): Effect[] {
