@@ -35,7 +35,13 @@ class LabGround implements Ground {
   }
 
   operate(command: Command, names: string[], fault?: Fault) {
-    return this.#watch((env) => this.stack.operate([command, ...names, "--yes"], env), fault, false);
+    const work = async (env?: NodeJS.ProcessEnv) => {
+      const run = await this.stack.operate([command, ...names, "--yes"], env);
+      // A console does not outlive its machine's reboot.
+      for (const machine of this.#used.values()) machine.console.close();
+      return run;
+    };
+    return this.#watch(work, fault, false);
   }
 
   async #watch(work: (env?: NodeJS.ProcessEnv) => Promise<Omit<Run, "struck">>, fault: Fault, hasPreview: boolean) {

@@ -113,8 +113,8 @@ ${FIND_UNIT}
 
   /** Gives the function that ends the crashes, and tells whether there was one. */
   async crashK3s(): Promise<() => Promise<boolean>> {
-    await this.console.output(": >/run/explorer-crash");
-    return async () => (await this.console.output("cat /run/explorer-crash; rm /run/explorer-crash")) !== "";
+    await this.console.output(": >/var/tmp/explorer-crash");
+    return async () => (await this.console.output("cat /var/tmp/explorer-crash; rm /var/tmp/explorer-crash")) !== "";
   }
 
   /** When k3s went down and came up, since this was last asked. */

@@ -7,10 +7,10 @@ starting)
   for file in /etc/rancher/k3s/config.yaml /etc/rancher/k3s/config.yaml.d/*.yaml; do
     if [ -f "$file" ]; then echo --- && cat "$file" && echo; fi
   done >/run/explorer-flags
-  [ -e /run/explorer-crash ] || exit 0
+  [ -e /var/tmp/explorer-crash ] || exit 0
   launch=$(cat /usr/local/bin/k3s /run/explorer-flags | cksum)
-  [ -s /run/explorer-crash ] || echo "$launch" >/run/explorer-crash
-  [ "$launch" != "$(cat /run/explorer-crash)" ] || { echo "Error: k3s crashed at its start" && exit 1; }
+  [ -s /var/tmp/explorer-crash ] || echo "$launch" >/var/tmp/explorer-crash
+  [ "$launch" != "$(cat /var/tmp/explorer-crash)" ] || { echo "Error: k3s crashed at its start" && exit 1; }
   ;;
 *) echo "$(date +%s%3N) $1" >>/var/tmp/explorer-outages ;;
 esac
