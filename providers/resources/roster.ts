@@ -149,11 +149,12 @@ export const rosterProvider = defineProvider<RosterInputs, RosterResults, Roster
   apply: admitNodes,
   outdated: (state) => state.evictionDue === true || nodesDemandingMore(state as RosterInputs).length > 0,
   previewPlace: "first",
-  effects: (state, news, { removal, adopt }, { drains }) =>
+  effects: (state, news, { removal, adopt, via = [] }, { drains }) =>
     rosterEffects((state as Partial<RosterInputs>).members ?? {}, (news as RosterInputs).members, {
       lost: removal?.lost ?? [],
       isAdopting: !isDeepStrictEqual(adopt, {}),
       drains,
+      via,
     }),
   async remove(state) {
     await allReported(targetsOf(state, state).map(dropUnsavedClaim));

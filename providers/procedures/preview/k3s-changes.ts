@@ -59,12 +59,15 @@ function fileChanges(before: InstallInputs, after: InstallInputs, restarting: bo
 
 const RESTART_CAUSES: Record<string, string> = { placement: "address or interface", cgroupDriver: "cgroup driver" };
 
+export function releaseChange(from: string, to: string, via: string[]): Change {
+  return change([from, ...stepsBetween(from, to, via), to].join(" → "));
+}
+
 /** One for each part of the stamp in `installFiles`, but for those that only the machine knows. */
 export function restartingChanges(before: InstallInputs, after: InstallInputs, foresight: Foresight): Change[] {
   const differs = (key: keyof InstallInputs): boolean => !isDeepStrictEqual(before[key], after[key]);
-  const path = [before.version, ...stepsBetween(before.version, after.version, foresight.via), after.version];
   return [
-    ...(differs("version") ? [change(path.join(" → "))] : []),
+    ...(differs("version") ? [releaseChange(before.version, after.version, foresight.via)] : []),
     ...flagChanges(before.config, after.config, foresight),
     ...editsOf(before.env, after.env).map(([name, edit]) => change(`variable ${name} ${edit}`, "variables")),
     ...fileChanges(before, after, true),

@@ -1,6 +1,8 @@
 // What an edit of the list of nodes does to them. Pure.
 import type { RosterInputs } from "../cluster/roster";
 import type { Effect } from "../../common/impact";
+import { stepsBetween } from "../../host/k3s/upgrade-path";
+import { releaseChange } from "./k3s-changes";
 
 type Members = RosterInputs["members"];
 
@@ -8,6 +10,7 @@ interface Settings {
   lost: string[];
   isAdopting: boolean;
   drains: boolean;
+  via: string[];
 }
 
 export function removalEffect(node: string, { drains, isLost = false, hasOwnMachine = false }: Removal): Effect {
@@ -51,13 +54,27 @@ function strandedAgents(before: Members, after: Members): Effect[] {
     .map(([node]) => strandedEffect(node));
 }
 
+/** All nodes take the steps together, also one whose own resources `--exclude` leaves out. */
+function upgradeSteps(before: Members, after: Members, { via }: Settings): Effect[] {
+  return Object.entries(after).flatMap(([node, { version, paused }]): Effect[] => {
+    const from = before[node]?.version;
+    if (paused || !from || stepsBetween(from, version, via).length === 0) return [];
+    return [{ node, type: "may restart", changes: [releaseChange(from, version, via)] }];
+  });
+}
+
 export function rosterEffects(before: Members, after: Members, settings: Settings): Effect[] {
   const removals = Object.entries(before)
     .filter(([name]) => !(name in after))
     .map(([name, { instance }]) =>
       removalEffect(name, { ...settings, isLost: settings.lost.includes(name), hasOwnMachine: instance !== undefined }),
     );
-  return [...arrivals(before, after, settings), ...removals, ...strandedAgents(before, after)];
+  return [
+    ...arrivals(before, after, settings),
+    ...removals,
+    ...strandedAgents(before, after),
+    ...upgradeSteps(before, after, settings),
+  ];
 }
 
 export function maintenanceEffects(before: string[], after: string[]): Effect[] {
