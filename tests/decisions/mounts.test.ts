@@ -8,10 +8,10 @@ test("a mount is made, changed and removed, from its unit's file even if systemd
   const node = machine("cp1");
   const mounted = () => / \/mnt\/one (\S+)/.exec(node.read("/proc/self/mountinfo"))?.[1];
   await succeeds(stack.up());
-  expect(mounted()).toBe("rw");
+  expect(mounted()).toBe("rw,relatime");
 
   await succeeds(stack.set("prep", bind(["noexec"])).up());
-  expect(mounted()).toBe("rw,noexec");
+  expect(mounted()).toBe("rw,noexec,relatime");
 
   const unit = "/etc/systemd/system/mnt-one.mount";
   const text = node.read(unit);
@@ -20,7 +20,7 @@ test("a mount is made, changed and removed, from its unit's file even if systemd
   node.write(unit, text);
   await succeeds(stack.refresh());
   await succeeds(stack.up());
-  expect(mounted()).toBe("rw,noexec");
+  expect(mounted()).toBe("rw,noexec,relatime");
 
   await succeeds(stack.set("prep", undefined).up());
   expect([mounted(), node.exists("/mnt/one"), node.exists(unit)]).toEqual([undefined, false, false]);

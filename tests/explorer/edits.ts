@@ -143,7 +143,7 @@ export const LIVE: Setting[] = [
   set("prep.modules", ["wireguard"], { in: "/etc/modules-load.d/k3s-pulumi.conf", has: "wireguard" }),
   set("prep.timezone", "Europe/Paris", { in: "/etc/localtime", has: "Paris" }),
   set("prep.ntp", ["time.example.com"], { in: TIME_SERVERS, has: "time.example.com" }),
-  set("prep.mounts", [{ path: "/mnt/one", source: "/home" }], mounted(" /mnt/one rw ")),
+  set("prep.mounts", [{ path: "/mnt/one", source: "/home" }], mounted(" /mnt/one rw,relatime")),
   set("prep.mounts", [{ path: "/mnt/one", source: "/usr/libexec", options: ["noexec"] }], mounted("rw,noexec")),
   set("prep.mounts", [{ path: "/mnt/two", source: "LABEL=data", type: "ext4", format: true }], mounted(" /mnt/two ")),
   set("prep.disableIpv6", true),

@@ -8,6 +8,7 @@ const LIMITS: Record<string, RegExp> = {
   "a container has no second disk": /LABEL=data|\/dev\/vdb/,
   "the lab's nodes have no time zones and no time service": /prep\.(timezone|ntp)/,
   "the lab's nodes have no package repository": /"do":"patch"/,
+  "the lab may lack the command plugin, which runs hooks": /"hooks\./,
   "no second run is started to hold the lock": /"how":"locked"/,
 };
 

@@ -30,7 +30,8 @@ export class Mounts {
   get table(): string {
     const lines = this.#mounts.map(({ path, source, options }, index) => {
       const flags = options.filter((option) => option !== "bind" && option !== "nofail" && option !== "rw");
-      return `${index + 22} 21 254:1 / ${path} ${["rw", ...flags].join()} shared:1 - ext4 ${source} rw\n`;
+      const times = flags.some((flag) => flag.endsWith("atime")) ? [] : ["relatime"];
+      return `${index + 22} 21 254:1 / ${path} ${["rw", ...flags, ...times].join()} shared:1 - ext4 ${source} rw\n`;
     });
     return `21 1 254:1 / / rw,relatime shared:1 - ext4 /dev/vda1 rw\n${lines.join("")}`;
   }
