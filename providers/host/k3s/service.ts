@@ -74,6 +74,15 @@ interface Restart {
   isFarEnough?: () => Promise<boolean>;
 }
 
+/** Stops k3s and starts it, without waiting. Gives the time of the start, for `explainStart`. */
+export async function startService(machine: Machine, role: Role, step: string, whileStopped?: Script): Promise<string> {
+  const [services, service] = [servicesOf(machine.facts), serviceOf(role)];
+  const restart = lines(services.reset(service), whileStopped, sh`date +%s.%N`, services.start(service));
+  const clock = (await machine.run(step, restart, 300)).trim().split("\n").at(-1) ?? "";
+  // Some builds of BusyBox have no %N.
+  return /^\d+(\.\d{6})?/.exec(clock)?.[0] ?? "";
+}
+
 /** Restarts k3s and waits until it says that it is up. */
 export async function restartService(
   machine: Machine,
@@ -82,10 +91,7 @@ export async function restartService(
   { whileStopped, isFarEnough }: Restart = {},
 ): Promise<Started> {
   const [services, service] = [servicesOf(machine.facts), serviceOf(role)];
-  const restart = lines(services.reset(service), whileStopped, sh`date +%s.%N`, services.start(service));
-  const clock = (await machine.run("starting k3s", restart, 300)).trim().split("\n").at(-1) ?? "";
-  // Some builds of BusyBox have no %N.
-  const since = /^\d+(\.\d{6})?/.exec(clock)?.[0] ?? "";
+  const since = await startService(machine, role, "starting k3s", whileStopped);
   const began = Date.now();
   const explain = (): Promise<string> => explainStart(machine, role, since);
   const refusals = async (): Promise<number> => knownIn(await journalOf(machine, role, since)).length;

@@ -4,13 +4,13 @@ import { waitUntil } from "../../common/wait";
 import { reconcile, undoChanges } from "../../host/changes";
 import { copyStoppedDatastore, resetEtcd } from "../../host/k3s/datastore";
 import { serviceOf } from "../../host/k3s/paths";
+import { explainStart, startService } from "../../host/k3s/service";
 import { installOwner, k3sStateOf, startedMemo } from "../../host/k3s/state";
 import { servicesOf } from "../../host/os/services";
 import { Api } from "../../kubernetes/api";
 import type { Member } from "../../kubernetes/objects";
 import { ledgerOf } from "../../ledger/ledger";
 import { Unreachable } from "../../ssh/login-errors";
-import { lines } from "../../ssh/shell";
 import { writeJoin } from "../join-file";
 import { disrupt, finishDisruption } from "../rollout/disruption";
 import type { Expectation } from "../rollout/health";
@@ -19,7 +19,7 @@ import { runOf } from "../run";
 import type { Installation } from "./installation";
 import { movingMemo } from "./member-address";
 import type { NodeChange } from "./observe";
-import { restart } from "./restart";
+import { adviceOnNewerData, restart } from "./restart";
 
 const SERVICE = serviceOf("server");
 
@@ -60,10 +60,13 @@ async function confirmOnlyMember(change: NodeChange, api: Api, from: string): Pr
   const services = servicesOf(machine.facts);
   let members: Member[] | undefined;
   try {
-    await machine.run("starting etcd", lines(services.reset(SERVICE), services.start(SERVICE)), 300);
-    const explain = (): string =>
-      "It was not moved, because it may have other members. Start those, or look for the cause with " +
-      `\`${services.log(SERVICE, "").command}\`, and run \`pulumi up\` again.`;
+    const since = await startService(machine, "server", "starting etcd");
+    const explain = async (): Promise<string> => {
+      const log = await explainStart(machine, "server", since);
+      const outcome =
+        "It was not moved, because it may have other members. Start those, or fix the cause, and run `pulumi up` again.";
+      return [log, outcome, ...adviceOnNewerData(log, installation.inputs.version)].join("\n");
+    };
     await waitUntil({ node: machine.name, what: "etcd's members", seconds: peers.startTimeout, explain }, async () => {
       members = await api.membersIfUp();
       return members ? undefined : "etcd is down, or has no quorum";

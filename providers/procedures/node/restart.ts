@@ -40,7 +40,7 @@ export async function restart(
 }
 
 /** If the binary was put back by hand, only etcd's own refusal tells that a newer release has run on the data. */
-function adviceOnNewerData(error: unknown, version: string): string[] {
+export function adviceOnNewerData(error: unknown, version: string): string[] {
   if (!messageOf(error).includes("invalid downgrade")) return [];
   return [
     `A later minor release than ${version} has run on its data. Set k3s:version to that release, ` +
