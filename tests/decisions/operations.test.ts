@@ -159,6 +159,15 @@ test("a node that an up left half changed is not restarted", async () => {
   await fails(operate(world, stack, "restart --yes"), "w1: a change of its k3s is unfinished");
 });
 
+test("a server that had begun to leave etcd is restarted only after up --refresh", async () => {
+  const { world, stack } = await running("cp1 cp2", { datastore: { type: "etcd", allowEvenServers: true } });
+  world.inject({ how: "kill", step: "deleting the Node" });
+  await fails(stack.destroy({ target: ["Install k3s-cp2"], targetDependents: true }));
+  await fails(operate(world, stack, "restart --yes"), "cp2: its removal is unfinished");
+  await succeeds(stack.up({ refresh: true }));
+  await succeeds(operate(world, stack, "restart --yes"));
+});
+
 test.each([
   { fault: { machine: "cp1", step: "rotating the token", when: "after" }, chosen: "cp2" },
   { fault: { step: "draining w1" }, chosen: "w1" },

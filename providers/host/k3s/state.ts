@@ -2,6 +2,7 @@
 import * as z from "zod";
 import type { Role } from "../../../config/flags";
 import { version } from "../../../config/version";
+import type { Ledger } from "../../ledger/ledger";
 import { ledgerOf } from "../../ledger/ledger";
 import { memo } from "../../ledger/memo";
 import { ownerOf } from "../../ledger/subject";
@@ -69,6 +70,11 @@ export async function k3sStateOf(machine: Machine, as: Role, dataDir: string): P
 }
 
 export const installOwner = (node: Target, ...part: string[]): string => ownerOf(node, "k3s", ...part);
+
+/** Whether the server's removal from etcd was begun, which also keeps k3s from restarting by itself. */
+export function hasBegunToLeave({ entries }: Ledger, node: Target): boolean {
+  return entries.some(({ owners }) => owners.includes(installOwner(node, "leaving")));
+}
 
 /** The release of the binary that is in place; nothing when it is missing or does not run. */
 export async function installedVersion(machine: Machine): Promise<string | undefined> {

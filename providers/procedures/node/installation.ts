@@ -16,7 +16,7 @@ import { CONFIG_FILE, serviceOf } from "../../host/k3s/paths";
 import type { InstallInputs, InstallState } from "../../host/k3s/settings";
 import { dataDirOf } from "../../host/k3s/settings";
 import type { Join, K3sState, RunningFiles } from "../../host/k3s/state";
-import { installOwner, joinMemo, k3sStateOf, startedMemo } from "../../host/k3s/state";
+import { hasBegunToLeave, installOwner, joinMemo, k3sStateOf, startedMemo } from "../../host/k3s/state";
 import { movedKubeletRoots, teardownItems } from "../../host/teardown";
 import { treeKind } from "../../host/teardown/tree";
 import { parentsOf } from "../../ledger/directory";
@@ -105,6 +105,7 @@ done`;
       untidy: [
         ...untidy,
         ...unwanted,
+        ...(hasBegunToLeave(ledger, inputs.node) ? ["an interrupted run had begun to remove it"] : []),
         ...(this.#wouldLeaveSqlite(ledger) ? ["its next start would move it to etcd"] : []),
       ],
     };

@@ -4,7 +4,7 @@ import * as z from "zod";
 import { passwordOf } from "../../../config/k3s-conventions";
 import { allReported, Failure, registerSecret } from "../../common/report";
 import { CONFIG_FILE } from "../../host/k3s/paths";
-import { hasJoined, k3sStateOf, startedMemo } from "../../host/k3s/state";
+import { hasBegunToLeave, hasJoined, k3sStateOf, startedMemo } from "../../host/k3s/state";
 import { isInMaintenance } from "../../kubernetes/maintenance";
 import type { KubeNode } from "../../kubernetes/objects";
 import { ledgerOf } from "../../ledger/ledger";
@@ -42,10 +42,18 @@ async function tokensOf(server: Target, { dataDir }: Peers): Promise<string[] | 
   return token && forAgents ? [token, forAgents].map(passwordOf) : undefined;
 }
 
-async function obstacleOn(machine: Machine, { role }: Member, peers: Peers, accepted: string[][]): Promise<string> {
-  const started = startedMemo.read(await ledgerOf(machine));
+async function obstacleOn(
+  machine: Machine,
+  { node, role }: Member,
+  peers: Peers,
+  accepted: string[][],
+): Promise<string> {
+  const ledger = await ledgerOf(machine);
+  const started = startedMemo.read(ledger);
   if (!started) return "k3s is not installed on it";
   if (!started.stamp) return "a change of its k3s is unfinished";
+  // etcd may have let it go, and k3s would then set its data aside at the next start.
+  if (hasBegunToLeave(ledger, node)) return "its removal is unfinished";
   const [{ unit, data }, configured, override] = await Promise.all([
     k3sStateOf(machine, role, peers.dataDir),
     flagsOn(machine),
