@@ -81,7 +81,7 @@ journey("routine operations", { servers: 3, agents: 1, k3s: "instant" }, (lab) =
     expect(changed(before, await bootIds())).toEqual(["server1", "server2"]);
 
     const followed = (await following.stop()).output;
-    expect(followed).toMatch(/the connection is lost[^]*Started k3s/);
+    expect(followed).toMatch(/Stopped k3s[^]*Started k3s/);
   });
 
   test("kubeconfig merges into a file, and its tunnel leads to the API", async () => {
