@@ -35,6 +35,9 @@ function dataSurvives(model: Model, now: Sight): void {
     demand(!before.running || isInstalled, "a listed node was uninstalled", name);
   }
   if (!model.identity) return;
+  // A `destroy` of every server was cut off, and had taken the last one out of etcd.
+  const isGivenUp = model.isBeyondRepair && withData(model.sight).every((name) => model.givenUp.has(name));
+  if (isGivenUp && withData(now).length === 0) return;
   const identities = withData(now).map((name) => now.machines[name].data.identity);
   demand(identities.includes(model.identity), "the cluster is gone");
   demand(new Set(identities).size === 1, "there is a second cluster", withData(now));

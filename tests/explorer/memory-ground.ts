@@ -154,7 +154,7 @@ class MemoryGround implements Ground {
     if (deed.what === "binary") {
       machine.stopK3s();
       machine.write("/usr/local/bin/k3s", binaryOf(deed.version), "755");
-      machine.startK3s();
+      if (machine.service !== "absent") machine.startK3s();
     }
     await this.world.wait(SETTLE_SECONDS);
   }

@@ -31,7 +31,9 @@ async function runCommand(model: Model, ground: Ground, step: Operation, fault?:
     (name) => model.sight.machines[name].running && !now.machines[name].running,
   );
   // A crash ends with the run, and no other fault keeps k3s from starting, unless it strikes in mid-restart.
-  const isExcused = model.isChangedByHand || typeof fault?.when === "number";
+  // An unfinished run may have left files that do not outlast a power cut.
+  const isBootedEarly = fault?.how === "power-cut" && !model.isAsWritten;
+  const isExcused = model.isChangedByHand || typeof fault?.when === "number" || isBootedEarly;
   demand(broken.length === 0 || isExcused, "a command left a node down", broken);
   remember(model, now);
   return run;
