@@ -104,7 +104,10 @@ function abandonEdits({ model }: User): boolean {
 
 function listAgain(user: User, names: string[]): boolean {
   const { config, deployed } = user.model;
-  const list = (name: string) => change(user, `nodes.${name}`, deployed.nodes[name] ?? { role: roleOf(name) });
+  const list = (name: string) => {
+    const { paused: _paused, maintenance: _maintenance, ...entry } = deployed.nodes[name] ?? { role: roleOf(name) };
+    return change(user, `nodes.${name}`, entry);
+  };
   if (!any(names.map(list))) return false;
   // Any number of servers will do for now.
   change(user, "datastore.allowEvenServers", true);

@@ -3,7 +3,7 @@
 export function hasNotLeft(name: string): string {
   return (
     `${name}: it has not left the cluster, so it stays installed. Fix any errors above, and run \`pulumi up\` without ` +
-    "--target or --exclude. If that does not help, list it again for one `pulumi up`."
+    "--target or --exclude. If that does not help, list it again, not paused, for one `pulumi up`."
   );
 }
 
