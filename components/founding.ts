@@ -17,9 +17,10 @@ export function protection({ protect, adopt, removal }: ClusterConfig): true | u
   return protect || (adopt && !removal.destroyAdopted) || undefined;
 }
 
-export function createFounding(core: ClusterCore, servers: NodePrep[], after: After): pulumi.Resource {
+export function createFounding(core: ClusterCore, preps: NodePrep[], after: After): pulumi.Resource {
   const { name, parent, cluster, clusterId, token, peers, roster } = core;
-  const active = servers.filter((server) => !server.wiring.plan.node.paused);
+  const active = preps.filter(({ wiring }) => !wiring.plan.node.paused);
+  const ofRole = (role: string): NodePrep[] => active.filter(({ wiring }) => wiring.plan.node.role === role);
 
   return new K3sResource<FoundingArgs>(
     "Founding",
@@ -31,7 +32,8 @@ export function createFounding(core: ClusterCore, servers: NodePrep[], after: Af
       adopted: cluster.adopt || undefined,
       laterAddons: undefined,
       __addons: addonModes(cluster),
-      __servers: valuesOnly(active.map((server) => storedInstallInputs(server, token))),
+      __servers: valuesOnly(ofRole("server").map((server) => storedInstallInputs(server, token))),
+      __agents: valuesOnly(ofRole("agent").map(({ wiring }) => wiring.target)),
       __admitted: roster.result("known").apply((known) => Object.keys(known)),
       __source: cluster.artifacts,
       __peers: peers,

@@ -59,7 +59,7 @@ export function createNodes(core: ClusterCore): Nodes {
   const { parent, token, machines } = core;
   const preps = core.plans.map((plan) => prepOf(core, plan));
   const ofRole = (role: string): NodePrep[] => preps.filter((prep) => prep.wiring.plan.node.role === role);
-  const founding = createFounding(core, ofRole("server"), onceDone([createStaging(core, preps)]));
+  const founding = createFounding(core, preps, onceDone([createStaging(core, preps)]));
   const founded = onceDone([
     founding,
     ...createCacheAhead({ ...core, founding }, laterAddons(core.cluster, founding)),

@@ -12,6 +12,7 @@ import type { WithContext } from "../pulumi/context";
 import { defineProvider, Unfinished } from "../pulumi/provider";
 import { topics } from "../pulumi/revisions";
 import { isKnown } from "../pulumi/sdk-internals";
+import { target } from "../ssh/target";
 
 const inputs = z.object({
   cluster: z.string(),
@@ -26,6 +27,7 @@ const context = z.object({
   addons: addonModes,
   source,
   servers: z.array(installInputs),
+  agents: z.array(target),
   admitted: z.array(z.string()),
   peers,
 });

@@ -16,12 +16,15 @@ import { stagedInstallation } from "../node/installation";
 import { initializeCluster, resumeMember } from "../node/join";
 import type { Peers } from "../peers";
 import { isRestoring, restoreRequest } from "../restore-request";
+import { START_AGAIN } from "../rollout/servers";
 import { restore } from "./restore";
 import { rotateToken } from "./rotation";
 
 export interface Founders {
   /** The listed servers that are not paused. */
   servers: InstallInputs[];
+  /** The listed agents that are not paused. */
+  agents: Target[];
   /** The nodes that have passed preflight in this run or an earlier one, and so may have k3s. */
   admitted: string[];
   peers: Peers;
@@ -49,6 +52,17 @@ async function findOtherHolder({ servers, admitted, peers }: Founders): Promise<
   throw new Failure(
     `${paused.name} is paused and may hold the cluster's data, so no new cluster is initialized. ` +
       "Remove its `paused`. If it is permanently lost, remove it from k3s:nodes and list it in k3s:removal.lost.",
+  );
+}
+
+/** Its servers were wiped, or taken off the list while the state had lost them. */
+async function refuseBesideAgents({ agents }: Founders): Promise<void> {
+  const joined = await allReported(agents.map(async (agent) => hasJoined(await connect(agent))));
+  const names = agents.filter((_, index) => joined[index]).map(({ name }) => name);
+  if (names.length === 0) return;
+  throw new Failure(
+    `${names.join(", ")}: in a cluster whose data is on no listed server, so no second one is initialized. ` +
+      `To take it back, list that cluster's servers in k3s:nodes. ${START_AGAIN}`,
   );
 }
 
@@ -107,8 +121,11 @@ export async function bootstrap(founders: Founders): Promise<void> {
     return;
   }
   const isEmbedded = first.datastore !== "external";
-  const otherHolder = isEmbedded && !holder && !request ? await findOtherHolder(founders) : undefined;
-  if (otherHolder) return keepCluster(otherHolder, first.token, founders);
+  if (isEmbedded && !holder && !request) {
+    const otherHolder = await findOtherHolder(founders);
+    if (otherHolder) return keepCluster(otherHolder, first.token, founders);
+    await refuseBesideAgents(founders);
+  }
 
   await chooseFlannelInterface(machine, first, peers, { isFirst: true });
   const installation = await stagedInstallation(machine, first, source);

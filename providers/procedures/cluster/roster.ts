@@ -24,7 +24,6 @@ import type { Unlisted } from "./departures";
 import { admitDepartures, dropUnsavedClaim, isUninitialized } from "./departures";
 import { fixed, fixedRefusals } from "./fixed";
 import { moved, movedServer } from "./moved-server";
-import { admitNewRoster } from "./new-roster";
 
 const member = z.object({
   role,
@@ -150,12 +149,24 @@ async function examine(now: RosterInputs, context: RosterContext, previous?: Sta
   return Object.fromEntries([...others, ...examined].map(({ name, ...seen }) => [name, seen]));
 }
 
+/** A new roster would not know the nodes that the same edit removes, and so could neither refuse nor drain them. */
+async function refuseReplacement(now: RosterInputs, { adopt }: RosterContext): Promise<void> {
+  const nodes = targetsOf(now).filter(({ paused }) => !paused);
+  if (Object.keys(adopt).length > 0 || isRestoring(nodes)) return;
+  const claims = await Promise.all(nodes.map(async (node) => claimMemo.read(await ledgerOf(await connect(node)))));
+  if (!claims.some(Boolean)) return;
+  throw new Failure(
+    "The Roster remembers the cluster's nodes, and cannot be replaced. Leave it out of --replace, or run " +
+      "`pulumi state untaint` on it. If it was deleted from the state, set k3s:adopt.",
+  );
+}
+
 export async function admitNodes(now: RosterInputs, context: RosterContext, previous?: State): Promise<RosterResults> {
   // `Founding` refuses these in preview, but without one it would come after the machines were prepared anew.
   const reasons = fixedRefusals(previous?.fixed ?? {}, now.fixed).map(({ reason }) => reason);
   if (reasons.length > 0 && !(await isUninitialized(previous?.servers ?? []))) throw new Failure(reasons.join("\n"));
   const seen = await examine(now, context, previous);
-  if (!previous) await admitNewRoster(targetsOf(now), now, context);
+  if (!previous) await refuseReplacement(now, context);
   const listed = targetsOf(now, previous)
     .filter(({ name }) => now.members[name]?.role === "server")
     .map((node) => withHostKey(node, seen[node.name]?.hostKey));

@@ -39,7 +39,7 @@ export async function oldestServerRelease(peers: Peers): Promise<string | undefi
   return serverReleases(nodes.filter(isReady)).sort(compareReleases)[0];
 }
 
-const START_AGAIN =
+export const START_AGAIN =
   "Bring it back from a snapshot with `k3s-pulumi restore`, or start over with `pulumi destroy` and `pulumi up`.";
 
 function adviceWithoutApi({ etcd, servers }: Peers, withoutData: string[]): string {
