@@ -2,6 +2,8 @@
 import * as z from "zod";
 import { allReported } from "../common/report";
 import { resolveRelease, source } from "../host/artifacts/release";
+import { claimMemo } from "../host/claim/claim";
+import { ledgerOf } from "../ledger/ledger";
 import { stageRelease } from "../procedures/node/staging";
 import type { WithContext } from "../pulumi/context";
 import { defineProvider } from "../pulumi/provider";
@@ -29,6 +31,8 @@ export const stagingProvider = defineProvider<Inputs, object, Context>({
     await allReported(
       changing.map(async (node) => {
         const [machine, version = ""] = [await connect(node), versions[node.name]];
+        // A machine that was wiped is no longer ours, and nothing would remove the files from it.
+        if (!claimMemo.read(await ledgerOf(machine))) return;
         const release = await resolveRelease(source, version, machine.facts.architecture, airgapImages);
         await stageRelease(machine, source, version, release, dataDir);
       }),
