@@ -60,7 +60,9 @@ async function removeNodes(all: Peers, staying: Peers, leaving: Leaver[]): Promi
 
 /** An agent learns of new servers by itself, unless the old ones have gone before it could. */
 async function isCutOffAgent(machine: Machine, { dataDir }: Peers): Promise<boolean> {
-  if (!(await k3sStateOf(machine, "agent", dataDir)).unit.running) return false;
+  const { unit } = await k3sStateOf(machine, "agent", dataDir);
+  // One that has rebooted since is still trying to start.
+  if (!unit.running) return unit.active;
   const { nodeName } = await claimOf(machine);
   const wait = { node: machine.name, what: "it to find a server", seconds: 15 };
   const obstacle = async (): Promise<string | undefined> =>
