@@ -16,6 +16,8 @@ export class ClusterRun {
   hasChangedNodes = false;
   /** The nodes in `removal.lost`. A delete sees only stored state, so the roster leaves them here. */
   lostNodes: string[] = [];
+  /** The nodes in this run's stack file, also if an error keeps Pulumi from getting to their resources. */
+  listedNodes: string[] = [];
   /** The resources that Pulumi has called `check` for, and which the program therefore still has. */
   readonly checkedResources = new Set<string>();
   /** How the program reaches each node now. A resource that it no longer has remembers an older way. */

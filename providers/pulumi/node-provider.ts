@@ -37,6 +37,8 @@ export interface NodeDefinition<Inputs, Results, Context> extends Pick<
   owns: string[];
   /** Which edits can change it: those of the node's preparation, unless this says otherwise. */
   stage?: "k3s";
+  /** Set when every listed node has the resource, so that a delete for such a node can only be a replaced copy's. */
+  isAlwaysThere?: true;
   /** Set when a failed update changes nothing, so that its inputs, such as a mistyped host, are not remembered. */
   isAtomic?: true;
   apply(machine: Machine, inputs: Inputs, context: Context, previous?: Inputs & Results): Promise<Results>;
@@ -166,6 +168,8 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
     },
 
     async remove(state) {
+      // The copy that replaced it while its node was paused could not take ownership.
+      if (on.isAlwaysThere && runOf(state.node).listedNodes.includes(state.node.name)) return;
       const node = asReachedNow(locate(state, {}, state));
       const machine = await (isLost(node) ? connectIfThere(node) : connect(node));
       if (!machine)

@@ -30,6 +30,7 @@ export const systemProvider = nodeProvider<SystemInputs, object, Context>({
   inputs: systemInputs,
   context,
   owns,
+  isAlwaysThere: true,
   inspect: async (machine, state) =>
     inspectSubjects(machine, state, [...SYSTEM_SUBJECTS, ...(await mountSubjects(machine, state))]),
   effects: (state, news) => systemEffects(state, news as SystemInputs, doubtsIn(state)),
