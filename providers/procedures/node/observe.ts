@@ -6,6 +6,7 @@ import type { Foreign } from "../../host/adoption/foreign";
 import { findForeign } from "../../host/adoption/foreign";
 import { stagedPath } from "../../host/artifacts/stage";
 import { lostAddresses } from "../../host/claim/claim";
+import { CONFIG_FILE } from "../../host/k3s/paths";
 import type { InstallInputs, InstallState } from "../../host/k3s/settings";
 import { hasJoined, installedVersion } from "../../host/k3s/state";
 import { askOwnNode } from "../../kubernetes/api";
@@ -62,8 +63,10 @@ export async function observe(installation: Installation): Promise<Observation> 
     lacksBinary && comparison.unit.running ? await askOwnNode(machine, claim.nodeName, dataDir, staged) : answer;
   const reported = releaseOf(node);
   const running = comparison.unit.running ? reported : undefined;
-  // The Node may not tell the release just after a restart, or when k3s runs under another name.
-  const isOldNews = comparison.isMidRestart || (node && conditionOf(node, "Ready")?.status === "Unknown");
+  // The Node may not tell the release just after a restart, or when k3s runs under another name, as it does
+  // after a start without its config file.
+  const isSilent = node && conditionOf(node, "Ready")?.status === "Unknown";
+  const isOldNews = comparison.isMidRestart || isSilent || comparison.stale.some((why) => why.startsWith(CONFIG_FILE));
   const candidates = isOldNews ? [running, installed] : [running ?? installed];
   // An older binary that was put there by hand does not make the data any older.
   if (comparison.wasStartedAsWanted) candidates.push(inputs.version);
