@@ -111,6 +111,8 @@ class AcrossClusters {
   readonly clusterNodes = new Set<string>();
   /** In a preview, what each cluster's resources have said so far that they will do. By the component's name. */
   readonly previews = new Map<string, { outlook: Outlook; effects: Effect[] }>();
+  /** Nothing then tells a node's delete what the stack file lists, or even that this is an `up`. */
+  hasIdentityFailed = false;
   readonly #departures = new Map<string, LimitFunction>();
 
   /** Lets the servers that have this token leave one by one. */

@@ -11,7 +11,7 @@ import type { Wanted } from "../ledger/reconcile";
 import { recordingAlso } from "../ledger/reconcile";
 import type { Subject } from "../ledger/subject";
 import { isOwnedBy, ownerOf } from "../ledger/subject";
-import { isLost, runOf } from "../procedures/run";
+import { acrossClusters, isLost, runOf } from "../procedures/run";
 import { Unreachable } from "../ssh/login-errors";
 import type { Machine } from "../ssh/machine";
 import { connect, connectIfThere } from "../ssh/pool";
@@ -170,6 +170,8 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
     async remove(state) {
       // The copy that replaced it while its node was paused could not take ownership.
       if (on.isAlwaysThere && runOf(state.node).listedNodes.includes(state.node.name)) return;
+      if (acrossClusters().hasIdentityFailed)
+        throw new Failure(`${state.node.name}: left as it was, because the Identity failed first.`);
       const node = asReachedNow(locate(state, {}, state));
       const machine = await (isLost(node) ? connectIfThere(node) : connect(node));
       if (!machine)

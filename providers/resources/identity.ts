@@ -7,6 +7,7 @@ import { claimMemo } from "../host/claim/claim";
 import { storedToken } from "../host/k3s/datastore";
 import { ledgerOf } from "../ledger/ledger";
 import { isRestoring } from "../procedures/restore-request";
+import { acrossClusters } from "../procedures/run";
 import type { WithContext } from "../pulumi/context";
 import { defineProvider } from "../pulumi/provider";
 import { connect, connectIfThere } from "../ssh/pool";
@@ -83,6 +84,21 @@ async function refuseClaimedServers({ servers }: Context): Promise<void> {
   await allReported(servers.map(refuse));
 }
 
+async function identify(
+  given: Inputs,
+  context: Context,
+  previous?: Inputs & IdentityResults,
+): Promise<IdentityResults> {
+  const looking = given.adopt ? !previous?.adopt : !previous && isRestoring(context.servers);
+  if (!looking && !previous) await refuseClaimedServers(context);
+  const live = looking ? await liveIdentity(context) : {};
+  if (looking && !live.cluster && !live.token) await refuseAgentsWithoutServers(context, previous?.cluster);
+  return {
+    cluster: live.cluster ?? previous?.cluster ?? randomBytes(6).toString("hex"),
+    token: live.token ?? previous?.token ?? randomBytes(24).toString("hex"),
+  };
+}
+
 export const identityProvider = defineProvider<Inputs, IdentityResults, Context>({
   inputs,
   context,
@@ -91,14 +107,9 @@ export const identityProvider = defineProvider<Inputs, IdentityResults, Context>
   // An update would make the id unknown in preview, and so show every resource as changing.
   check: (olds, news) => ({ inputs: olds.adopt ? { ...news, adopt: true } : news }),
 
-  async apply(given, context, previous) {
-    const looking = given.adopt ? !previous?.adopt : !previous && isRestoring(context.servers);
-    if (!looking && !previous) await refuseClaimedServers(context);
-    const live = looking ? await liveIdentity(context) : {};
-    if (looking && !live.cluster && !live.token) await refuseAgentsWithoutServers(context, previous?.cluster);
-    return {
-      cluster: live.cluster ?? previous?.cluster ?? randomBytes(6).toString("hex"),
-      token: live.token ?? previous?.token ?? randomBytes(24).toString("hex"),
-    };
-  },
+  apply: (given, context, previous) =>
+    identify(given, context, previous).catch((error: unknown) => {
+      acrossClusters().hasIdentityFailed = true;
+      throw error;
+    }),
 });
