@@ -122,9 +122,10 @@ test.each([false, true])(
   "destroy of two servers with keepData %s leaves machines that up can use",
   async (keepData) => {
     const config = { ...TWO, token: "a-token", removal: { keepData }, preflight: { waive: ["leftovers"] } };
-    const { stack, ready, inOrder } = await running("cp1 cp2", config);
+    const { world, stack, ready, inOrder } = await running("cp1 cp2", config);
     await succeeds(stack.destroy());
     expect(inOrder("left etcd")).toHaveLength(keepData ? 0 : 1);
+    if (keepData) expect(world.cluster.members).toEqual(["cp1", "cp2"]);
     expect([(await succeeds(stack.up())).ok, ready()]).toEqual([true, ["cp1", "cp2"]]);
   },
 );
