@@ -13,6 +13,8 @@ function read(pid: number, file: string): string {
   }
 }
 
+const commandOf = (pid: number): string => read(pid, "cmdline").replaceAll("\0", " ");
+
 export class Processes {
   readonly env = { LAB_RUN: crypto.randomUUID() };
   readonly #others = new Set(this.#all());
@@ -23,13 +25,13 @@ export class Processes {
   }
 
   commands(): string[] {
-    return this.ids().map((pid) => read(pid, "cmdline").replaceAll("\0", " "));
+    return this.ids().map(commandOf);
   }
 
   /** How long each has run on a processor so far. */
   processorTimes(): { pid: number; command: string; seconds: number }[] {
     return this.ids().flatMap((pid) => {
-      const command = read(pid, "cmdline").replaceAll("\0", " ");
+      const command = commandOf(pid);
       const [user, system] = read(pid, "stat").split(") ").at(-1).split(" ").slice(11).map(Number);
       return command && user >= 0 ? [{ pid, command, seconds: (user + system) / TICKS_PER_SECOND }] : [];
     });
