@@ -72,10 +72,12 @@ export class Cluster extends pulumi.ComponentResource {
     super("k3s:index:Cluster", name, {}, opts);
     limitHeapGrowth(cluster.nodes.length);
 
-    const core = withoutCallStacks(() => createCore(name, cluster, this, { secretArgs }));
-    const nodes = withoutCallStacks(() => createNodes(core));
-    const installed = onceDone(nodes.installs).then((failed) => [nodes.founding, ...failed]);
-    const admin = withoutCallStacks(() => createCredentials(core, installed));
+    const { core, nodes, admin } = withoutCallStacks(() => {
+      const core = createCore(name, cluster, this, { secretArgs });
+      const nodes = createNodes(core);
+      const installed = onceDone(nodes.installs).then((failed) => [nodes.founding, ...failed]);
+      return { core, nodes, admin: createCredentials(core, installed) };
+    });
     const access = apiAccess(core, admin.result("credentials"));
 
     let membership: pulumi.Resource = admin;

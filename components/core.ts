@@ -5,6 +5,7 @@ import { serversOf } from "../config/cluster";
 import type { NodePlan } from "../config/needs/needs";
 import type { Refusal } from "../providers/common/report";
 import { fixedRefusals } from "../providers/procedures/cluster/fixed";
+import type { Leaver } from "../providers/procedures/rollout/leave";
 import { K3sResource } from "../providers/pulumi/resource";
 import type { IdentityArgs, IdentityResults } from "../providers/resources/identity";
 import { outlookOf } from "./outlook";
@@ -25,12 +26,15 @@ export interface ClusterCore extends Pick<NodeWiring, "peers" | "secretIfFrom" |
   token: pulumi.Output<string>;
   machines: Machines;
   roster: Roster;
+  /** Taken off the list, and not yet seen to be out of the cluster. */
+  leaving: pulumi.Output<Leaver[]>;
 }
 
 export function createIdentity(
   name: string,
   cluster: ClusterConfig,
   parent: pulumi.Resource,
+  { alone }: { alone?: boolean },
 ): K3sResource<IdentityArgs, IdentityResults> {
   const servers = serversOf(cluster).filter((server) => !server.paused);
   const agents = cluster.nodes.filter(
@@ -45,6 +49,7 @@ export function createIdentity(
       .map((server) => ({ name: server.name, ssh: storedLogin(server.ssh) })),
     __agents: cluster.adopt ? agents.map((agent) => ({ name: agent.name, ssh: storedLogin(agent.ssh) })) : undefined,
     __dataDir: cluster.dataDir,
+    __alone: alone,
   };
   return new K3sResource("Identity", name, inputs, { parent, additionalSecretOutputs: ["token"] }, [
     "cluster",
@@ -64,7 +69,7 @@ export function createCore(
   { secretArgs = [], alone }: { secretArgs?: string[]; alone?: boolean },
 ): ClusterCore {
   const plans = cluster.nodes.map((node) => planNode(cluster, node));
-  const identity = createIdentity(name, cluster, parent);
+  const identity = createIdentity(name, cluster, parent, { alone });
   const clusterId = identity.result("cluster");
   const token = pulumi.secret(cluster.token ?? identity.result("token"));
   const outlook = outlookOf(name, cluster, alone);
@@ -81,9 +86,14 @@ export function createCore(
       ? Object.fromEntries(held.map((node) => [node.name, known[node.name]?.nodeName]))
       : undefined;
   }) as pulumi.Output<Record<string, string>>;
-  const leavingAgents = roster
-    .result("leaving")
-    .apply((leaving) => leaving.filter(({ role }) => role === "agent").map(({ nodeName }) => nodeName));
+  // A Roster that is left out of the run does not know that a node has been listed again.
+  const leaving = roster.result("leaving").apply((all) => {
+    const listed = new Set(cluster.nodes.map((node) => node.name));
+    return all.filter(({ node }) => !listed.has(node.name));
+  });
+  const leavingAgents = leaving.apply((all) =>
+    all.filter(({ role }) => role === "agent").map(({ nodeName }) => nodeName),
+  );
   const movedTo = roster.result("moved").apply((moved) => moved?.url) as pulumi.Output<string>;
   const refusals = roster.result("fixed").apply((fixed) => {
     const found = fixedRefusals(fixed ?? {}, fixedAtCreation(cluster));
@@ -94,6 +104,7 @@ export function createCore(
   return {
     ...start,
     roster,
+    leaving,
     peers: { ...peersOf(cluster, clusterId, roster.result("servers")), ...fromRoster },
     secretIfFrom: secretMarker(secretArgs),
   };

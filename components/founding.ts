@@ -8,6 +8,7 @@ import { addonModes } from "./addons/after-adoption";
 import type { ClusterCore } from "./core";
 import { storedInstallInputs } from "./install-inputs";
 import type { NodePrep } from "./node-prep";
+import { ofRole, unpaused } from "./node-prep";
 import { valuesOnly } from "./ordering";
 import { fixedAtCreation } from "./plan";
 
@@ -19,8 +20,7 @@ export function protection({ protect, adopt, removal }: ClusterConfig): true | u
 
 export function createFounding(core: ClusterCore, preps: NodePrep[], after: After): pulumi.Resource {
   const { name, parent, cluster, clusterId, token, peers, roster } = core;
-  const active = preps.filter(({ wiring }) => !wiring.plan.node.paused);
-  const ofRole = (role: string): NodePrep[] => active.filter(({ wiring }) => wiring.plan.node.role === role);
+  const active = unpaused(preps);
 
   return new K3sResource<FoundingArgs>(
     "Founding",
@@ -32,8 +32,8 @@ export function createFounding(core: ClusterCore, preps: NodePrep[], after: Afte
       adopted: cluster.adopt || undefined,
       laterAddons: undefined,
       __addons: addonModes(cluster),
-      __servers: valuesOnly(ofRole("server").map((server) => storedInstallInputs(server, token))),
-      __agents: valuesOnly(ofRole("agent").map(({ wiring }) => wiring.target)),
+      __servers: valuesOnly(ofRole(active, "server").map((server) => storedInstallInputs(server, token))),
+      __agents: valuesOnly(ofRole(active, "agent").map(({ wiring }) => wiring.target)),
       __admitted: roster.result("known").apply((known) => Object.keys(known)),
       __source: cluster.artifacts,
       __peers: peers,

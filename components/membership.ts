@@ -39,10 +39,11 @@ export function createMembership(
     members: cluster.nodes.filter((node) => !node.paused).map((node) => node.name),
     maintenance: inMaintenance.length > 0 ? inMaintenance : undefined,
     __outlook: core.outlook,
+    __component: name,
     __cluster: clusterId,
     __peers: peers,
     __known: roster.result("known"),
-    __leaving: roster.result("leaving"),
+    __leaving: core.leaving,
     __nodes: targets,
     __unwanted: Object.fromEntries(cluster.nodes.map((node) => [node.name, unwantedParts(cluster, node)])),
   };

@@ -31,7 +31,7 @@ const ANY_RELEASE = "v1.34.3+k3s1";
 function wireAlone(name: string, { role = "server", ...args }: NodePrepArgs, parent: pulumi.Resource): Wired {
   const cluster = parseStandaloneNode(name, role, { ...args, version: ANY_RELEASE });
   const [plan] = cluster.nodes.map((node) => planNode(cluster, node)) as [NodePlan];
-  const clusterId = createIdentity(name, cluster, parent).result("cluster");
+  const clusterId = createIdentity(name, cluster, parent, { alone: true }).result("cluster");
   const peers = peersOf(cluster, clusterId, []);
   return {
     wiring: { name, plan, target: targetOf(clusterId, plan), peers, secretIfFrom: secretMarker([]) },
@@ -75,6 +75,14 @@ export class NodePrep extends pulumi.ComponentResource {
     };
     this.registerOutputs();
   }
+}
+
+export function ofRole(preps: NodePrep[], role: Role): NodePrep[] {
+  return preps.filter(({ wiring }) => wiring.plan.node.role === role);
+}
+
+export function unpaused(preps: NodePrep[]): NodePrep[] {
+  return preps.filter(({ wiring }) => !wiring.plan.node.paused);
 }
 
 /** The preparation of one of the roster's nodes. */

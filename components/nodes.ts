@@ -10,7 +10,7 @@ import { createFounding, protection } from "./founding";
 import { storedInstallInputs } from "./install-inputs";
 import { K3sAgent, K3sServer } from "./k3s-node";
 import type { NodePrep } from "./node-prep";
-import { prepOf } from "./node-prep";
+import { ofRole, prepOf, unpaused } from "./node-prep";
 import { onceDone, valuesOnly } from "./ordering";
 import type { NodeWiring } from "./wiring";
 
@@ -21,7 +21,7 @@ export interface Nodes {
 }
 
 function createStaging({ name, parent, cluster }: ClusterCore, preps: NodePrep[]): pulumi.Resource {
-  const active = preps.map((prep) => prep.wiring).filter(({ plan }) => !plan.node.paused);
+  const active = unpaused(preps).map((prep) => prep.wiring);
   const { airgapImages, ...source } = cluster.artifacts;
   const inputs = {
     versions: Object.fromEntries(active.map(({ plan: { node } }) => [node.name, node.version])),
@@ -40,7 +40,7 @@ function createUpgradeSteps(core: ClusterCore, preps: NodePrep[], founding: pulu
   const { name, parent, cluster, clusterId, token, peers } = core;
   const { via, waive } = cluster.upgrade;
   if (via.length === 0) return [];
-  const active = preps.filter(({ wiring }) => !wiring.plan.node.paused);
+  const active = unpaused(preps);
   const inputs = {
     cluster: clusterId,
     via,
@@ -58,7 +58,6 @@ function createUpgradeSteps(core: ClusterCore, preps: NodePrep[], founding: pulu
 export function createNodes(core: ClusterCore): Nodes {
   const { parent, token, machines } = core;
   const preps = core.plans.map((plan) => prepOf(core, plan));
-  const ofRole = (role: string): NodePrep[] => preps.filter((prep) => prep.wiring.plan.node.role === role);
   const founding = createFounding(core, preps, onceDone([createStaging(core, preps)]));
   const founded = onceDone([
     founding,
@@ -75,8 +74,8 @@ export function createNodes(core: ClusterCore): Nodes {
     return new Node(prep.wiring.name, { wired: { prep, token, after } }, { parent, deletedWith }).install;
   };
   // Servers take turns by a lock in the provider: a chain here would make a broken one wait for those before it.
-  const servers = ofRole("server").map((prep) => install(K3sServer, prep, founded));
+  const servers = ofRole(preps, "server").map((prep) => install(K3sServer, prep, founded));
   const serversUp = onceDone(servers);
-  const agents = ofRole("agent").map((prep) => install(K3sAgent, prep, serversUp));
+  const agents = ofRole(preps, "agent").map((prep) => install(K3sAgent, prep, serversUp));
   return { founding, installs: [...servers, ...agents], targets: preps.map((prep) => prep.wiring.target) };
 }

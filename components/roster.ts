@@ -75,7 +75,7 @@ export function createRoster({
   token,
   machines,
   outlook,
-}: Omit<ClusterCore, "roster" | "peers" | "secretIfFrom">): Roster {
+}: Omit<ClusterCore, "roster" | "leaving" | "peers" | "secretIfFrom">): Roster {
   const byName = <T>(valueOf: (plan: NodePlan) => T): Record<string, T> =>
     Object.fromEntries(plans.map((plan) => [plan.node.name, valueOf(plan)]));
   const member = ({ node }: NodePlan): Inputs<RosterArgs["members"][string]> => ({

@@ -12,6 +12,8 @@ export interface Wait {
   explain?: () => Promise<string> | string;
 }
 
+export class TimedOut extends Failure {}
+
 /** Polls until `obstacle` names none. It may throw to give up early. */
 export async function waitUntil(wait: Wait, obstacle: () => Promise<string | undefined>): Promise<void> {
   const started = Date.now();
@@ -21,7 +23,7 @@ export async function waitUntil(wait: Wait, obstacle: () => Promise<string | und
       const waited = Date.now() - started;
       if (waited > wait.seconds * 1000) {
         const headline = `${wait.node}: gave up waiting for ${wait.what} after ${wait.seconds} s: ${last}`;
-        throw new Failure([headline, await wait.explain?.()].filter(Boolean).join("\n"));
+        throw new TimedOut([headline, await wait.explain?.()].filter(Boolean).join("\n"));
       }
       // Quick at first, for what is nearly done, and gentle on a node that is busy starting.
       await sleep(Math.min(wait.isCheap && waited < 60_000 ? 500 : 2000, 25 + waited / 5));

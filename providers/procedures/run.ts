@@ -16,8 +16,6 @@ export class ClusterRun {
   hasChangedNodes = false;
   /** The nodes in `removal.lost`. A delete sees only stored state, so the roster leaves them here. */
   lostNodes: string[] = [];
-  /** The nodes in this run's stack file, also if an error keeps Pulumi from getting to their resources. */
-  listedNodes: string[] = [];
   /** The resources that Pulumi has called `check` for, and which the program therefore still has. */
   readonly checkedResources = new Set<string>();
   /** How the program reaches each node now. A resource that it no longer has remembers an older way. */
@@ -111,8 +109,10 @@ class AcrossClusters {
   readonly clusterNodes = new Set<string>();
   /** In a preview, what each cluster's resources have said so far that they will do. By the component's name. */
   readonly previews = new Map<string, { outlook: Outlook; effects: Effect[] }>();
-  /** Nothing then tells a node's delete what the stack file lists, or even that this is an `up`. */
-  hasIdentityFailed = false;
+  /** Whether a create or an update has failed. */
+  hasFailed = false;
+  /** The names of the `Cluster`s in which Pulumi has got to the Identity, and not yet to the Membership. */
+  readonly unfinishedClusters = new Set<string>();
   readonly #departures = new Map<string, LimitFunction>();
 
   /** Lets the servers that have this token leave one by one. */

@@ -11,7 +11,7 @@ import type { Wanted } from "../ledger/reconcile";
 import { recordingAlso } from "../ledger/reconcile";
 import type { Subject } from "../ledger/subject";
 import { isOwnedBy, ownerOf } from "../ledger/subject";
-import { acrossClusters, isLost, runOf } from "../procedures/run";
+import { isLost, runOf } from "../procedures/run";
 import { Unreachable } from "../ssh/login-errors";
 import type { Machine } from "../ssh/machine";
 import { connect, connectIfThere } from "../ssh/pool";
@@ -37,8 +37,6 @@ export interface NodeDefinition<Inputs, Results, Context> extends Pick<
   owns: string[];
   /** Which edits can change it: those of the node's preparation, unless this says otherwise. */
   stage?: "k3s";
-  /** Set when every listed node has the resource, so that a delete for such a node can only be a replaced copy's. */
-  isAlwaysThere?: true;
   /** Set when a failed update changes nothing, so that its inputs, such as a mistyped host, are not remembered. */
   isAtomic?: true;
   apply(machine: Machine, inputs: Inputs, context: Context, previous?: Inputs & Results): Promise<Results>;
@@ -168,10 +166,6 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
     },
 
     async remove(state) {
-      // The copy that replaced it while its node was paused could not take ownership.
-      if (on.isAlwaysThere && runOf(state.node).listedNodes.includes(state.node.name)) return;
-      if (acrossClusters().hasIdentityFailed)
-        throw new Failure(`${state.node.name}: left as it was, because the Identity failed first.`);
       const node = asReachedNow(locate(state, {}, state));
       const machine = await (isLost(node) ? connectIfThere(node) : connect(node));
       if (!machine)

@@ -12,6 +12,7 @@ import { dropPreviews, foresee, outlookIn } from "./preview";
 import type { Followed } from "./revisions";
 import { isBehind, noteRevision, REVISION_KEY } from "./revisions";
 import { unfinishedUpdate } from "./sdk-internals";
+import { noteFailure } from "./skipped";
 
 export type Bag = Record<string, unknown>;
 export type Provider = dynamic.ResourceProvider<Bag, Bag>;
@@ -115,12 +116,17 @@ export function defineProvider<Inputs, Results = object, Context = object>(
     return { ...(definition.inputs.parse(bag) as Inputs), ...(definition.results?.parse(bag) as Results) };
   };
   const apply = async (news: Bag, olds?: Bag): Promise<Bag> => {
-    const results = await definition.apply(
-      definition.inputs.parse(news),
-      contexts.require(news),
-      olds && stateIn(wasCutOff(news) ? { ...olds, unfinished: true } : olds),
-    );
-    return { ...storedIn(news), ...results, format: FORMAT };
+    try {
+      const results = await definition.apply(
+        definition.inputs.parse(news),
+        contexts.require(news),
+        olds && stateIn(wasCutOff(news) ? { ...olds, unfinished: true } : olds),
+      );
+      return { ...storedIn(news), ...results, format: FORMAT };
+    } catch (error) {
+      noteFailure();
+      throw error;
+    }
   };
 
   // The engine encrypts an output only if the new input of its name is secret, so old values cannot simply stay.

@@ -25,7 +25,6 @@ export const claimProvider = nodeProvider<Inputs, ClaimResults, Context>({
   results,
   context,
   owns: ["claim"],
-  isAlwaysThere: true,
   isAtomic: true,
 
   locate: ({ node }, { firstSeenKey }, previous) =>

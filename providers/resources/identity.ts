@@ -7,9 +7,9 @@ import { claimMemo } from "../host/claim/claim";
 import { storedToken } from "../host/k3s/datastore";
 import { ledgerOf } from "../ledger/ledger";
 import { isRestoring } from "../procedures/restore-request";
-import { acrossClusters } from "../procedures/run";
 import type { WithContext } from "../pulumi/context";
 import { defineProvider } from "../pulumi/provider";
+import { noteStartOf } from "../pulumi/skipped";
 import { connect, connectIfThere } from "../ssh/pool";
 import { target } from "../ssh/target";
 
@@ -20,7 +20,13 @@ const inputs = z.object({
   adopt: z.literal(true).optional(),
 });
 
-const context = z.object({ servers: z.array(server), agents: z.array(server).optional(), dataDir: z.string() });
+const context = z.object({
+  servers: z.array(server),
+  agents: z.array(server).optional(),
+  dataDir: z.string(),
+  /** It is that of a node that is used alone, and not of a `Cluster`. */
+  alone: z.boolean().optional(),
+});
 
 const results = z.object({ cluster: z.string(), token: z.string() });
 
@@ -84,32 +90,25 @@ async function refuseClaimedServers({ servers }: Context): Promise<void> {
   await allReported(servers.map(refuse));
 }
 
-async function identify(
-  given: Inputs,
-  context: Context,
-  previous?: Inputs & IdentityResults,
-): Promise<IdentityResults> {
-  const looking = given.adopt ? !previous?.adopt : !previous && isRestoring(context.servers);
-  if (!looking && !previous) await refuseClaimedServers(context);
-  const live = looking ? await liveIdentity(context) : {};
-  if (looking && !live.cluster && !live.token) await refuseAgentsWithoutServers(context, previous?.cluster);
-  return {
-    cluster: live.cluster ?? previous?.cluster ?? randomBytes(6).toString("hex"),
-    token: live.token ?? previous?.token ?? randomBytes(24).toString("hex"),
-  };
-}
-
 export const identityProvider = defineProvider<Inputs, IdentityResults, Context>({
   inputs,
   context,
   results,
 
-  // An update would make the id unknown in preview, and so show every resource as changing.
-  check: (olds, news) => ({ inputs: olds.adopt ? { ...news, adopt: true } : news }),
+  check(olds, news, { alone }) {
+    if (!alone) noteStartOf((news as Inputs).name);
+    // An update would make the id unknown in preview, and so show every resource as changing.
+    return { inputs: olds.adopt ? { ...news, adopt: true } : news };
+  },
 
-  apply: (given, context, previous) =>
-    identify(given, context, previous).catch((error: unknown) => {
-      acrossClusters().hasIdentityFailed = true;
-      throw error;
-    }),
+  async apply(given, context, previous) {
+    const looking = given.adopt ? !previous?.adopt : !previous && isRestoring(context.servers);
+    if (!looking && !previous) await refuseClaimedServers(context);
+    const live = looking ? await liveIdentity(context) : {};
+    if (looking && !live.cluster && !live.token) await refuseAgentsWithoutServers(context, previous?.cluster);
+    return {
+      cluster: live.cluster ?? previous?.cluster ?? randomBytes(6).toString("hex"),
+      token: live.token ?? previous?.token ?? randomBytes(24).toString("hex"),
+    };
+  },
 });

@@ -82,7 +82,6 @@ export const installProvider = nodeProvider<InstallInputs, InstallResults, Conte
   results: installResults,
   context,
   owns: ["k3s"],
-  isAlwaysThere: true,
   stage: "k3s",
   check: (olds, news, known) => ({
     refusals: [...refusals(olds, news, known), ...maintenanceRefusals(olds, news, known)],

@@ -1,13 +1,12 @@
 // The operating system, readied for k3s: packages, modules, the firewall, and the user's mounts, files and services.
 import * as z from "zod";
-import { inspectSubjects, undoChanges } from "../host/changes";
+import { inspectSubjects } from "../host/changes";
 import { MOUNTS, mountSubjects } from "../host/prep/mounts";
 import type { SystemInputs } from "../host/prep/settings";
 import { systemInputs } from "../host/prep/settings";
 import { SYSTEM_SUBJECTS } from "../host/prep/system";
 import { requireFilesInReach } from "../host/prep/system/files";
-import { ownerOf } from "../ledger/subject";
-import { prepareSystem } from "../procedures/node/life";
+import { prepareSystem, unprepare } from "../procedures/node/life";
 import { peers } from "../procedures/peers";
 import { systemEffects } from "../procedures/preview/system-changes";
 import type { WithContext } from "../pulumi/context";
@@ -30,7 +29,6 @@ export const systemProvider = nodeProvider<SystemInputs, object, Context>({
   inputs: systemInputs,
   context,
   owns,
-  isAlwaysThere: true,
   inspect: async (machine, state) =>
     inspectSubjects(machine, state, [...SYSTEM_SUBJECTS, ...(await mountSubjects(machine, state))]),
   effects: (state, news) => systemEffects(state, news as SystemInputs, doubtsIn(state)),
@@ -38,6 +36,6 @@ export const systemProvider = nodeProvider<SystemInputs, object, Context>({
     prepareSystem(machine, { ...inputs, contents }, peers).then(() => ({})),
   async remove(machine, { node }) {
     await requireFilesInReach(machine);
-    await undoChanges(machine, ...owns.map((part) => ownerOf(node, part)));
+    await unprepare(machine, node, owns);
   },
 });

@@ -235,6 +235,7 @@ const ADVICE: [RegExp, Response][] = [
   [/pin it as k3s:nodes.(\w+).*If you are removing the node/, removeAsLost],
   [/pin it as k3s:nodes.(\w+).ssh.hostKey/, pinHostKey],
   [/(\w+): etcd knows it as .* see that the machine has ([\d.]*\d)/, giveAddress],
+  [/(\w+): the machine no longer has ([\d.]*\d), which etcd needs/, giveAddress],
   [/Remove `maintenance` from (\w+)/, unpause],
   [/(\w+) was not drained, and must stay on/, unpause],
   [/(\w+) is paused or being removed.*Bring it back/, unpause],

@@ -1,5 +1,6 @@
 // What must hold after every step.
 import { isDeepStrictEqual } from "node:util";
+import { DEFAULT_DATA_DIRECTORY } from "../../config/k3s-conventions";
 import { minorOf } from "../../config/version";
 import type { Trace } from "./edits";
 import { EXAMPLE_FILE, SECRET, SETTINGS } from "./edits";
@@ -109,7 +110,8 @@ export function runDidNoHarm(model: Model, now: Sight, run: Run, fault?: Fault, 
   noSecretInClear("the output", run.log + run.error + (run.preview ?? ""));
 }
 
-async function textOf(ground: Ground, sight: Sight, name: NodeName, { in: source }: Trace): Promise<string> {
+async function textOf(ground: Ground, { sight, config }: Model, name: NodeName, trace: Trace): Promise<string> {
+  const source = trace.in.replace(DEFAULT_DATA_DIRECTORY, config.dataDir ?? DEFAULT_DATA_DIRECTORY);
   if (source === "flags") {
     const flags = Object.entries(sight.machines[name].running.flags);
     return flags.flatMap(([flag, values]) => values.map((value) => `${flag}=${value}`)).join("\n");
@@ -142,7 +144,7 @@ async function nodeIsAsWritten(model: Model, ground: Ground, name: NodeName): Pr
     const isWanted =
       isDeepStrictEqual(valueAt(config, key.replace("NAME", name)), value) && (trace.only ?? role) === role;
     if (!isWanted && trace.in === EXAMPLE_FILE && (await hasUsersExample(model, ground, name))) continue;
-    const isThere = (await textOf(ground, sight, name, trace)).includes(trace.has);
+    const isThere = (await textOf(ground, model, name, trace)).includes(trace.has);
     demand(isThere === isWanted, `green, but ${key} is ${isWanted ? "not applied" : "left over"}`, name);
   }
 }

@@ -1,6 +1,7 @@
 // Initializing a cluster.
 import { passwordOf } from "../../../config/k3s-conventions";
-import { allReported, Failure, messageOf } from "../../common/report";
+import { allReported, Failure } from "../../common/report";
+import { TimedOut } from "../../common/wait";
 import { findForeign } from "../../host/adoption/foreign";
 import type { Source } from "../../host/artifacts/release";
 import { storedToken } from "../../host/k3s/datastore";
@@ -100,7 +101,7 @@ async function resumeCluster(first: Installation, founders: Founders): Promise<v
     "If its data is from an earlier cluster with several servers, most of them must be listed and still have theirs. " +
     `Otherwise restore a snapshot with \`k3s-pulumi restore\`, or run \`pulumi destroy\` and move ${dataDir} away.`;
   const withAdvice = (error: unknown): never => {
-    throw messageOf(error).includes("gave up waiting") ? new Failure(`${messageOf(error)}\n${advice}`) : error;
+    throw error instanceof TimedOut ? new Failure(`${error.message}\n${advice}`) : error;
   };
   await allReported([
     initializeCluster(first, founders.peers).catch(withAdvice),

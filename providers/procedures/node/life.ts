@@ -179,7 +179,12 @@ export async function uninstallK3s(machine: Machine, state: InstallState): Promi
     note(node.name, "the external database keeps the cluster's data. Empty it before you use it for a new cluster");
 }
 
-/** 6. Undoes whatever is left, also of a create that failed, and so removes the ledger. */
+/** 6. Undoes parts of the preparation. Under a k3s that an edit of the state has hidden, they are left to the next step. */
+export async function unprepare(machine: Machine, node: Target, parts: string[]): Promise<void> {
+  if (!(await hasJoined(machine))) await undoChanges(machine, ...parts.map((part) => ownerOf(node, part)));
+}
+
+/** 7. Undoes whatever is left, also of a create that failed, and so removes the ledger. */
 export function releaseMachine(machine: Machine, node: Target): Promise<void> {
   return undoChanges(machine, ownerOf(node));
 }

@@ -8,6 +8,7 @@ import { runOf } from "../../procedures/run";
 import type { WithContext } from "../../pulumi/context";
 import { defineProvider } from "../../pulumi/provider";
 import { goingWithMachine } from "../../pulumi/replacement";
+import { requireNothingSkipped } from "../../pulumi/skipped";
 import { target, withHostKey } from "../../ssh/target";
 
 const inputs = z.object({
@@ -27,7 +28,8 @@ export type RetirementArgs = WithContext<Inputs, Context>;
 export type RetirementResults = z.output<typeof results>;
 
 async function remove({ node, role, peers, hostKey }: Inputs & RetirementResults): Promise<void> {
-  if (!runOf(node).replacedMachines.has(node.name)) return;
+  // Pulumi keeps the machine if this fails.
+  if (!runOf(node).replacedMachines.has(node.name)) return requireNothingSkipped(node.name);
   await leaveBeforeReplacement(withHostKey(node, node.ssh.hostKey ?? hostKey), role, peers);
 }
 

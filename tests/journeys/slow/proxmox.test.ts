@@ -145,6 +145,20 @@ journey("containers on Proxmox", { servers: 1, agents: 2, spare: 2, k3s: "instan
     expect((await nodes()).sort()).toEqual(["server1", "w-1", "w-2"]);
   });
 
+  test("an unlisted machine stays when another's change fails, even with --continue-on-error", async () => {
+    pve.before = (verb, node) => {
+      events.push(`${verb} ${node}`);
+      if (verb === "reboot") throw new Error("the hypervisor is busy");
+    };
+    await pool((w) => ((w.count = 1), (w.proxmox.memory = 4096)));
+    const { code, output } = await lab.pulumi("up", "--yes", "--skip-preview", "--continue-on-error", withPlugin());
+    expect(code).not.toBe(0);
+    expect(output).toContain("w-2: nothing is removed from it");
+    expect(events).toEqual(["reboot agent1"]);
+    expect((await nodes()).sort()).toEqual(["server1", "w-1", "w-2"]);
+    await pool((w) => (w.proxmox.memory = 8192));
+  });
+
   test("a lower count needs consent, and takes the node out before its machine goes", async () => {
     await pool((w, proxmox) => ((w.count = 1), delete proxmox.replace));
     expect((await lab.pulumi("preview", withPlugin())).output).toContain("list w-2 in k3s:removal.deleteMachines");

@@ -8,5 +8,5 @@ import { program } from "./toys.mjs";
 test.for(Object.entries(SEQUENCES))("%s", async ([, runs], context) => {
   const noMachines = { killed: false, endRun: async () => void (noMachines.killed = false) };
   vi.stubGlobal("killToyEngine", () => (noMachines.killed = true));
-  await play(runs, () => newStack(noMachines, {}, program), context);
+  await play(runs, () => newStack(noMachines, {}, (toys) => void program(toys)), context);
 });

@@ -88,4 +88,5 @@ export function program(toys) {
       { ...options, deletedWith: made[deletedWith] },
     );
   }
+  return made;
 }
