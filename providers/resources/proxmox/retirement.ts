@@ -8,7 +8,6 @@ import { runOf } from "../../procedures/run";
 import type { WithContext } from "../../pulumi/context";
 import { defineProvider } from "../../pulumi/provider";
 import { goingWithMachine } from "../../pulumi/replacement";
-import { requireNothingSkipped } from "../../pulumi/skipped";
 import { target, withHostKey } from "../../ssh/target";
 
 const inputs = z.object({
@@ -28,8 +27,7 @@ export type RetirementArgs = WithContext<Inputs, Context>;
 export type RetirementResults = z.output<typeof results>;
 
 async function remove({ node, role, peers, hostKey }: Inputs & RetirementResults): Promise<void> {
-  // Pulumi keeps the machine if this fails.
-  if (!runOf(node).replacedMachines.has(node.name)) return requireNothingSkipped(node.name);
+  if (!runOf(node).replacedMachines.has(node.name)) return;
   await leaveBeforeReplacement(withHostKey(node, node.ssh.hostKey ?? hostKey), role, peers);
 }
 
