@@ -4,9 +4,9 @@ import * as z from "zod";
 import { Failure, note } from "../common/report";
 import { applySubjects, inspectSubjects, reconcileAll, undoChanges } from "../host/changes";
 import { adoptedMemo } from "../host/claim/claim";
+import { generationMemo } from "../ledger/generation";
 import type { Ledger } from "../ledger/ledger";
 import { ledgerOf } from "../ledger/ledger";
-import { memo } from "../ledger/memo";
 import type { Wanted } from "../ledger/reconcile";
 import { recordingAlso } from "../ledger/reconcile";
 import type { Subject } from "../ledger/subject";
@@ -88,7 +88,7 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
     on.locate?.(inputs, context, previous) ?? inputs.node;
   const results = z.intersection(on.results ?? z.object({}), generated) as z.ZodType<Results & Generated>;
   const [part = ""] = on.owns;
-  const generationMemo = memo(`generation/${part}`, z.string());
+  const owningCopy = generationMemo(part);
 
   /**
    * Ownership is taken last, so that the old copy stays the owner if the new one is never saved. Where nothing is owned
@@ -101,11 +101,11 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
     work: () => Promise<T>,
   ): Promise<T & Generated> => {
     const generation = previous?.generation ?? randomUUID();
-    const ownership: Wanted = { owner: ownerOf(node, part, "generation"), items: [generationMemo.set(generation)] };
+    const ownership: Wanted = { owner: ownerOf(node, part, "generation"), items: [owningCopy.set(generation)] };
     const ridesWith = on.owns.map((owned) => ownerOf(node, owned));
     const hasEntries = (ledger: Ledger): boolean =>
       ledger.entries.some(({ owners }) => owners.some((owner) => ridesWith.some((own) => isOwnedBy(owner, own)))) ||
-      generationMemo.read(ledger) !== undefined;
+      owningCopy.read(ledger) !== undefined;
     const isSaved = !previous || previous.generation !== undefined;
     const isFirstCopy = isSaved && !hasEntries(await ledgerOf(machine));
     const result = await (isFirstCopy ? recordingAlso(machine, { ...ownership, ridesWith }, work) : work());
@@ -117,9 +117,17 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
   };
 
   const isSuperseded = async (machine: Machine, { node, generation }: Inputs & Generated): Promise<boolean> => {
-    const owner = generationMemo.read(await ledgerOf(machine));
+    const owner = owningCopy.read(await ledgerOf(machine));
     // A paused node's copy could neither take ownership nor learn from a refresh that it had lost it.
     return owner !== undefined && owner !== generation && !node.paused;
+  };
+
+  /** An older state knows a copy that has been replaced since, and whose delete would undo nothing; or one that was deleted. */
+  const staleOwnership = async (machine: Machine, state: Inputs & Generated): Promise<string | undefined> => {
+    if (await isSuperseded(machine, state)) return "the machine was last changed by another copy of this resource";
+    const isAlwaysRecorded = on.remove && state.generation;
+    const isRecorded = owningCopy.read(await ledgerOf(machine));
+    return isAlwaysRecorded && !isRecorded ? "the machine has no record of this resource" : undefined;
   };
 
   const provider = defineProvider<Inputs, Results & Generated, Context>({
@@ -158,11 +166,9 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
     async inspect(state) {
       if (state.node.paused || isLost(state.node)) return [];
       const machine = await connect(locate(state, {}, state)).catch((error) => adviseOnRefresh(state.node, error));
-      // An older state knows a copy that has been replaced since, and whose delete would undo nothing.
-      const replaced = (await isSuperseded(machine, state))
-        ? ["the machine was last changed by another copy of this resource"]
-        : [];
-      return [...(await on.inspect(machine, state)), ...replaced];
+      const stale = await staleOwnership(machine, state);
+      const found = await on.inspect(machine, state);
+      return found.length === 0 && stale ? [stale] : found;
     },
 
     async remove(state) {

@@ -150,12 +150,11 @@ async function nodeIsAsWritten(model: Model, ground: Ground, name: NodeName): Pr
 }
 
 export async function isRestored(model: Model, ground: Ground, name: NodeName): Promise<void> {
-  const { keepingData, ranUnprepared } = model;
+  const { keepingData } = model;
   const keepsExample = await hasUsersExample(model, ground, name);
   const isKept = (line: string) =>
     (keepsExample && line.startsWith(`added ${EXAMPLE_FILE}`)) ||
-    (keepingData.has(name) && /^added (\/var\/lib|\/etc\/rancher|\/srv|disk \/k3s)/.test(line)) ||
-    (ranUnprepared && /^\w+ (module|sysctl) /.test(line));
+    (keepingData.has(name) && /^added (\/var\/lib|\/etc\/rancher|\/srv|disk \/k3s)/.test(line));
   // Snapshots in a folder that the user named are the user's.
   const left = (await ground.differences(name)).filter((line) => !isKept(line) && !line.startsWith("added /opt/"));
   demand(left.length === 0, "a machine is not as it was found", [name, left.slice(0, 8)]);

@@ -62,8 +62,6 @@ export class Model {
   readonly givenUp = new Set<NodeName>();
   /** The nodes that the user has taken out of the state, so that nothing can uninstall them unless they are listed. */
   readonly forgotten = new Set<NodeName>();
-  /** A targeted `up` may have started k3s before its machine was prepared, and so before we saw the kernel's values. */
-  ranUnprepared = false;
   /** The nodes whose unit file the user has deleted. */
   readonly withoutUnit = new Set<NodeName>();
   /** What the user has made of the file in `prep.files`. Once it is unlisted, an edited file is theirs to keep. */

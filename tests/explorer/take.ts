@@ -51,7 +51,6 @@ export async function runVerb(model: Model, ground: Ground, verb: Verb, options:
   remember(model, now);
 
   const isWhole = !options.target && !options.exclude && !options.targetReplace;
-  if (verb === "up" && !isWhole && model.isBeyondRepair) model.ranUnprepared = true;
   const wasKilled = run.struck && options.fault.how === "kill";
   if ((wasKilled && !isWhole) || (verb === "destroy" && !run.ok)) model.needsRefresh = true;
   if (run.ok && isWhole && verb === "up") model.deployed = model.config;

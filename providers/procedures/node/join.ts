@@ -16,6 +16,7 @@ import { findApi, readyServer, serverReleases } from "../rollout/servers";
 import { runOf } from "../run";
 import { joinRefusal } from "./decide";
 import type { Installation } from "./installation";
+import { requirePrepared } from "./prepared";
 import { inSameCluster } from "./same-cluster";
 import { isBetweenTokens, restartIfTokenRotated } from "./token";
 
@@ -52,12 +53,14 @@ async function start(installation: Installation, peers: Peers, join: Join, { pro
 }
 
 export async function initializeCluster(installation: Installation, peers: Peers): Promise<void> {
+  await requirePrepared(installation.machine);
   progress(installation.machine.name, `initializing the cluster on k3s ${installation.inputs.version}`);
   await start(installation, peers, installation.inputs.datastore === "etcd" ? { "cluster-init": true } : {});
 }
 
 /** Starts a member of etcd on the data that was kept for it, while `first` is still starting too. */
 export async function resumeMember(installation: Installation, first: Installation, peers: Peers): Promise<void> {
+  await requirePrepared(installation.machine);
   progress(installation.machine.name, "starting k3s on the data that was kept");
   const server = httpsUrl(first.claim.addresses[0] ?? "", peers.apiPort);
   await start(installation, peers, { server }, { probing: false });
@@ -96,6 +99,7 @@ export async function joinCluster(
   { rejoining, waive }: { rejoining: boolean; waive: string[] },
 ): Promise<void> {
   const { machine, inputs, claim } = installation;
+  await requirePrepared(machine);
   const join = async (api: Api): Promise<void> => {
     if (inputs.datastore === "etcd") await awaitOtherServers(peers, machine);
     await admitRelease(api, installation, waive);
