@@ -34,7 +34,6 @@ export function createIdentity(
   name: string,
   cluster: ClusterConfig,
   parent: pulumi.Resource,
-  { alone }: { alone?: boolean },
 ): K3sResource<IdentityArgs, IdentityResults> {
   const servers = serversOf(cluster).filter((server) => !server.paused);
   const agents = cluster.nodes.filter(
@@ -49,7 +48,6 @@ export function createIdentity(
       .map((server) => ({ name: server.name, ssh: storedLogin(server.ssh) })),
     __agents: cluster.adopt ? agents.map((agent) => ({ name: agent.name, ssh: storedLogin(agent.ssh) })) : undefined,
     __dataDir: cluster.dataDir,
-    __alone: alone,
   };
   return new K3sResource("Identity", name, inputs, { parent, additionalSecretOutputs: ["token"] }, [
     "cluster",
@@ -69,7 +67,7 @@ export function createCore(
   { secretArgs = [], alone }: { secretArgs?: string[]; alone?: boolean },
 ): ClusterCore {
   const plans = cluster.nodes.map((node) => planNode(cluster, node));
-  const identity = createIdentity(name, cluster, parent, { alone });
+  const identity = createIdentity(name, cluster, parent);
   const clusterId = identity.result("cluster");
   const token = pulumi.secret(cluster.token ?? identity.result("token"));
   const outlook = outlookOf(name, cluster, alone);

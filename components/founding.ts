@@ -37,6 +37,7 @@ export function createFounding(core: ClusterCore, preps: NodePrep[], after: Afte
       __admitted: roster.result("known").apply((known) => Object.keys(known)),
       __source: cluster.artifacts,
       __peers: peers,
+      __outlook: core.outlook,
     },
     {
       parent,

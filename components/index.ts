@@ -1,5 +1,6 @@
 // First, so that it covers all that is loaded after it.
 import "../providers/pulumi/quick-start";
+import "./continue-on-error";
 
 export { ConfigError } from "../config/problems";
 export type { ClusterArgs } from "../config/schema";

@@ -11,26 +11,20 @@ import { unwantedParts } from "./optional-parts";
 
 type Membership = K3sResource<MembershipArgs, { left: string[] }>;
 
-const WITHOUT_ROSTER =
-  "No machine is deleted, because this run has failed or left the Roster out. " +
-  "Fix any other error, and run `pulumi up` without --target or --exclude.";
-
 /**
  * An `up` that targets only an unlisted node calls nothing but its deletes, which take it for a `destroy`. The program
  * can tell, because a resource that is left out keeps its old outputs, and Pulumi deletes nothing once it has failed.
  */
 async function refuseSkippedRemovals({ cluster, roster }: ClusterCore, membership: Membership): Promise<void> {
-  const [members, leaving = [], left] = await Promise.all([
+  const [members = {}, leaving = [], left] = await Promise.all([
     absentIfUnknown(roster.result("members")),
     absentIfUnknown(roster.result("leaving")),
     absentIfUnknown(membership.result("left")),
   ]);
   if (!left && pulumi.runtime.isDryRun()) return;
-  // Nothing on a machine that goes with its node is tidied, so no delete of ours would get to refuse.
-  if (!members && cluster.proxmox && !pulumi.runtime.isDryRun()) throw new pulumi.RunError(WITHOUT_ROSTER);
   const listed = new Set(cluster.nodes.map(({ name }) => name));
   const notOut = leaving.map(({ node }) => node.name).filter((name) => !left?.includes(name));
-  const skipped = [...Object.keys(members ?? {}), ...notOut].filter((name) => !listed.has(name));
+  const skipped = [...Object.keys(members), ...notOut].filter((name) => !listed.has(name));
   if (skipped.length > 0) throw new pulumi.RunError(skipped.map(hasNotLeft).join("\n"));
 }
 
@@ -45,7 +39,6 @@ export function createMembership(
     members: cluster.nodes.filter((node) => !node.paused).map((node) => node.name),
     maintenance: inMaintenance.length > 0 ? inMaintenance : undefined,
     __outlook: core.outlook,
-    __component: name,
     __cluster: clusterId,
     __peers: peers,
     __known: roster.result("known"),

@@ -31,7 +31,7 @@ const ANY_RELEASE = "v1.34.3+k3s1";
 function wireAlone(name: string, { role = "server", ...args }: NodePrepArgs, parent: pulumi.Resource): Wired {
   const cluster = parseStandaloneNode(name, role, { ...args, version: ANY_RELEASE });
   const [plan] = cluster.nodes.map((node) => planNode(cluster, node)) as [NodePlan];
-  const clusterId = createIdentity(name, cluster, parent, { alone: true }).result("cluster");
+  const clusterId = createIdentity(name, cluster, parent).result("cluster");
   const peers = peersOf(cluster, clusterId, []);
   return {
     wiring: { name, plan, target: targetOf(clusterId, plan), peers, secretIfFrom: secretMarker([]) },

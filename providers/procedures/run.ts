@@ -109,10 +109,6 @@ class AcrossClusters {
   readonly clusterNodes = new Set<string>();
   /** In a preview, what each cluster's resources have said so far that they will do. By the component's name. */
   readonly previews = new Map<string, { outlook: Outlook; effects: Effect[] }>();
-  /** Whether a create or an update has failed. */
-  hasFailed = false;
-  /** The names of the `Cluster`s in which Pulumi has got to the Identity, and not yet to the Membership. */
-  readonly unfinishedClusters = new Set<string>();
   readonly #departures = new Map<string, LimitFunction>();
 
   /** Lets the servers that have this token leave one by one. */

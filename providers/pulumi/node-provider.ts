@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import * as z from "zod";
 import { Failure, note } from "../common/report";
 import { applySubjects, inspectSubjects, reconcileAll, undoChanges } from "../host/changes";
-import { adoptedMemo } from "../host/claim/claim";
+import { adoptedMemo, isOfFirstRelease } from "../host/claim/claim";
 import { generationMemo } from "../ledger/generation";
 import type { Ledger } from "../ledger/ledger";
 import { ledgerOf } from "../ledger/ledger";
@@ -125,9 +125,9 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
   /** An older state knows a copy that has been replaced since, and whose delete would undo nothing; or one that was deleted. */
   const staleOwnership = async (machine: Machine, state: Inputs & Generated): Promise<string | undefined> => {
     if (await isSuperseded(machine, state)) return "the machine was last changed by another copy of this resource";
-    const isAlwaysRecorded = on.remove && state.generation;
-    const isRecorded = owningCopy.read(await ledgerOf(machine));
-    return isAlwaysRecorded && !isRecorded ? "the machine has no record of this resource" : undefined;
+    const ledger = await ledgerOf(machine);
+    const isAlwaysRecorded = on.remove && !isOfFirstRelease(ledger);
+    return isAlwaysRecorded && !owningCopy.read(ledger) ? "the machine has no record of this resource" : undefined;
   };
 
   const provider = defineProvider<Inputs, Results & Generated, Context>({

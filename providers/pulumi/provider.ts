@@ -10,9 +10,8 @@ import type { Schema } from "./context";
 import { ContextStore, RESOURCE_KEY } from "./context";
 import { dropPreviews, foresee, outlookIn } from "./preview";
 import type { Followed } from "./revisions";
-import { isBehind, noteRevision, REVISION_KEY } from "./revisions";
-import { unfinishedUpdate } from "./sdk-internals";
-import { noteFailure } from "./skipped";
+import { isBehind, noteRevision, REVISION_KEY, UNNUMBERED } from "./revisions";
+import { unfinishedStep } from "./sdk-internals";
 
 export type Bag = Record<string, unknown>;
 export type Provider = dynamic.ResourceProvider<Bag, Bag>;
@@ -54,7 +53,9 @@ export interface Definition<Inputs, Results, Context> {
 /** The version of the stored shapes. */
 const FORMAT = 1;
 
-/** Thrown by an update that may have changed something. The next `up` then updates again, even after a revert. */
+const ID = "k3s";
+
+/** Thrown by a step that may have changed something. The next `up` then updates again, even after a revert. */
 export class Unfinished extends Error {
   constructor(cause: unknown) {
     super(messageOf(cause), { cause });
@@ -116,17 +117,12 @@ export function defineProvider<Inputs, Results = object, Context = object>(
     return { ...(definition.inputs.parse(bag) as Inputs), ...(definition.results?.parse(bag) as Results) };
   };
   const apply = async (news: Bag, olds?: Bag): Promise<Bag> => {
-    try {
-      const results = await definition.apply(
-        definition.inputs.parse(news),
-        contexts.require(news),
-        olds && stateIn(wasCutOff(news) ? { ...olds, unfinished: true } : olds),
-      );
-      return { ...storedIn(news), ...results, format: FORMAT };
-    } catch (error) {
-      noteFailure();
-      throw error;
-    }
+    const results = await definition.apply(
+      definition.inputs.parse(news),
+      contexts.require(news),
+      olds && stateIn(wasCutOff(news) ? { ...olds, unfinished: true } : olds),
+    );
+    return { ...storedIn(news), ...results, format: FORMAT };
   };
 
   // The engine encrypts an output only if the new input of its name is secret, so old values cannot simply stay.
@@ -160,13 +156,21 @@ export function defineProvider<Inputs, Results = object, Context = object>(
       tellEffects(changes ? state : undefined, news);
       return Promise.resolve({ changes });
     },
-    create: guarded(async (news) => ({ id: "k3s", outs: await apply(news) })),
+    async create(news) {
+      try {
+        return { id: ID, outs: asJson(await apply(news)) };
+      } catch (error) {
+        // Where the Roster has numbered the edit, that is enough to remember it.
+        if (!(error instanceof Unfinished) || news[REVISION_KEY] !== UNNUMBERED) throw presentable(error);
+        throw unfinishedStep(presentable(error), ID, asJson(unfinishedState(news, news)), news);
+      }
+    },
     async update(id, olds, news) {
       try {
         return { outs: asJson(await apply(news, olds)) };
       } catch (error) {
         if (!(error instanceof Unfinished)) throw presentable(error);
-        throw unfinishedUpdate(presentable(error), id, asJson(unfinishedState(olds, news)), olds);
+        throw unfinishedStep(presentable(error), id, asJson(unfinishedState(olds, news)), olds);
       }
     },
     // Drift is stored as an input that the program never sets, so the next preview shows it going away.

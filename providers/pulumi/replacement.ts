@@ -5,7 +5,6 @@ import type { Target } from "../ssh/target";
 import { foresee } from "./preview";
 import type { Bag, Provider } from "./provider";
 import { isKnown } from "./sdk-internals";
-import { requireNothingSkipped } from "./skipped";
 
 type NodeKey = Pick<Target, "cluster" | "name">;
 
@@ -62,9 +61,7 @@ export function keptWhenReplaced(type: string, nodeIn: (bag: Bag) => NodeKey, pr
       return (await provider.check?.(olds, news)) ?? {};
     },
     async delete(id, state) {
-      if (runOf(nodeIn(state)).checkedResources.has(keyOf(state))) return;
-      requireNothingSkipped(nodeIn(state).name);
-      await provider.delete?.(id, state);
+      if (!runOf(nodeIn(state)).checkedResources.has(keyOf(state))) await provider.delete?.(id, state);
     },
   };
 }

@@ -13,6 +13,8 @@ type Bag = Record<string, unknown>;
 const EDITS_KEY = "__edits";
 /** On the resources after it. */
 export const REVISION_KEY = "__revision";
+/** The revision of a resource that was created in a run without the Roster. Its create may have failed halfway. */
+export const UNNUMBERED = 0;
 
 /** What a revision is counted for: one node's preparation or k3s, the token, or any of these. */
 export const topics = {
@@ -59,7 +61,7 @@ export function noteRevision(olds: Bag, followed?: Followed): unknown {
   if (!followed) return undefined;
   const { revisions, behind } = runOf(followed);
   // A run that leaves the Roster out numbers nothing.
-  if (!revisions) return olds[REVISION_KEY];
+  if (!revisions) return Object.keys(olds).length === 0 ? UNNUMBERED : olds[REVISION_KEY];
   // With no record, as in an earlier release's state, nothing is known to be unfinished.
   const isRecorded = Object.keys(revisions.before).length > 0 && Object.keys(olds).length > 0;
   if (isRecorded && olds[REVISION_KEY] !== revisions.before[followed.topic]?.revision) behind.add(keyOf(followed));

@@ -153,6 +153,23 @@ export async function hasSucceeded(resource: { urn: unknown; id?: unknown }): Pr
   return (await Promise.all(signs.map((sign) => sign.isKnown))).every(Boolean);
 }
 
+interface ResourceProto {
+  RegisterResourceResponse: { prototype: { getResult: (this: unknown) => number } };
+  Result: { FAIL: number };
+}
+
+/** Calls back when the engine says that any resource of the program has failed, as it does only with --continue-on-error. */
+export function onFailedResource(handle: () => void): void {
+  const proto = createRequire(__filename)("@pulumi/pulumi/proto/resource_pb") as ResourceProto;
+  const response = proto.RegisterResourceResponse.prototype;
+  const { getResult } = response;
+  response.getResult = function () {
+    const result = getResult.call(this);
+    if (result === proto.Result.FAIL) handle();
+    return result;
+  };
+}
+
 /** Changes an Output so that those who take it do not depend on its resources, unless its value stays unknown. */
 export function forgetResources<T extends object>(output: T, evenIfUnknown: boolean): T {
   const internals = output as OutputInternals;
@@ -162,13 +179,13 @@ export function forgetResources<T extends object>(output: T, evenIfUnknown: bool
 }
 
 /**
- * Makes an update's error carry state. The engine then saves `outputs` beside the old inputs, and updates the resource
- * in the next run even if nothing differs. The host adds the stub only to the outputs of a success.
+ * Makes a step's error carry state. The engine then saves `outputs`, beside the old inputs if there are any, and updates
+ * the resource in the next run even if nothing differs. The host adds the stub only to the outputs of a success.
  */
-export function unfinishedUpdate(error: Error, id: string, outputs: object, olds: { __provider?: unknown }): Error {
+export function unfinishedStep(error: Error, id: string, outputs: object, given: { __provider?: unknown }): Error {
   return Object.assign(error, {
     id,
-    properties: { ...outputs, __provider: olds.__provider },
+    properties: { ...outputs, __provider: given.__provider },
     reasons: [error.message],
   });
 }

@@ -9,6 +9,7 @@ import { rotateToken } from "../procedures/cluster/rotation";
 import { peers } from "../procedures/peers";
 import { isRestoring } from "../procedures/restore-request";
 import type { WithContext } from "../pulumi/context";
+import type { WithOutlook } from "../pulumi/preview";
 import { defineProvider, Unfinished } from "../pulumi/provider";
 import { topics } from "../pulumi/revisions";
 import { isKnown } from "../pulumi/sdk-internals";
@@ -39,7 +40,7 @@ const FOUND_ADDONS = "__foundAddons";
 
 type Inputs = z.output<typeof inputs>;
 type Context = z.output<typeof context>;
-export type FoundingArgs = WithContext<Inputs, Context>;
+export type FoundingArgs = WithContext<Inputs, Context> & WithOutlook;
 
 export const foundingProvider = defineProvider<Inputs, z.output<typeof results>, Context>({
   results,
@@ -64,11 +65,21 @@ export const foundingProvider = defineProvider<Inputs, z.output<typeof results>,
     };
   },
 
+  // After a revert, the servers' own resources see no change.
+  effects(state, news, _context, { servers, paused }) {
+    const isRotating = state.unfinished || (state.token && isKnown(news.token) && state.token !== news.token);
+    const changes = [{ topic: "token changed", text: "token changed" }];
+    const restarted = isRotating ? servers.filter((name) => !paused.includes(name)) : [];
+    return restarted.map((node) => ({ node, type: "may restart", changes }));
+  },
+
   async apply({ token }, founders, previous) {
     const { servers, peers } = founders;
-    if (!previous || isRestoring(peers.servers)) await bootstrap(founders);
-    else if (token !== previous.token || previous.unfinished)
-      await rotateToken(peers, token, servers).catch((error) => Promise.reject(new Unfinished(error)));
+    const mustRotate =
+      !previous || isRestoring(peers.servers)
+        ? (await bootstrap(founders)).hasOtherToken
+        : token !== previous.token || previous.unfinished;
+    if (mustRotate) await rotateToken(peers, token, servers).catch((error) => Promise.reject(new Unfinished(error)));
     return {};
   },
 });

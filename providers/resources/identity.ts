@@ -9,7 +9,6 @@ import { ledgerOf } from "../ledger/ledger";
 import { isRestoring } from "../procedures/restore-request";
 import type { WithContext } from "../pulumi/context";
 import { defineProvider } from "../pulumi/provider";
-import { noteStartOf } from "../pulumi/skipped";
 import { connect, connectIfThere } from "../ssh/pool";
 import { target } from "../ssh/target";
 
@@ -20,13 +19,7 @@ const inputs = z.object({
   adopt: z.literal(true).optional(),
 });
 
-const context = z.object({
-  servers: z.array(server),
-  agents: z.array(server).optional(),
-  dataDir: z.string(),
-  /** It is that of a node that is used alone, and not of a `Cluster`. */
-  alone: z.boolean().optional(),
-});
+const context = z.object({ servers: z.array(server), agents: z.array(server).optional(), dataDir: z.string() });
 
 const results = z.object({ cluster: z.string(), token: z.string() });
 
@@ -95,11 +88,8 @@ export const identityProvider = defineProvider<Inputs, IdentityResults, Context>
   context,
   results,
 
-  check(olds, news, { alone }) {
-    if (!alone) noteStartOf((news as Inputs).name);
-    // An update would make the id unknown in preview, and so show every resource as changing.
-    return { inputs: olds.adopt ? { ...news, adopt: true } : news };
-  },
+  // An update would make the id unknown in preview, and so show every resource as changing.
+  check: (olds, news) => ({ inputs: olds.adopt ? { ...news, adopt: true } : news }),
 
   async apply(given, context, previous) {
     const looking = given.adopt ? !previous?.adopt : !previous && isRestoring(context.servers);

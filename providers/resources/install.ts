@@ -18,6 +18,7 @@ import { nodeProvider } from "../pulumi/node-provider";
 import type { WithOutlook } from "../pulumi/preview";
 import { doubtsIn, outlookIn } from "../pulumi/preview";
 import type { Bag } from "../pulumi/provider";
+import { REVISION_KEY, UNNUMBERED } from "../pulumi/revisions";
 import { isKnown } from "../pulumi/sdk-internals";
 
 const context = z.object({
@@ -59,6 +60,8 @@ function refusals(olds: Bag, news: Bag, { peers, waive, via }: Partial<Context>)
   const name = after?.node?.name ?? "the node";
   if (peers?.refusals) return peers.refusals;
   if (!before?.version || !after?.version || isPlanningRestore()) return [];
+  // These inputs may never have reached the node, which refuses for itself.
+  if (olds[REVISION_KEY] === UNNUMBERED) return [];
   if (peers && isRestoring(peers.servers)) return [];
   const ofFlags = flagRefusal(name, before.config ?? {}, after.config ?? {});
   if (ofFlags && isKnown(after.config?.[ofFlags.property])) return [ofFlags];

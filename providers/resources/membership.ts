@@ -13,7 +13,6 @@ import type { WithContext } from "../pulumi/context";
 import type { WithOutlook } from "../pulumi/preview";
 import { defineProvider } from "../pulumi/provider";
 import { topics } from "../pulumi/revisions";
-import { noteEndOf } from "../pulumi/skipped";
 import { target } from "../ssh/target";
 
 const inputs = z.object({
@@ -22,8 +21,6 @@ const inputs = z.object({
 });
 
 const context = z.object({
-  /** The name of the `Cluster`. */
-  component: z.string(),
   cluster: z.string(),
   peers,
   known,
@@ -55,11 +52,6 @@ export const membershipProvider = defineProvider<Inputs, Results, Context>({
   inputs,
   context,
   results,
-
-  check(_olds, _news, { component = "" }) {
-    noteEndOf(component);
-    return {};
-  },
 
   follows: (_news, { cluster }) => ({ cluster: cluster ?? "", topic: topics.any, type: "Membership" }),
 

@@ -62,8 +62,7 @@ test("a node with a local volume goes only with consent, even with --continue-on
   const { world, stack, machine, ready } = await running("cp1 cp2 cp3");
   world.cluster.addVolume({ claim: "photos", node: "cp2" });
   await fails(stack.set("nodes", nodesOf("cp3")).up(), /cp2.*default\/photos/, "k3s:removal.discardVolumes");
-  const { failed } = await fails(stack.up({ continueOnError: true }));
-  expect(failed).toEqual(expect.arrayContaining(["Install k3s-cp1", "Install k3s-cp2"]));
+  await fails(stack.up({ continueOnError: true }), "Nothing is deleted in this run");
   expect([world.cluster.members, ready(), world.events]).toEqual([SERVERS, SERVERS, []]);
 
   await succeeds(stack.set("nodes", nodesOf("cp1 cp2 cp3")).up());

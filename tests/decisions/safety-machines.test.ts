@@ -39,6 +39,17 @@ test("a truncated ledger comes with a command that leads back to a sound node", 
   expect((await succeeds(stack.refresh())).steps).toEqual([]);
 });
 
+test("an agent is taken back after the loss of its ledger, also with the state of the first release", async () => {
+  const { stack, machine, ready } = await running("cp1 w1");
+  stack.state = stack.state.map(({ outputs: { generation: _generation, ...outputs }, ...rest }) => ({
+    ...rest,
+    outputs,
+  }));
+  machine("w1").remove("/var/lib/k3s-pulumi");
+  await succeeds(stack.up({ refresh: true }));
+  expect(ready()).toEqual(["cp1", "w1"]);
+});
+
 test("servers that have all lost their ledgers are restarted one at a time", async () => {
   const { world, stack, ready } = await running("cp1 cp2 cp3");
   for (const machine of world.machines) machine.remove("/var/lib/k3s-pulumi");

@@ -5,7 +5,7 @@ import { Cluster } from "../../components";
 import { program as toys } from "../memory/engine/conformance/toys.mjs";
 import { addressOf, blank, fails, running, succeeds } from "./support";
 
-const REFUSAL = "nothing is removed from it";
+const REFUSAL = "Nothing is deleted in this run";
 
 /** Leaves the old copy waiting for its delete, and the new one without ownership. */
 async function replaceWhilePaused({ stack, world }, label) {
@@ -28,20 +28,26 @@ test.each(["Claim", "RcLocal", "Swap", "System", "Sysctls", "Install"])(
   },
 );
 
-/** The address of cp1 comes from a resource of another provider, as that of a cloud's machine does. */
-function onCloudMachine({ size, ...args }) {
-  const host = toys({ vm: { value: size } }).vm.result.apply(() => addressOf("cp1"));
-  new Cluster("k3s", { ...args, nodes: { ...args.nodes, cp1: { role: "server", host } } });
-}
+/** Each makes the cluster depend on a resource of another provider, such as a cloud's machine. */
+const WAYS = {
+  "a host": (vm, args) => {
+    const host = vm.result.apply(() => addressOf("cp1"));
+    return new Cluster("k3s", { ...args, nodes: { ...args.nodes, cp1: { role: "server", host } } });
+  },
+  "a password": (vm, args) => new Cluster("k3s", { ...args, ssh: { sudoPassword: vm.result } }),
+  dependsOn: (vm, args) => new Cluster("k3s", args, { dependsOn: [vm] }),
+  "an apply": (vm, args) => ({ kubeconfig: vm.result.apply(() => new Cluster("k3s", args).kubeconfig) }),
+};
 
-test("a node with a local volume stays in a run in which another provider's resource fails", async () => {
-  const { world, stack, machine, ready } = await blank("cp1 w1", { size: 1 }, onCloudMachine);
+test.each(Object.keys(WAYS))("no node goes when a resource fails that the cluster needs by %s", async (way) => {
+  const program = ({ size, ...args }) => ({ kubeconfig: WAYS[way](toys({ vm: { value: size } }).vm, args).kubeconfig });
+  const { world, stack, machine, ready } = await blank("cp1 w1", { size: 1, hooks: { beforeRemoval: ":" } }, program);
   const env = { TOY_CALLS: devNull };
   await succeeds(stack.up({ env }));
   world.cluster.addVolume({ claim: "photos", node: "w1" });
 
   stack.set("size", 2).set("nodes.w1", undefined);
-  await fails(stack.up({ continueOnError: true, env: { ...env, TOY_FAULT: "update vm" } }), `w1: ${REFUSAL}`);
-  expect([machine("w1").service, ready()]).toEqual(["running", ["cp1", "w1"]]);
+  const { steps } = await fails(stack.up({ continueOnError: true, env: { ...env, TOY_FAULT: "update vm" } }), REFUSAL);
+  expect([steps, machine("w1").service, ready()]).toEqual([[], "running", ["cp1", "w1"]]);
   await fails(stack.up({ env }), "k3s:removal.discardVolumes");
 });

@@ -1,6 +1,6 @@
 // `destroy --target --target-dependents` takes no node that it does not name, and nothing out of the cluster.
 import { expect, test } from "vitest";
-import { blank, fails, maxPods, running, succeeds } from "./support";
+import { blank, fails, maxPods, running, succeeds, VERSION } from "./support";
 
 const addons = {
   manifests: { web: { objects: [{ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "web" } }] } },
@@ -67,4 +67,12 @@ test("a cluster is not initialized on a server whose preparation is left out", a
   const { stack, started } = await blank("cp1");
   await fails(stack.up({ exclude: ["Sysctls k3s-cp1"] }), "not specified");
   expect(started()).toEqual([]);
+});
+
+test("an upgrade is reverted after a targeted replacement has failed before it", async () => {
+  const { world, stack, machine } = await running("cp1");
+  world.inject({ how: "error", machine: "cp1", step: "looking for k3s's data" });
+  await fails(stack.set("version", "v1.35.0+k3s1").up({ targetReplace: ["Install k3s-cp1"] }));
+  await succeeds(stack.set("version", VERSION).up());
+  expect([machine("cp1").runningRelease, machine("cp1").starts]).toEqual([VERSION, 0]);
 });

@@ -13,7 +13,7 @@ import {
   absentIfUnknown,
   isConfigSecret,
   providerStub,
-  unfinishedUpdate,
+  unfinishedStep,
   UNKNOWN,
   withoutCallStacks,
 } from "../../providers/pulumi/sdk-internals";
@@ -66,7 +66,7 @@ describe("the dynamic provider's host", () => {
   let host, client;
 
   beforeAll(async () => {
-    const failure = { ...unfinishedUpdate(new Error("halfway"), "k3s", { done: 1 }, providerStub("Probe")) };
+    const failure = { ...unfinishedStep(new Error("halfway"), "k3s", { done: 1 }, providerStub("Probe")) };
     const installed = join(project, "node_modules/k3s-pulumi");
     mkdirSync(installed, { recursive: true });
     writeFileSync(

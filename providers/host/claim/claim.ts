@@ -5,6 +5,7 @@ import * as z from "zod";
 import { canonicalHost, familyOf } from "../../../config/addresses";
 import { nodeName as validNodeName } from "../../../config/sections/node";
 import { Failure } from "../../common/report";
+import type { Ledger } from "../../ledger/ledger";
 import { ledgerOf } from "../../ledger/ledger";
 import { memo } from "../../ledger/memo";
 import type { Machine } from "../../ssh/machine";
@@ -182,3 +183,7 @@ export const adoptedMemo = memo("adopted", z.object({ mayDestroy: z.boolean() })
 
 /** New whenever a machine is claimed afresh, as after it was rebuilt. A ledger of the first release has none. */
 export const ledgerIdMemo = memo("ledger-id", z.string());
+
+export function isOfFirstRelease(ledger: Ledger): boolean {
+  return claimMemo.read(ledger) !== undefined && ledgerIdMemo.read(ledger) === undefined;
+}

@@ -19,7 +19,6 @@ import type { Peers } from "../peers";
 import { isRestoring, restoreRequest } from "../restore-request";
 import { START_AGAIN } from "../rollout/servers";
 import { restore } from "./restore";
-import { rotateToken } from "./rotation";
 
 export interface Founders {
   /** The listed servers that are not paused. */
@@ -67,10 +66,16 @@ async function refuseBesideAgents({ agents }: Founders): Promise<void> {
   );
 }
 
-/** The cluster is there already, as after `--replace`, and the same run may bring a new token. */
-async function keepCluster(holder: Target, token: string, { servers, peers }: Founders): Promise<void> {
-  const stored = await storedToken(await connect(holder), peers.dataDir);
-  if (stored !== undefined && stored !== passwordOf(token)) await rotateToken(peers, token, servers);
+interface Found {
+  /** The cluster was there already, as after `--replace`, and the same run brings a new token. */
+  hasOtherToken: boolean;
+}
+
+const AS_WANTED: Found = { hasOtherToken: false };
+
+async function foundOn(holder: Target, token: string, { dataDir }: Peers): Promise<Found> {
+  const stored = await storedToken(await connect(holder), dataDir);
+  return { hasOtherToken: stored !== undefined && stored !== passwordOf(token) };
 }
 
 /** A k3s whose first start failed may have come up by itself since, and the version may have been edited. */
@@ -110,7 +115,7 @@ async function resumeCluster(first: Installation, founders: Founders): Promise<v
 }
 
 /** Initializes the cluster on one server: empty, or from the snapshot that is being restored. */
-export async function bootstrap(founders: Founders): Promise<void> {
+export async function bootstrap(founders: Founders): Promise<Found> {
   const { servers, peers, source } = founders;
   const request = isRestoring(peers.servers) ? restoreRequest() : undefined;
   // A server that holds data was the first in a run that did not finish, and carries on.
@@ -119,12 +124,12 @@ export async function bootstrap(founders: Founders): Promise<void> {
   const machine = await connect(first.node);
   if (await findForeign(machine)) {
     if (request) throw new Failure(`${machine.name}: adopt this k3s with \`pulumi up\` before restoring onto it.`);
-    return;
+    return AS_WANTED;
   }
   const isEmbedded = first.datastore !== "external";
   if (isEmbedded && !holder && !request) {
     const otherHolder = await findOtherHolder(founders);
-    if (otherHolder) return keepCluster(otherHolder, first.token, founders);
+    if (otherHolder) return foundOn(otherHolder, first.token, peers);
     await refuseBesideAgents(founders);
   }
 
@@ -132,7 +137,8 @@ export async function bootstrap(founders: Founders): Promise<void> {
   const installation = await stagedInstallation(machine, first, source);
   const targets = servers.map(({ node }) => node);
   if (request) await restore(installation, targets, peers, request);
-  else if (await hasJoined(machine)) await keepCluster(first.node, first.token, founders);
+  else if (await hasJoined(machine)) return foundOn(first.node, first.token, peers);
   else if (holder) await resumeCluster(installation, founders);
   else await initializeCluster(installation, peers);
+  return AS_WANTED;
 }

@@ -1,5 +1,5 @@
 import { Failure } from "../../common/report";
-import { ledgerIdMemo } from "../../host/claim/claim";
+import { isOfFirstRelease } from "../../host/claim/claim";
 import { SYSTEM_SUBJECTS } from "../../host/prep/system";
 import { generationMemo } from "../../ledger/generation";
 import { ledgerOf } from "../../ledger/ledger";
@@ -10,7 +10,6 @@ const systemGeneration = generationMemo(SYSTEM_SUBJECTS[0]?.name ?? "");
 /** An older state may take a machine for prepared. k3s would then miss its mounts, and load modules that nothing unloads. */
 export async function requirePrepared(machine: Machine): Promise<void> {
   const ledger = await ledgerOf(machine);
-  // A ledger of the first release has neither.
-  if (systemGeneration.read(ledger) || !ledgerIdMemo.read(ledger)) return;
+  if (systemGeneration.read(ledger) || isOfFirstRelease(ledger)) return;
   throw new Failure(`${machine.name}: the machine is not prepared for k3s. Run \`pulumi up --refresh\`.`);
 }

@@ -21,7 +21,7 @@ journey("nodes that die, or may not go", { servers: 3, agents: 1, spare: 1 }, (l
     await lab.configure((config) => delete config.nodes.server1 && delete config.nodes.server2);
     const output = await failedUp(lab, "--continue-on-error");
     expect(output).toContain("server2: it holds the local volumes of the claims default/photos");
-    expect(output).toContain("server2: nothing is removed from it");
+    expect(output).toContain("Nothing is deleted in this run");
     for (const server of SERVERS) expect(await etcdMembers(lab, server)).toEqual(SERVERS);
   });
 

@@ -153,7 +153,7 @@ journey("containers on Proxmox", { servers: 1, agents: 2, spare: 2, k3s: "instan
     await pool((w) => ((w.count = 1), (w.proxmox.memory = 4096)));
     const { code, output } = await lab.pulumi("up", "--yes", "--skip-preview", "--continue-on-error", withPlugin());
     expect(code).not.toBe(0);
-    expect(output).toContain("No machine is deleted");
+    expect(output).toContain("Nothing is deleted in this run");
     expect(events).toEqual(["reboot agent1"]);
     expect((await nodes()).sort()).toEqual(["server1", "w-1", "w-2"]);
     await pool((w) => (w.proxmox.memory = 8192));

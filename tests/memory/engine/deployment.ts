@@ -75,6 +75,7 @@ export class Deployment {
   readonly #cancellation = Promise.withResolvers<void>();
   #cancelled = false;
   #isDestroying = false;
+  #hasProgramFailed = false;
 
   /** `state` is changed in place after each step, as a checkpoint is, until the run is killed. */
   constructor(
@@ -119,7 +120,11 @@ export class Deployment {
   async #runProgram(program: Program) {
     if (this.#cancelled) return;
     const watch = new StallWatch();
-    const stopListening = onRunError((error) => this.#refuse(undefined, error));
+    const stopListening = onRunError((error) => {
+      // The program goes on to its end, and only then does Pulumi hear of it.
+      this.#report(undefined, error);
+      this.#hasProgramFailed = true;
+    });
     const finished = runProgram(program, this.preview, {
       register: (goal) => watch.owing(this.#register(goal)),
       registerOutputs: (urn, outputs) => this.#saveOutputs(urn, outputs),
@@ -304,7 +309,7 @@ export class Deployment {
   }
 
   async #deleteUnregistered() {
-    if (this.#cancelled) return;
+    if (this.#cancelled || this.#hasProgramFailed) return;
     const condemned = this.#condemned();
     for (const group of deletionOrder(condemned)) {
       if (this.#cancelled) return;

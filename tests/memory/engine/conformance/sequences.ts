@@ -81,6 +81,20 @@ export const SEQUENCES: Record<string, Run[]> = {
     },
     { command: "destroy", fault: "delete b", continueOnError: true, fails: true, calls: "delete b(1)" },
   ],
+  "a program that fails by a rejection goes on to its end, and nothing is deleted": [
+    { toys: { ...pair(1, 1), c: { value: 1 } } },
+    {
+      toys: { ...pair(2, 1), a: { value: 2, throws: true } },
+      continueOnError: true,
+      fails: true,
+      calls: "check a(1>2), diff a, update a, check b(1>1 a2), diff b, update b",
+    },
+  ],
+  "a replacement that is half created takes the old one's place": [
+    { toys: onlyA(1) },
+    { targetReplace: ["Toy a"], fault: "half create a", fails: true, calls: "check a(>1), create a" },
+    { calls: `${SAME_A}, update a, delete a(1)` },
+  ],
   "a refresh comes first, and its failure ends the run": [
     { toys: onlyA(1) },
     { command: "refresh", calls: "read a, diff a" },

@@ -69,11 +69,13 @@ function promiseOf(made, path) {
 /**
  * Each toy has a `value`. It may take the result of an earlier one, named by `from`, or its word, named by `wordFrom`,
  * or only wait for one with `after`. One that `counts` has its check raise a stored number that its diff ignores.
+ * One that `throws` fails the program by a rejection that nothing handles.
  */
 export function program(toys) {
   const made = {};
   for (const [name, toy] of Object.entries(toys)) {
-    const { value, from, after, word, wordFrom, echoes, counts, readsInputs, deletedWith, ...options } = toy;
+    const { value, from, after, word, wordFrom, echoes, counts, readsInputs, deletedWith, throws, ...options } = toy;
+    if (throws) void Promise.reject(new pulumi.RunError(name));
     const inputs = {
       ...{ name, value, echoes, counts, readsInputs, result: undefined },
       input: made[from]?.result.apply(String),
