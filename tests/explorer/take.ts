@@ -70,6 +70,12 @@ export async function runVerb(model: Model, ground: Ground, verb: Verb, options:
   return run;
 }
 
+/** With the Roster gone from the state and only blank machines listed, nothing can tell of the cluster. */
+function isAnotherStack({ identity, listed, sight }: Model, resources: Label[]): boolean {
+  const isBlank = (name: NodeName) => !sight.machines[name].data && sight.machines[name].service === "absent";
+  return identity !== undefined && !resources.includes("Roster k3s") && listed.every(isBlank);
+}
+
 async function editAndRun(model: Model, ground: Ground, step: Extract<Step, { do: Verb }>): Promise<Outcome> {
   const { edits = [], flags = {}, fault } = step;
   const labels = [flags.target, flags.exclude, flags.replace, flags.targetReplace].flat().filter(Boolean);
@@ -79,6 +85,10 @@ async function editAndRun(model: Model, ground: Ground, step: Extract<Step, { do
   const { config, earlier } = model;
   if (edits === "revert") model.config = earlier ?? config;
   else model.edit(edits);
+  if (isAnotherStack(model, known)) {
+    model.config = config;
+    return { result: "skipped" };
+  }
   if (!isDeepStrictEqual(model.config, config)) model.earlier = config;
   const { ok, error, struck } = await runVerb(model, ground, step.do, { ...flags, fault });
   // Nobody goes on with a file that is refused as such.
