@@ -1,11 +1,14 @@
 // The releases on the way to a distant version. One resource takes all nodes through them, because the nodes' own
 // resources cannot wait for each other when Pulumi runs one at a time.
+import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
+import type { Refusal } from "../common/report";
 import { source } from "../host/artifacts/release";
 import { installInputs } from "../host/k3s/settings";
 import { takeUpgradeSteps } from "../procedures/cluster/upgrade-steps";
 import { peers } from "../procedures/peers";
 import { isRestoring } from "../procedures/restore-request";
+import { runOf } from "../procedures/run";
 import type { WithContext } from "../pulumi/context";
 import { defineProvider } from "../pulumi/provider";
 import { topics } from "../pulumi/revisions";
@@ -29,11 +32,19 @@ type Inputs = z.output<typeof inputs>;
 type Context = z.output<typeof context>;
 export type UpgradeStepsArgs = WithContext<Inputs, Context>;
 
+/** The steps reach every node, and only the Roster tells the preview so, and remembers them if the run fails. */
+function stepsWithoutRoster(before: Partial<Inputs>, after: Inputs): Refusal[] {
+  const isSame = isDeepStrictEqual([before.via, before.versions], [after.via, after.versions]);
+  if (isSame || runOf(after).revisions) return [];
+  const reason = "k3s:upgrade.via changes every node. Run `pulumi up` without --target or --exclude.";
+  return [{ property: "via", reason }];
+}
+
 export const upgradeStepsProvider = defineProvider<Inputs, object, Context>({
   inputs,
   context,
   follows: (news) => ({ cluster: (news as Inputs).cluster, topic: topics.any, type: "UpgradeSteps" }),
-  check: (_olds, _news, { peers }) => ({ refusals: peers?.refusals }),
+  check: (olds, news, { peers }) => ({ refusals: peers?.refusals ?? stepsWithoutRoster(olds, news as Inputs) }),
   async apply({ via }, { nodes, ...settings }) {
     if (!isRestoring(settings.peers.servers)) await takeUpgradeSteps(nodes, via, settings);
     return {};
