@@ -21,7 +21,7 @@ import type { Peers } from "../peers";
 import { awaitsGate } from "../rollout/gate";
 import type { Comparison, Installation } from "./installation";
 import { addressToLeave } from "./member-address";
-import { findRotatedToken } from "./token";
+import { findRotatedToken, tokenOverride } from "./token";
 
 export interface Observation extends Comparison {
   /** The newest release that may have run on its data. It counts for more than the one in Pulumi's state. */
@@ -49,12 +49,14 @@ export interface Observation extends Comparison {
 export async function observe(installation: Installation): Promise<Observation> {
   const { machine, inputs, claim, dataDir } = installation;
   const joined = await hasJoined(machine);
-  const [comparison, installed, answer, foreign, rotated] = await Promise.all([
+  const [comparison, installed, answer, foreign, rotated, override] = await Promise.all([
     installation.compare(),
     installedVersion(machine),
     joined ? askOwnNode(machine, claim.nodeName, dataDir) : undefined,
     findForeign(machine),
     joined && inputs.role === "server" ? findRotatedToken(machine, dataDir) : undefined,
+    // A rollback leaves an agent on the rotated token, whatever its config file says.
+    inputs.role === "agent" ? tokenOverride(machine) : undefined,
   ]);
   const lacksBinary = joined && !installed;
   const staged = sh`${stagedPath(installation.release.binary.sha256)}`;
@@ -73,7 +75,7 @@ export async function observe(installation: Installation): Promise<Observation> 
   const [newest] = candidates.filter((each) => each !== undefined).sort((a, b) => compareReleases(b, a));
 
   const otherRelease = reported && reported !== inputs.version ? [`the node runs ${reported}`] : [];
-  const otherToken = rotated ? ["the token has been rotated since k3s was started"] : [];
+  const otherToken = rotated || override ? ["the token has been rotated since k3s was started"] : [];
   const stale = [...comparison.stale, ...otherRelease, ...otherToken];
   const otherTokenIn = rotated?.password === passwordOf(inputs.token) ? undefined : rotated?.path;
 
