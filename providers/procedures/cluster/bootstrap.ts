@@ -10,6 +10,7 @@ import { hasJoined, installedVersion, k3sStateOf } from "../../host/k3s/state";
 import type { Machine } from "../../ssh/machine";
 import { connect } from "../../ssh/pool";
 import type { Target } from "../../ssh/target";
+import { withLockIfApiIsUp } from "../lock";
 import { versionRefusal } from "../node/decide";
 import { chooseFlannelInterface } from "../node/flannel-interface";
 import type { Installation } from "../node/installation";
@@ -17,7 +18,7 @@ import { stagedInstallation } from "../node/installation";
 import { initializeCluster, resumeMember } from "../node/join";
 import type { Peers } from "../peers";
 import { isRestoring, restoreRequest } from "../restore-request";
-import { START_AGAIN } from "../rollout/servers";
+import { readyServer, START_AGAIN } from "../rollout/servers";
 import { restore } from "./restore";
 
 export interface Founders {
@@ -108,10 +109,14 @@ async function resumeCluster(first: Installation, founders: Founders): Promise<v
   const withAdvice = (error: unknown): never => {
     throw error instanceof TimedOut ? new Failure(`${error.message}\n${advice}`) : error;
   };
-  await allReported([
-    initializeCluster(first, founders.peers).catch(withAdvice),
-    ...others.map((other) => resumeMember(other, first, founders.peers)),
-  ]);
+  const { peers } = founders;
+  const startAll = (): Promise<void[]> =>
+    allReported([
+      initializeCluster(first, peers).catch(withAdvice),
+      ...others.map((other) => resumeMember(other, first, peers)),
+    ]);
+  // After a first start that failed, k3s may have come up by itself.
+  await withLockIfApiIsUp(peers, () => readyServer(peers), startAll);
 }
 
 /** Initializes the cluster on one server: empty, or from the snapshot that is being restored. */
