@@ -64,7 +64,7 @@ async function refuseAgentsWithoutServers({ agents = [] }: Context, cluster?: st
     if (!claim || claim.cluster === cluster) return;
     throw new Failure(
       `${node.name}: this machine is the node ${claim.name} of a cluster that was found on no listed server. ` +
-        "To take it back, list that cluster's servers in k3s:nodes. Otherwise take this node off the list.",
+        "To take it back, list that cluster's servers in k3s:nodes, not paused. Otherwise take this node off the list.",
     );
   };
   await allReported(agents.map(refuse));

@@ -74,7 +74,7 @@ function memberMoves(before: Partial<RosterInputs>, after: RosterInputs): Refusa
     if (was.role !== "server" || now?.ssh.host !== was.ssh.host || !isKnown([now.address, now.interface])) return [];
     if (placeOf(now) === placeOf(was)) return [];
     const reason = hasOthers
-      ? `${name} cannot change its address or interface while etcd has other members: remove it from k3s:nodes, run \`pulumi up\`, and add it again.`
+      ? `${name} cannot change its address or interface while etcd has other members: put the edit back, or remove it from k3s:nodes, run \`pulumi up\`, and add it again.`
       : `${name} can move only while it is the only server: run \`pulumi up\` with its new address first, and add the other servers afterwards.`;
     return [{ property: "address", reason }];
   });

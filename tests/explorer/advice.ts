@@ -74,6 +74,13 @@ function putBack(user: User, key: string, value: string): boolean {
   return any(FIXED.filter((each) => each.key.startsWith(section)).map((each) => change(user, each.key, null)));
 }
 
+/** To none, or else to what was deployed. */
+function putInterfacesBack(user: User): boolean {
+  const keys = user.model.listed.map((name) => `nodes.${name}.interface`);
+  const setAll = (valueOf: (key: string) => unknown) => any(keys.map((key) => change(user, key, valueOf(key))));
+  return setAll(() => null) || setAll((key) => valueAt(user.model.deployed, key) ?? null);
+}
+
 function setRefresh(user: User, refresh: boolean): boolean {
   const before = user.refresh;
   user.refresh = refresh;
@@ -205,6 +212,7 @@ function toldToStartOver(): never {
 const ADVICE: [RegExp, Response][] = [
   [/The configuration has/, abandonEdits],
   [/a healthy cluster after .*not Ready: (.*)/, pauseForNow],
+  [/To let it join anew, run `k3s kubectl delete node (\w+)`/, deleteNode],
   [/k3s:upgrade.gate to pass/, (user) => change(user, "upgrade.gate", null)],
   [/k3s:(\S+) is fixed when the cluster is created. Put it back to ([^\s,]+)/, putBack],
   [/k3s:(\S+).* is \S+, but the live value is (\S+)/, putBack],
@@ -217,10 +225,7 @@ const ADVICE: [RegExp, Response][] = [
         valueAt(user.model.config, `nodes.${name}.role`) === "agent" ? "server" : "agent",
       ),
   ],
-  [
-    /cannot change its address or interface|can move only while it is the only server/,
-    (user) => any(user.model.listed.map((name) => change(user, `nodes.${name}.interface`, null))),
-  ],
+  [/cannot change its address or interface|can move only while it is the only server/, putInterfacesBack],
   [/Upgrade to (v1\.\d+) first.*set that agent's own version/, catchAgentsUp],
   [/to (v\S+) skips a minor release.*via: \[(.*?)\]/, listSteps],
   [/Set k3s:version to that release, (v1\.\d+)/, (user, minor) => setVersion(user, latestOf(minor))],
@@ -261,6 +266,7 @@ const ADVICE: [RegExp, Response][] = [
   [/s: (\w+) is down\n.*remove a dead one with k3s:removal.lost/, removeAsLost],
   [/put ([\w, ]+) back in k3s:nodes for one run, and set k3s:adopt/, adoptThrough],
   [/list that cluster's servers in k3s:nodes/, postponeRemovals],
+  [/list that cluster's servers in k3s:nodes, not paused/, (user) => unpause(user, user.model.listed.join(", "))],
   [/as after removal.keepData, waive this check/, (user) => change(user, "preflight.waive", ["leftovers"])],
   [/(set|Keep) k3s:adopt/, (user) => change(user, "adopt", true)],
   [/remove the `protect` flag from the resource/, liftProtection],

@@ -13,6 +13,7 @@ import { conditionOf, isReady } from "../../kubernetes/objects";
 import type { Voter } from "../../kubernetes/quorum";
 import { hasQuorum } from "../../kubernetes/quorum";
 import type { Machine } from "../../ssh/machine";
+import type { Target } from "../../ssh/target";
 import type { Peers } from "../peers";
 import { runOf } from "../run";
 import { findApi, reachServer, readyServer } from "./servers";
@@ -166,6 +167,21 @@ export function maintenanceRefusal(name: string, held: string): string {
   );
 }
 
+/** A server that was wiped stays a member until it joins again, and its turn for that may come after the one that waits. */
+async function adviceOnWiped(down: MemberHealth[], { servers, dataDir }: Peers): Promise<string[]> {
+  const advise = async (server: Target): Promise<string[]> => {
+    const api = await reachServer(server);
+    if (!api || (await k3sStateOf(api.machine, "server", dataDir)).data) return [];
+    const command = `k3s kubectl delete node ${api.claim.nodeName}`;
+    return [
+      `${server.name} has lost its data, and is still a member. To let it join anew, run \`${command}\` on a server.`,
+    ];
+  };
+  return (
+    await Promise.all(servers.filter(({ name }) => down.some((member) => member.name === name)).map(advise))
+  ).flat();
+}
+
 /** Waits until every other member is up. With a paused server down, it is enough that quorum holds without `self`. */
 export async function awaitOtherServers(peers: Peers, self: Machine): Promise<void> {
   const held = peers.servers.find(({ name }) => peers.maintenance?.[name]);
@@ -173,10 +189,12 @@ export async function awaitOtherServers(peers: Peers, self: Machine): Promise<vo
   if (!peers.etcd) return;
   const { nodeName } = await claimOf(self);
   const paused = peers.servers.filter((server) => server.paused).length;
-  const explain = (): string =>
+  let down: MemberHealth[] = [];
+  const advice =
     "This node was not changed. Run `pulumi up --refresh` to start stopped servers, or remove a dead one with k3s:removal.lost. " +
     "A member of etcd that is not in k3s:nodes counts as down: list it again. " +
     "If you are changing a mount, put that edit back until they run.";
+  const explain = async (): Promise<string> => [advice, ...(await adviceOnWiped(down, peers))].join("\n");
   await waitUntil(
     { node: self.name, what: "the other servers to be healthy", seconds: peers.startTimeout, explain },
     async () => {
@@ -184,7 +202,7 @@ export async function awaitOtherServers(peers: Peers, self: Machine): Promise<vo
       const api = await findApi(peers);
       if (!(await runsEtcd(api, peers))) return undefined;
       const members = await memberHealth(api, peers);
-      const down = members.filter((member) => !member.healthy && member.nodeName !== nodeName);
+      down = members.filter((member) => !member.healthy && member.nodeName !== nodeName);
       if (down.length === 0) return undefined;
       const names = down.map((member) => member.name ?? member.nodeName).join(", ");
       if (down.length > paused || down.some((member) => !member.paused)) return `${names} is down`;
