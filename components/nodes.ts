@@ -50,6 +50,7 @@ function createUpgradeSteps(core: ClusterCore, preps: NodePrep[], founding: pulu
     __source: cluster.artifacts,
     __adopt: cluster.adopt,
     __waive: waive,
+    __outlook: core.outlook,
   };
   const opts = { parent, dependsOn: onceDone([founding]) };
   return [new K3sResource<UpgradeStepsArgs>("UpgradeSteps", name, inputs, opts)];

@@ -25,8 +25,8 @@ export interface Change {
 
 export type Effect = { node: string } & (
   | { type: "restart"; changes: Change[]; snapshots: number }
-  /** Only the node can tell whether it must restart. */
-  | { type: "may restart"; changes: Change[] }
+  /** Only the node can tell whether it must restart. One that `isFallback` is left out beside another restart. */
+  | { type: "may restart"; changes: Change[]; isFallback?: true }
   | { type: "live"; changes: Change[] }
   /** The machine goes down, or may. */
   | { type: "outage"; text: string; why: string; isCertain: boolean }
@@ -61,6 +61,11 @@ function k3sClause(effects: Effect[], { drains }: Outlook, isBrief: boolean): st
   return [effects.some(({ type }) => type === "outage") ? why : `${why}; no restart`];
 }
 
+function withoutNeedlessFallback(effects: Effect[]): Effect[] {
+  const others = effects.filter((effect) => !("isFallback" in effect));
+  return others.some(({ type }) => type === "restart" || type === "may restart") ? others : effects;
+}
+
 function fateOf(effects: Effect[], outlook: Outlook, isBrief: boolean): string {
   const whole = effects.find((effect) => effect.type === "install" || effect.type === "remove");
   if (whole && "text" in whole) return whole.text;
@@ -76,7 +81,7 @@ function fateOf(effects: Effect[], outlook: Outlook, isBrief: boolean): string {
 function nodeLines(effects: Effect[], outlook: Outlook, isBrief: boolean): string[] {
   const isServer = (node: string): boolean => outlook.servers.includes(node);
   const fates = [...Map.groupBy(effects, ({ node }) => node)]
-    .map(([node, own]) => ({ node, fate: fateOf(own, outlook, isBrief) }))
+    .map(([node, own]) => ({ node, fate: fateOf(withoutNeedlessFallback(own), outlook, isBrief) }))
     .filter(({ fate }) => fate !== "")
     .sort(
       (a, b) =>

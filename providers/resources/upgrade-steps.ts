@@ -10,6 +10,7 @@ import { peers } from "../procedures/peers";
 import { isRestoring } from "../procedures/restore-request";
 import { runOf } from "../procedures/run";
 import type { WithContext } from "../pulumi/context";
+import type { WithOutlook } from "../pulumi/preview";
 import { defineProvider } from "../pulumi/provider";
 import { topics } from "../pulumi/revisions";
 
@@ -30,7 +31,7 @@ const context = z.object({
 
 type Inputs = z.output<typeof inputs>;
 type Context = z.output<typeof context>;
-export type UpgradeStepsArgs = WithContext<Inputs, Context>;
+export type UpgradeStepsArgs = WithContext<Inputs, Context> & WithOutlook;
 
 /** The steps reach every node, and only the Roster tells the preview so, and remembers them if the run fails. */
 function stepsWithoutRoster(before: Partial<Inputs>, after: Inputs): Refusal[] {
@@ -45,6 +46,14 @@ export const upgradeStepsProvider = defineProvider<Inputs, object, Context>({
   context,
   follows: (news) => ({ cluster: (news as Inputs).cluster, topic: topics.any, type: "UpgradeSteps" }),
   check: (olds, news, { peers }) => ({ refusals: peers?.refusals ?? stepsWithoutRoster(olds, news as Inputs) }),
+  // For a run that goes on after a failed one, and leaves a node's own resource out.
+  effects(state, news) {
+    const before = state.unfinished ? {} : ((state as Partial<Inputs>).versions ?? {});
+    const changes = [{ topic: "upgrade.via", text: "it may have steps of upgrade.via to take" }];
+    return Object.entries((news as Inputs).versions)
+      .filter(([node, version]) => before[node] !== version)
+      .map(([node]) => ({ node, type: "may restart", changes, isFallback: true }));
+  },
   async apply({ via }, { nodes, ...settings }) {
     if (!isRestoring(settings.peers.servers)) await takeUpgradeSteps(nodes, via, settings);
     return {};
