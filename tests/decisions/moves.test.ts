@@ -104,7 +104,10 @@ test("with other servers, before or after the edit, a new address is refused in 
   stack.set("nodes.cp2", entry("cp2")).set("nodes.cp3", entry("cp3"));
   await fails(stack.set("nodes.cp1.address", NEW).preview(), "add the other servers afterwards");
   await succeeds(stack.set("nodes.cp1.address", OLD).up());
-  await fails(stack.set("nodes.cp1.address", NEW).preview(), /other members: put the edit back, or remove it.*add it again/);
+  await fails(
+    stack.set("nodes.cp1.address", NEW).preview(),
+    /other members: put the edit back, or remove it.*add it again/,
+  );
   await fails(stack.set("nodes.cp1.address", undefined).set("nodes.cp1.interface", "eth1").preview(), "other members");
 });
 
