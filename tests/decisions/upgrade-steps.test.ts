@@ -27,6 +27,20 @@ test("every node finishes a step before any begins the next, with a snapshot for
   expect(contacted()).toEqual([]);
 });
 
+test("servers take a step in listed order, even when the first is the slowest to answer", async () => {
+  const { world, stack, launches } = await distant("cp1 cp2 cp3");
+  world.delayLinks(1, { cp1: 200, cp2: 50 });
+  await succeeds(stack.up());
+  expect(launches.slice(0, 3)).toEqual([`cp1 ${STEP}`, `cp2 ${STEP}`, `cp3 ${STEP}`]);
+});
+
+test("a stopped server takes a step first, wherever it is listed", async () => {
+  const { stack, machine, launches } = await distant("cp1 cp2 cp3");
+  machine("cp3").stopK3s();
+  await succeeds(stack.up());
+  expect(launches.slice(0, 3)).toEqual([`cp3 ${STEP}`, `cp1 ${STEP}`, `cp2 ${STEP}`]);
+});
+
 test("without via, preview shows the line to add, and that line works", async () => {
   const { stack, releases } = await distant("cp1", { version: "v1.31.5+k3s1" });
   const { error } = await fails(stack.set("upgrade.via", undefined).preview(), "skips a minor");

@@ -32,6 +32,8 @@ export class Link {
   killed = false;
   /** In milliseconds. Without any, every answer comes at once, and there are no round trips to count. */
   latency = 0;
+  /** By node, in place of `latency`. */
+  slowerTo: Record<string, number> = {};
   readonly roundTrips: RoundTrip[] = [];
 
   constructor(
@@ -50,7 +52,7 @@ export class Link {
 
   travel(trip: RoundTrip): Promise<void> {
     this.roundTrips.push(trip);
-    return wait(this.latency);
+    return wait(this.slowerTo[trip.node] ?? this.latency);
   }
 
   kill(): void {

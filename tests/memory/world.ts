@@ -95,8 +95,9 @@ export class World {
   }
 
   /** Gives the links a round-trip time, from which on `roundTrips` are recorded. */
-  delayLinks(milliseconds: number): void {
+  delayLinks(milliseconds: number, slowerTo: Record<string, number> = {}): void {
     this.#link.latency = milliseconds;
+    this.#link.slowerTo = slowerTo;
   }
 
   get roundTrips(): RoundTrip[] {

@@ -95,6 +95,16 @@ async function restartBystanders(routes: Route[], version: string, peers: Peers)
     if (inputs.role === "server" && from && !steps.includes(version)) await restartIfTokenRotated(machine, peers);
 }
 
+/** All are checked at once, so that one's refusal stops the rest. They restart in listed order, not as fast as they answer. */
+async function upgradeServers(servers: Route[], version: string, settings: StepSettings): Promise<void> {
+  const upgrades: Promise<unknown>[] = [];
+  for (const { machine, inputs } of servers) {
+    const restartAfter = Promise.allSettled(upgrades);
+    upgrades.push(installK3s(machine, { ...inputs, version }, { ...settings, restartAfter }));
+  }
+  await allReported(upgrades);
+}
+
 /** Each step is a whole upgrade: staged everywhere, then a snapshot, the servers and the agents. */
 export async function takeUpgradeSteps(nodes: InstallInputs[], via: string[], settings: StepSettings): Promise<void> {
   const { peers, source } = settings;
@@ -107,10 +117,10 @@ export async function takeUpgradeSteps(nodes: InstallInputs[], via: string[], se
     progress("cluster", `upgrading to ${version}, from k3s:upgrade.via`);
     await allReported(due.map((route) => stage(route, version, source)));
     await restartBystanders(routes, version, peers);
-    for (const role of ["server", "agent"]) {
-      const ofRole = due.filter(({ inputs }) => inputs.role === role);
-      await allReported(ofRole.map(({ machine, inputs }) => installK3s(machine, { ...inputs, version }, settings)));
-    }
+    const servers = due.filter(({ inputs }) => inputs.role === "server");
+    const agents = due.filter(({ inputs }) => inputs.role === "agent");
+    await upgradeServers(servers, version, settings);
+    await allReported(agents.map(({ machine, inputs }) => installK3s(machine, { ...inputs, version }, settings)));
     runOf(peers).upgradeSnapshot = undefined;
   }
   // Each restart has cleared what was staged.

@@ -84,13 +84,15 @@ interface InstallContext {
   waive: string[];
   /** The paths of `prep.files`, which an adoption leaves in place. */
   prepFiles?: string[];
+  /** A running k3s asks for its turn to restart only after this. One that is down never waits. */
+  restartAfter?: Promise<unknown>;
 }
 
 /** 3. Makes k3s what the stack file says, at the first `up` and at every later change: observe, decide, act. */
 export async function installK3s(
   machine: Machine,
   inputs: InstallInputs,
-  { peers, source, adopt, waive, prepFiles = [] }: InstallContext,
+  { peers, source, adopt, waive, prepFiles = [], restartAfter }: InstallContext,
   previous?: InstallState,
 ): Promise<InstallResults> {
   await requireMounts(machine);
@@ -133,7 +135,10 @@ export async function installK3s(
   if (action.type === "join") await joinCluster(installation, peers, { rejoining, waive });
   if (action.type === "move") await moveServer(change, action.from);
   if (action.type === "start") await recover(change);
-  if (action.type === "restart") await rollingRestart(change);
+  if (action.type === "restart") {
+    await restartAfter;
+    await rollingRestart(change);
+  }
   if (action.type === "finish") {
     await installation.write({ restarting: false });
     await finishDisruption(peers, observed.node);
