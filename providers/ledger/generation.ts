@@ -2,5 +2,5 @@ import * as z from "zod";
 import type { Memo } from "./memo";
 import { memo } from "./memo";
 
-/** Which copy of a resource owns its entries. It is named after the first part of the ledger that the resource owns. */
-export const generationMemo = (part: string): Memo<string> => memo(`generation/${part}`, z.string());
+/** Which copy of a resource owns these parts of the ledger. It is named after the first, so that one must stay first. */
+export const generationMemo = (parts: string[]): Memo<string> => memo(`generation/${parts[0]}`, z.string());

@@ -39,9 +39,11 @@ export interface NodeDefinition<Inputs, Results, Context> extends Pick<
   stage?: "k3s";
   /** Set when a failed update changes nothing, so that its inputs, such as a mistyped host, are not remembered. */
   isAtomic?: true;
+  /** Set when the ledger must name the resource even where it owns nothing, because its delete or a check goes by that. */
+  isAlwaysRecorded?: true;
   apply(machine: Machine, inputs: Inputs, context: Context, previous?: Inputs & Results): Promise<Results>;
   inspect(machine: Machine, state: Inputs & Results): Promise<string[]>;
-  /** For a delete that does more than undo what the resource owns. */
+  /** For a delete that does not simply undo what the resource owns. */
   remove?(machine: Machine, state: Inputs & Results): Promise<void>;
   /** The machine with the host key to expect, when that is not simply `inputs.node`. */
   locate?(inputs: Inputs, context: Partial<Context>, previous?: Inputs & Results): Target;
@@ -88,7 +90,7 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
     on.locate?.(inputs, context, previous) ?? inputs.node;
   const results = z.intersection(on.results ?? z.object({}), generated) as z.ZodType<Results & Generated>;
   const [part = ""] = on.owns;
-  const owningCopy = generationMemo(part);
+  const owningCopy = generationMemo(on.owns);
 
   /**
    * Ownership is taken last, so that the old copy stays the owner if the new one is never saved. Where nothing is owned
@@ -112,7 +114,7 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
     // The work may have rebooted the machine.
     const now = await connect(node);
     // Where no copy's delete would do anything, it does not matter which is the owner.
-    if (on.remove || hasEntries(await ledgerOf(now))) await reconcileAll(now, [ownership]);
+    if (on.isAlwaysRecorded || hasEntries(await ledgerOf(now))) await reconcileAll(now, [ownership]);
     return { ...result, generation };
   };
 
@@ -126,8 +128,8 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
   const staleOwnership = async (machine: Machine, state: Inputs & Generated): Promise<string | undefined> => {
     if (await isSuperseded(machine, state)) return "the machine was last changed by another copy of this resource";
     const ledger = await ledgerOf(machine);
-    const isAlwaysRecorded = on.remove && !isOfFirstRelease(ledger);
-    return isAlwaysRecorded && !owningCopy.read(ledger) ? "the machine has no record of this resource" : undefined;
+    const isMissing = on.isAlwaysRecorded && !isOfFirstRelease(ledger) && !owningCopy.read(ledger);
+    return isMissing ? "the machine has no record of this resource" : undefined;
   };
 
   const provider = defineProvider<Inputs, Results & Generated, Context>({

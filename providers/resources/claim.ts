@@ -26,6 +26,7 @@ export const claimProvider = nodeProvider<Inputs, ClaimResults, Context>({
   context,
   owns: ["claim"],
   isAtomic: true,
+  isAlwaysRecorded: true,
 
   locate: ({ node }, { firstSeenKey }, previous) =>
     withHostKey(node, expectedHostKey(node, previous?.node, previous?.hostKey) ?? firstSeenKey),

@@ -86,6 +86,7 @@ export const installProvider = nodeProvider<InstallInputs, InstallResults, Conte
   context,
   owns: ["k3s"],
   stage: "k3s",
+  isAlwaysRecorded: true,
   check: (olds, news, known) => ({
     refusals: [...refusals(olds, news, known), ...maintenanceRefusals(olds, news, known)],
   }),

@@ -1,10 +1,10 @@
 // The operating system, readied for k3s: packages, modules, the firewall, and the user's mounts, files and services.
 import * as z from "zod";
 import { inspectSubjects } from "../host/changes";
-import { MOUNTS, mountSubjects } from "../host/prep/mounts";
+import { mountSubjects } from "../host/prep/mounts";
 import type { SystemInputs } from "../host/prep/settings";
 import { systemInputs } from "../host/prep/settings";
-import { SYSTEM_SUBJECTS } from "../host/prep/system";
+import { SYSTEM_PARTS, SYSTEM_SUBJECTS } from "../host/prep/system";
 import { requireFilesInReach } from "../host/prep/system/files";
 import { prepareSystem, unprepare } from "../procedures/node/life";
 import { peers } from "../procedures/peers";
@@ -23,12 +23,11 @@ const context = z.object({
 type Context = z.output<typeof context>;
 export type SystemArgs = WithContext<SystemInputs, Context> & WithOutlook;
 
-const owns = [...SYSTEM_SUBJECTS.map(({ name }) => name), MOUNTS];
-
 export const systemProvider = nodeProvider<SystemInputs, object, Context>({
   inputs: systemInputs,
   context,
-  owns,
+  owns: SYSTEM_PARTS,
+  isAlwaysRecorded: true,
   inspect: async (machine, state) =>
     inspectSubjects(machine, state, [...SYSTEM_SUBJECTS, ...(await mountSubjects(machine, state))]),
   effects: (state, news) => systemEffects(state, news as SystemInputs, doubtsIn(state)),
@@ -36,6 +35,6 @@ export const systemProvider = nodeProvider<SystemInputs, object, Context>({
     prepareSystem(machine, { ...inputs, contents }, peers).then(() => ({})),
   async remove(machine, { node }) {
     await requireFilesInReach(machine);
-    await unprepare(machine, node, owns);
+    await unprepare(machine, node, SYSTEM_PARTS);
   },
 });

@@ -243,3 +243,11 @@ test("a node that was paused from the start, and whose first install failed, get
   await succeeds(stack.set("nodes.w1", undefined).up());
   expect(changed()).not.toContain("w1");
 });
+
+test("generations keep the names that deployed ledgers have for them", async () => {
+  const { machine } = await running("cp1");
+  const names = machine("cp1")
+    .read("/var/lib/k3s-pulumi/ledger.json")
+    .match(/generation\/[\w-]+/g);
+  expect(names).toEqual(expect.arrayContaining(["generation/claim", "generation/repository-files", "generation/k3s"]));
+});

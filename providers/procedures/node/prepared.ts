@@ -1,11 +1,11 @@
 import { Failure } from "../../common/report";
 import { isOfFirstRelease } from "../../host/claim/claim";
-import { SYSTEM_SUBJECTS } from "../../host/prep/system";
+import { SYSTEM_PARTS } from "../../host/prep/system";
 import { generationMemo } from "../../ledger/generation";
 import { ledgerOf } from "../../ledger/ledger";
 import type { Machine } from "../../ssh/machine";
 
-const systemGeneration = generationMemo(SYSTEM_SUBJECTS[0]?.name ?? "");
+const systemGeneration = generationMemo(SYSTEM_PARTS);
 
 /** An older state may take a machine for prepared. k3s would then miss its mounts, and load modules that nothing unloads. */
 export async function requirePrepared(machine: Machine): Promise<void> {

@@ -4,6 +4,7 @@ import type { Subject } from "../../../ledger/subject";
 import { sh } from "../../../ssh/shell";
 import { hostFlags } from "../../k3s/host-flags";
 import { firewall } from "../firewall";
+import { MOUNTS } from "../mounts";
 import { packages } from "../packages";
 import type { SystemInputs, WantedSystem } from "../settings";
 import { surveyOf } from "../survey";
@@ -48,3 +49,6 @@ export const AFTER_MOUNTS: Subject<WantedSystem>[] = [
 ];
 
 export const SYSTEM_SUBJECTS = [...BEFORE_MOUNTS, ...AFTER_MOUNTS];
+
+/** The parts of a node's ledger that hold all of it. */
+export const SYSTEM_PARTS = [...SYSTEM_SUBJECTS.map(({ name }) => name), MOUNTS];
