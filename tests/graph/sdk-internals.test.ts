@@ -7,11 +7,13 @@ import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { K3sResource } from "../../providers/pulumi/resource";
 import {
   absentIfUnknown,
+  hasSucceeded,
   isConfigSecret,
+  onFailedResource,
   providerStub,
   unfinishedStep,
   UNKNOWN,
@@ -57,6 +59,24 @@ test("the call stack that the SDK saves with a resource can be left out", () => 
   const { getStackTrace } = fromSdk("../../runtime/stackTrace");
   expect(getStackTrace(0).length).toBeGreaterThan(0);
   expect(withoutCallStacks(() => getStackTrace(0))).toEqual([]);
+});
+
+test("the SDK asks the engine's answer whether a resource has failed, and that can be overheard", async () => {
+  const { RegisterResourceResponse, Result } = fromSdk("../../proto/resource_pb");
+  await pulumi.runtime.setMocks({ newResource: () => ({ id: "id", state: {} }), call: () => ({}) });
+  const monitor = pulumi.runtime.getMonitor();
+  const handle = vi.fn();
+  onFailedResource(handle);
+  const register = async (result) => {
+    monitor.registerResource = (_request, answer) =>
+      answer(null, new RegisterResourceResponse().setUrn("urn").setResult(result));
+    await hasSucceeded(new K3sResource("Probe", "probe", {}, {}, ["answer"]));
+  };
+
+  await register(Result.SUCCESS);
+  expect(handle).not.toHaveBeenCalled();
+  await register(Result.FAIL);
+  expect(handle).toHaveBeenCalled();
 });
 
 describe("the dynamic provider's host", () => {
