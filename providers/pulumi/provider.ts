@@ -134,6 +134,19 @@ export function defineProvider<Inputs, Results = object, Context = object>(
     unfinished: true,
   });
 
+  /** A create, or with `olds` an update. */
+  const step = async (id: string, news: Bag, olds?: Bag): Promise<Bag> => {
+    try {
+      return asJson(await apply(news, olds));
+    } catch (error) {
+      // Where the Roster has numbered the edit, that is enough to remember a create.
+      const needsState = olds !== undefined || news[REVISION_KEY] === UNNUMBERED;
+      if (!(error instanceof Unfinished && needsState)) throw presentable(error);
+      const before = olds ?? news;
+      throw unfinishedStep(presentable(error), id, asJson(unfinishedState(before, news)), before);
+    }
+  };
+
   return {
     check: guarded(async (olds, news) => {
       contexts.keep(news);
@@ -156,23 +169,8 @@ export function defineProvider<Inputs, Results = object, Context = object>(
       tellEffects(changes ? state : undefined, news);
       return Promise.resolve({ changes });
     },
-    async create(news) {
-      try {
-        return { id: ID, outs: asJson(await apply(news)) };
-      } catch (error) {
-        // Where the Roster has numbered the edit, that is enough to remember it.
-        if (!(error instanceof Unfinished) || news[REVISION_KEY] !== UNNUMBERED) throw presentable(error);
-        throw unfinishedStep(presentable(error), ID, asJson(unfinishedState(news, news)), news);
-      }
-    },
-    async update(id, olds, news) {
-      try {
-        return { outs: asJson(await apply(news, olds)) };
-      } catch (error) {
-        if (!(error instanceof Unfinished)) throw presentable(error);
-        throw unfinishedStep(presentable(error), id, asJson(unfinishedState(olds, news)), olds);
-      }
-    },
+    create: async (news) => ({ id: ID, outs: await step(ID, news) }),
+    update: async (id, olds, news) => ({ outs: await step(id, news, olds) }),
     // Drift is stored as an input that the program never sets, so the next preview shows it going away.
     read: guarded(async (id, { drift: earlier, ...state } = {}) => {
       const found = (await definition.inspect?.(stateIn(state))) ?? [];

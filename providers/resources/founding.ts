@@ -5,8 +5,9 @@ import { installInputs } from "../host/k3s/settings";
 import { addonModes, judgeAddons } from "../procedures/adoption/addons";
 import { bootstrap } from "../procedures/cluster/bootstrap";
 import { fixed, fixedRefusals } from "../procedures/cluster/fixed";
-import { rotateToken } from "../procedures/cluster/rotation";
+import { hasOtherToken, rotateToken } from "../procedures/cluster/rotation";
 import { peers } from "../procedures/peers";
+import { TOKEN_CHANGE } from "../procedures/preview/k3s-changes";
 import { isRestoring } from "../procedures/restore-request";
 import type { WithContext } from "../pulumi/context";
 import type { WithOutlook } from "../pulumi/preview";
@@ -68,18 +69,18 @@ export const foundingProvider = defineProvider<Inputs, z.output<typeof results>,
   // After a revert, the servers' own resources see no change.
   effects(state, news, _context, { servers, paused }) {
     const isRotating = state.unfinished || (state.token && isKnown(news.token) && state.token !== news.token);
-    const changes = [{ topic: "token changed", text: "token changed" }];
     const restarted = isRotating ? servers.filter((name) => !paused.includes(name)) : [];
-    return restarted.map((node) => ({ node, type: "may restart", changes }));
+    return restarted.map((node) => ({ node, type: "may restart", changes: [TOKEN_CHANGE] }));
   },
 
   async apply({ token }, founders, previous) {
     const { servers, peers } = founders;
-    const mustRotate =
-      !previous || isRestoring(peers.servers)
-        ? (await bootstrap(founders)).hasOtherToken
-        : token !== previous.token || previous.unfinished;
-    if (mustRotate) await rotateToken(peers, token, servers).catch((error) => Promise.reject(new Unfinished(error)));
+    const rotate = (): Promise<void> =>
+      rotateToken(peers, token, servers).catch((error) => Promise.reject(new Unfinished(error)));
+    if (!previous || isRestoring(peers.servers)) {
+      const holder = await bootstrap(founders);
+      if (holder && (await hasOtherToken(holder, token, peers))) await rotate();
+    } else if (token !== previous.token || previous.unfinished) await rotate();
     return {};
   },
 });

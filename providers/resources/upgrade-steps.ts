@@ -33,7 +33,7 @@ type Inputs = z.output<typeof inputs>;
 type Context = z.output<typeof context>;
 export type UpgradeStepsArgs = WithContext<Inputs, Context> & WithOutlook;
 
-/** The steps reach every node, and only the Roster tells the preview so, and remembers them if the run fails. */
+/** The steps reach every node, and only the Roster remembers them if the run fails. */
 function stepsWithoutRoster(before: Partial<Inputs>, after: Inputs): Refusal[] {
   const isSame = isDeepStrictEqual([before.via, before.versions], [after.via, after.versions]);
   if (isSame || runOf(after).revisions) return [];

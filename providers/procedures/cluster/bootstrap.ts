@@ -1,10 +1,8 @@
 // Initializing a cluster.
-import { passwordOf } from "../../../config/k3s-conventions";
 import { allReported, Failure } from "../../common/report";
 import { TimedOut } from "../../common/wait";
 import { findForeign } from "../../host/adoption/foreign";
 import type { Source } from "../../host/artifacts/release";
-import { storedToken } from "../../host/k3s/datastore";
 import type { InstallInputs } from "../../host/k3s/settings";
 import { hasJoined, installedVersion, k3sStateOf } from "../../host/k3s/state";
 import type { Machine } from "../../ssh/machine";
@@ -67,18 +65,6 @@ async function refuseBesideAgents({ agents }: Founders): Promise<void> {
   );
 }
 
-interface Found {
-  /** The cluster was there already, as after `--replace`, and the same run brings a new token. */
-  hasOtherToken: boolean;
-}
-
-const AS_WANTED: Found = { hasOtherToken: false };
-
-async function foundOn(holder: Target, token: string, { dataDir }: Peers): Promise<Found> {
-  const stored = await storedToken(await connect(holder), dataDir);
-  return { hasOtherToken: stored !== undefined && stored !== passwordOf(token) };
-}
-
 /** A k3s whose first start failed may have come up by itself since, and the version may have been edited. */
 async function requireUpgradePath(machine: Machine, wanted: InstallInputs): Promise<void> {
   const reason = versionRefusal(wanted, { version: await installedVersion(machine) }, { waive: [] });
@@ -119,8 +105,11 @@ async function resumeCluster(first: Installation, founders: Founders): Promise<v
   await withLockIfApiIsUp(peers, () => readyServer(peers), startAll);
 }
 
-/** Initializes the cluster on one server: empty, or from the snapshot that is being restored. */
-export async function bootstrap(founders: Founders): Promise<Found> {
+/**
+ * Initializes the cluster on one server: empty, or from the snapshot that is being restored. If this stack's cluster is
+ * there already, as after `--replace`, it gives a server that holds it.
+ */
+export async function bootstrap(founders: Founders): Promise<Target | undefined> {
   const { servers, peers, source } = founders;
   const request = isRestoring(peers.servers) ? restoreRequest() : undefined;
   // A server that holds data was the first in a run that did not finish, and carries on.
@@ -129,12 +118,12 @@ export async function bootstrap(founders: Founders): Promise<Found> {
   const machine = await connect(first.node);
   if (await findForeign(machine)) {
     if (request) throw new Failure(`${machine.name}: adopt this k3s with \`pulumi up\` before restoring onto it.`);
-    return AS_WANTED;
+    return undefined;
   }
   const isEmbedded = first.datastore !== "external";
   if (isEmbedded && !holder && !request) {
     const otherHolder = await findOtherHolder(founders);
-    if (otherHolder) return foundOn(otherHolder, first.token, peers);
+    if (otherHolder) return otherHolder;
     await refuseBesideAgents(founders);
   }
 
@@ -142,8 +131,8 @@ export async function bootstrap(founders: Founders): Promise<Found> {
   const installation = await stagedInstallation(machine, first, source);
   const targets = servers.map(({ node }) => node);
   if (request) await restore(installation, targets, peers, request);
-  else if (await hasJoined(machine)) return foundOn(first.node, first.token, peers);
+  else if (await hasJoined(machine)) return first.node;
   else if (holder) await resumeCluster(installation, founders);
   else await initializeCluster(installation, peers);
-  return AS_WANTED;
+  return undefined;
 }

@@ -10,6 +10,7 @@ import { hasJoined, installOwner, k3sStateOf } from "../../host/k3s/state";
 import { ledgerOf } from "../../ledger/ledger";
 import { memo } from "../../ledger/memo";
 import type { Machine } from "../../ssh/machine";
+import { connect } from "../../ssh/pool";
 import { sh } from "../../ssh/shell";
 import type { Target } from "../../ssh/target";
 import {
@@ -35,6 +36,11 @@ interface Server {
 const rotatingMemo = memo("rotating", z.literal(true));
 
 const rotatingOwner = ({ node }: Server): string => installOwner(node, "rotating");
+
+export async function hasOtherToken(server: Target, token: string, { dataDir }: Peers): Promise<boolean> {
+  const stored = await storedToken(await connect(server), dataDir);
+  return stored !== undefined && stored !== passwordOf(token);
+}
 
 /** Sees to it that every server can start with the cluster's token. */
 async function spread(servers: Server[], { dataDir }: Peers, token: string): Promise<void> {

@@ -51,6 +51,8 @@ function flagChanges(before: FlagValues, after: FlagValues, { secretFlags, isKno
 
 const change = (text: string, topic = text): Change => ({ topic, text });
 
+export const TOKEN_CHANGE = change("token changed");
+
 function fileChanges(before: InstallInputs, after: InstallInputs, restarting: boolean): Change[] {
   const ofKind = ({ files }: InstallInputs): InstallInputs["files"] =>
     Object.fromEntries(Object.entries(files).filter(([, { restarts = true }]) => restarts === restarting));
@@ -72,7 +74,7 @@ export function restartingChanges(before: InstallInputs, after: InstallInputs, f
     ...editsOf(before.env, after.env).map(([name, edit]) => change(`variable ${name} ${edit}`, "variables")),
     ...fileChanges(before, after, true),
     ...editsOf(before.restartOn, after.restartOn).map(([key]) => change(`${RESTART_CAUSES[key] ?? key} changed`)),
-    ...(differs("token") ? [change("token changed")] : []),
+    ...(differs("token") ? [TOKEN_CHANGE] : []),
     ...(differs("rotateCertificates") ? [change("rotateCertificates changed")] : []),
     ...(differs("datastore") ? [change(`datastore ${before.datastore} → ${after.datastore}`)] : []),
     ...(differs("airgapImages") ? [change(`airgap images ${after.airgapImages ? "added" : "removed"}`)] : []),

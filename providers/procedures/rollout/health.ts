@@ -13,7 +13,6 @@ import { conditionOf, isReady } from "../../kubernetes/objects";
 import type { Voter } from "../../kubernetes/quorum";
 import { hasQuorum } from "../../kubernetes/quorum";
 import type { Machine } from "../../ssh/machine";
-import type { Target } from "../../ssh/target";
 import type { Peers } from "../peers";
 import { runOf } from "../run";
 import { findApi, reachServer, readyServer } from "./servers";
@@ -169,17 +168,17 @@ export function maintenanceRefusal(name: string, held: string): string {
 
 /** A server that was wiped stays a member until it joins again, and its turn for that may come after the one that waits. */
 async function adviceOnWiped(down: MemberHealth[], { servers, dataDir }: Peers): Promise<string[]> {
-  const advise = async (server: Target): Promise<string[]> => {
-    const api = await reachServer(server);
-    if (!api || (await k3sStateOf(api.machine, "server", dataDir)).data) return [];
+  const advice: string[] = [];
+  for (const server of servers) {
+    const isDown = down.some(({ name }) => name === server.name);
+    const api = isDown ? await reachServer(server) : undefined;
+    if (!api || (await k3sStateOf(api.machine, "server", dataDir)).data) continue;
     const command = `k3s kubectl delete node ${api.claim.nodeName}`;
-    return [
+    advice.push(
       `${server.name} has lost its data, and is still a member. To let it join anew, run \`${command}\` on a server.`,
-    ];
-  };
-  return (
-    await Promise.all(servers.filter(({ name }) => down.some((member) => member.name === name)).map(advise))
-  ).flat();
+    );
+  }
+  return advice;
 }
 
 /** Waits until every other member is up. With a paused server down, it is enough that quorum holds without `self`. */
