@@ -13,7 +13,7 @@ arm64_create() {
 
 # The kernel has NVMe built in, so it needs no initrd.
 arm64_start() {
-  start_qemu "$1" qemu-system-aarch64 -machine virt -accel tcg -cpu cortex-a72 -m 1G \
+  start_qemu "$1" qemu-system-aarch64 -machine virt -accel tcg -cpu cortex-a72 -smp 2 -m 1G \
     -kernel "$arm64_image"/root/boot/vmlinuz-* \
     -append 'root=/dev/nvme0n1 rootwait rw console=ttyAMA0 nokaslr mitigations=off quiet' \
     -drive "file=$nodes/$1/root.img,format=raw,if=none,id=root,cache=unsafe" -device nvme,drive=root,serial=root

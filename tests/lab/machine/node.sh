@@ -26,7 +26,9 @@ start_node() {
   local kind
   kind=$(kind_of "$1")
   "${kind}_is_running" "$1" || "${kind}_start" "$1"
-  wait_until 300 "$1 did not boot; see the logs in $nodes/$1" has_booted "$1"
+  # A journey takes the lab down, and the log with it.
+  (wait_until 300 "$1 did not boot; see the logs in $nodes/$1" has_booted "$1") ||
+    die "the end of its console:"$'\n'"$(tail -n 60 "$nodes/$1/console.log")"
 }
 
 stop_node() {

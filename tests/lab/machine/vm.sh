@@ -42,8 +42,9 @@ END
 vm_is_running() { [[ -f $nodes/$1/pid ]] && grep -qsF "$nodes/$1/pid" "/proc/$(cat "$nodes/$1/pid")/cmdline"; }
 
 vm_start() {
-  local folder=$nodes/$1 processor=(-accel tcg -cpu qemu64)
-  if has_kvm; then processor=(-accel kvm -cpu host); fi
+  # With two emulated processors, one can run code that the kernel is patching on the other, and panic on its int3.
+  local folder=$nodes/$1 processor=(-accel tcg -cpu qemu64 -smp 1)
+  if has_kvm; then processor=(-accel kvm -cpu host -smp 2); fi
   start_qemu "$1" qemu-system-x86_64 "${processor[@]}" -m 3G \
     -kernel "$vm_image/root/vmlinuz" -initrd "$vm_image/root/initrd.img" \
     -append 'root=/dev/vda rw console=ttyS0 net.ifnames=0 noresume nokaslr mitigations=off quiet' \
@@ -60,7 +61,7 @@ start_qemu() {
     ip -netns "$namespace" link set "$node" master "$bridge" up
   fi
   daemon "$folder/qemu.log" "$@" -nodefaults -display none -pidfile "$folder/pid" \
-    -smp 2 -device virtio-rng-pci -serial "file:$folder/console.log" \
+    -device virtio-rng-pci -serial "file:$folder/console.log" \
     -netdev "tap,id=lab,ifname=$node,script=no,downscript=no" \
     -device "virtio-net-pci,netdev=lab,romfile=,mac=$(hardware_address_of "$node")" \
     -chardev "socket,id=agent,path=$folder/agent,server=on,wait=off" \
