@@ -34,7 +34,7 @@ export function createFounding(core: ClusterCore, preps: NodePrep[], after: Afte
       __addons: addonModes(cluster),
       __servers: valuesOnly(ofRole(active, "server").map((server) => storedInstallInputs(server, token))),
       __agents: valuesOnly(ofRole(active, "agent").map(({ wiring }) => wiring.target)),
-      __admitted: roster.result("known").apply((known) => Object.keys(known)),
+      __mayHaveK3s: cluster.adopt ? cluster.nodes.map((node) => node.name) : roster.result("known").apply(Object.keys),
       __source: cluster.artifacts,
       __peers: peers,
       __outlook: core.outlook,

@@ -30,7 +30,7 @@ const context = z.object({
   source,
   servers: z.array(installInputs),
   agents: z.array(target),
-  admitted: z.array(z.string()),
+  mayHaveK3s: z.array(z.string()),
   peers,
 });
 

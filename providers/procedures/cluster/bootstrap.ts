@@ -24,8 +24,8 @@ export interface Founders {
   servers: InstallInputs[];
   /** The listed agents that are not paused. */
   agents: Target[];
-  /** The nodes that have passed preflight in this run or an earlier one, and so may have k3s. */
-  admitted: string[];
+  /** The nodes that have passed preflight in this run or an earlier one. In an adoption, all that are listed. */
+  mayHaveK3s: string[];
   peers: Peers;
   source: Source;
 }
@@ -39,14 +39,14 @@ async function withData<Server extends { node: Target }>(
 }
 
 /** The cluster may be on a server that is leaving or paused. A second one would then take its place. */
-async function findOtherHolder({ servers, admitted, peers }: Founders): Promise<Target | undefined> {
+async function findOtherHolder({ servers, mayHaveK3s, peers }: Founders): Promise<Target | undefined> {
   const others = peers.servers.filter(({ name }) => !servers.some(({ node }) => node.name === name));
   const leaving = await withData(
     others.filter(({ paused }) => !paused).map((node) => ({ node })),
     peers,
   );
   if (leaving) return leaving.node;
-  const paused = others.find(({ name, paused }) => paused && admitted.includes(name));
+  const paused = others.find(({ name, paused }) => paused && mayHaveK3s.includes(name));
   if (!paused) return undefined;
   throw new Failure(
     `${paused.name} is paused and may hold the cluster's data, so no new cluster is initialized. ` +
