@@ -18,6 +18,8 @@ export class ClusterRun {
   lostNodes: string[] = [];
   /** The resources that Pulumi has called `check` for, and which the program therefore still has. */
   readonly checkedResources = new Set<string>();
+  /** The generations of each resource's copies that this run has refreshed, which are all that the state has. */
+  readonly refreshedCopies = new Map<string, Set<string | undefined>>();
   /** How the program reaches each node now. A resource that it no longer has remembers an older way. */
   readonly targets = new Map<string, Target>();
   /** The Roster's numbered edits, if it is in this run. A preview may not know this run's yet. */

@@ -124,6 +124,19 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
     return owner !== undefined && owner !== generation && !node.paused;
   };
 
+  const refreshedCopiesOn = (node: Target): Set<string | undefined> => {
+    const [{ refreshedCopies }, key] = [runOf(node), `${part} ${node.name}`];
+    const copies = refreshedCopies.get(key) ?? new Set();
+    refreshedCopies.set(key, copies);
+    return copies;
+  };
+
+  /** In an imported state, the copy that owns the entries may be missing. No other delete would then undo them. */
+  const isOnlyCopy = ({ node, generation }: Inputs & Generated): boolean => {
+    const copies = refreshedCopiesOn(node);
+    return copies.size === 1 && copies.has(generation);
+  };
+
   /** An older state knows a copy that has been replaced since, and whose delete would undo nothing; or one that was deleted. */
   const staleOwnership = async (machine: Machine, state: Inputs & Generated): Promise<string | undefined> => {
     if (await isSuperseded(machine, state)) return "the machine was last changed by another copy of this resource";
@@ -166,6 +179,7 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
     },
 
     async inspect(state) {
+      refreshedCopiesOn(state.node).add(state.generation);
       if (state.node.paused || isLost(state.node)) return [];
       const machine = await connect(locate(state, {}, state)).catch((error) => adviseOnRefresh(state.node, error));
       const stale = await staleOwnership(machine, state);
@@ -178,7 +192,7 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
       const machine = await (isLost(node) ? connectIfThere(node) : connect(node));
       if (!machine)
         return note(node.name, `${node.name} is declared lost and does not answer, so nothing on it is undone`);
-      if (await isSuperseded(machine, state)) return;
+      if (!isOnlyCopy(state) && (await isSuperseded(machine, state))) return;
       await requireConsent(machine, node);
       if (on.remove) return on.remove(machine, state);
       await undoChanges(machine, ...on.owns.map((owned) => ownerOf(node, owned)));
