@@ -14,6 +14,8 @@ export class ClusterRun {
   isDeploying = false;
   /** Whether a resource of any node has been created or updated. */
   hasChangedNodes = false;
+  /** Whether a server that needed no restart had no API, as without quorum. The run is not green until one answers. */
+  hasMetSilentApi = false;
   /** The nodes in `removal.lost`. A delete sees only stored state, so the roster leaves them here. */
   lostNodes: string[] = [];
   /** The resources that Pulumi has called `check` for, and which the program therefore still has. */

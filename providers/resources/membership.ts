@@ -8,10 +8,11 @@ import { known } from "../procedures/cluster/roster";
 import { peers } from "../procedures/peers";
 import { maintenanceEffects, removalEffect, strandedEffect } from "../procedures/preview/roster-changes";
 import { leaver } from "../procedures/rollout/leave";
-import { acrossClusters } from "../procedures/run";
+import { findApi } from "../procedures/rollout/servers";
+import { acrossClusters, runOf } from "../procedures/run";
 import type { WithContext } from "../pulumi/context";
 import type { WithOutlook } from "../pulumi/preview";
-import { defineProvider } from "../pulumi/provider";
+import { defineProvider, Unfinished } from "../pulumi/provider";
 import { topics } from "../pulumi/revisions";
 import { target } from "../ssh/target";
 
@@ -55,7 +56,8 @@ export const membershipProvider = defineProvider<Inputs, Results, Context>({
 
   follows: (_news, { cluster }) => ({ cluster: cluster ?? "", topic: topics.any, type: "Membership" }),
 
-  outdated: (state, context) => yetToLeave(state, context).length > 0,
+  outdated: (state, context) =>
+    yetToLeave(state, context).length > 0 || runOf({ cluster: context.cluster ?? "" }).hasMetSilentApi,
 
   previewPlace: "last",
 
@@ -86,6 +88,9 @@ export const membershipProvider = defineProvider<Inputs, Results, Context>({
 
   async apply({ members, maintenance }, context, previous) {
     const servers = await settleMembership(members, context, previous);
+    // Not in the server's own update, which may come before that of the stopped one that it needs.
+    if (runOf(context).hasMetSilentApi)
+      await findApi(context.peers).catch((error) => Promise.reject(new Unfinished(error)));
     if (!previous || previous.unfinished) await undoUnwanted(context.nodes, context.unwanted);
     if (previous?.unfinished) await dropStagedFiles(context.nodes);
     const left = context.leaving.map(({ node }) => node.name);

@@ -138,3 +138,13 @@ test("a server that was reset by hand into a cluster of its own is not removed w
   await succeeds(stack.up());
   expect(machine("cp3").datastore).toBeUndefined();
 });
+
+test("once a refresh has found etcd without quorum, up is not green until the paused server is back", async () => {
+  const { stack, machine, started } = await running("cp1 cp2", { datastore: { allowEvenServers: true } });
+  await succeeds(stack.set("nodes.cp2.paused", true).up());
+  machine("cp2").stopK3s();
+  await fails(stack.up({ refresh: true }), "cp1's API is not ready", "remove its `paused`");
+  await fails(stack.up(), "remove its `paused`");
+  await succeeds(stack.set("nodes.cp2.paused", undefined).up());
+  expect(started()).toEqual(["cp2"]);
+});

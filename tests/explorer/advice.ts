@@ -251,6 +251,7 @@ const ADVICE: [RegExp, Response][] = [
   [/lose quorum, with ([\w, ]+) down. Bring those back/, unpause],
   [/list the mount again/, abandonEdits],
   [/a server's API after .*?(\w+) is paused/, unpause],
+  [/No server's API is ready, and (\w+) is paused/, unpause],
   [/cannot be removed. Put the edit back/, abandonEdits],
   [/(\w+): the token was not changed.* the one in (\S+)/, takeToken],
   [/put that edit back until they run|Bring those back first|taken off k3s:nodes, list it again/, postponeRemovals],

@@ -39,7 +39,7 @@ import { applyLabels, needsLabels, ourLabels, recordLabels } from "./labels";
 import { isOursWithoutLedger, uninstallWithoutLedger } from "./lost-ledger";
 import { applyMounts, requireMounts } from "./mounts";
 import { moveServer } from "./move";
-import { driftIn, isMinorUpgrade, isUpgrade, noteOverrides, observe } from "./observe";
+import { driftIn, isMinorUpgrade, isUpgrade, noteOverrides, observe, silentApi } from "./observe";
 import { rebootIfNeeded } from "./reboot";
 import { hasNotLeft } from "./removal-refusals";
 import { recover, rollingRestart } from "./restart";
@@ -141,6 +141,7 @@ export async function installK3s(
   }
   if (action.type === "finish") {
     await installation.write({ restarting: false });
+    if (await silentApi(installation, observed)) runOf(peers).hasMetSilentApi = true;
     await finishDisruption(peers, observed.node);
   }
 
@@ -162,7 +163,9 @@ export async function inspectK3s(machine: Machine, state: InstallState): Promise
   if (!installation) return ["k3s is not installed"];
   const [observed] = await Promise.all([observe(installation), noteOverrides(installation)]);
   await warnOfFlannelInterface(machine, state, observed.node);
-  return driftIn(observed, state, await ourLabels(installation));
+  const drift = driftIn(observed, state, await ourLabels(installation));
+  const obstacle = await silentApi(installation, observed);
+  return obstacle ? [...drift, obstacle] : drift;
 }
 
 /** 5. Removes k3s and its data. In an `up`, `leaveCluster` has drained a `Cluster`'s node and taken it out of etcd by now. */

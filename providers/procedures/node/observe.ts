@@ -9,7 +9,7 @@ import { lostAddresses } from "../../host/claim/claim";
 import { CONFIG_FILE } from "../../host/k3s/paths";
 import type { InstallInputs, InstallState } from "../../host/k3s/settings";
 import { hasJoined, installedVersion } from "../../host/k3s/state";
-import { askOwnNode } from "../../kubernetes/api";
+import { Api, askOwnNode } from "../../kubernetes/api";
 import { isCordonedByUs } from "../../kubernetes/drain";
 import type { LabelsAndTaints } from "../../kubernetes/labels";
 import { labelsPatch } from "../../kubernetes/labels";
@@ -96,6 +96,15 @@ export async function observe(installation: Installation): Promise<Observation> 
     movesFrom,
     lostAddress,
   };
+}
+
+/** Why a running server's API could not show its Node, as when etcd has no quorum. */
+export async function silentApi(
+  { machine, inputs, claim }: Installation,
+  { joined, unit, node }: Observation,
+): Promise<string | undefined> {
+  const isSilent = inputs.role === "server" && joined && unit.running && !node;
+  return isSilent ? new Api(machine, claim).obstacle() : undefined;
 }
 
 /** Whether k3s is about to change its release. */

@@ -13,7 +13,7 @@ import type { Peers } from "../peers";
 import { disrupt, finishDisruption, uncordonAfterOutage } from "../rollout/disruption";
 import type { Expectation } from "../rollout/health";
 import { awaitNode, awaitsAddon, startStoppedServers } from "../rollout/health";
-import { findApi, readyServer } from "../rollout/servers";
+import { adviceIfNoApi, findApi, readyServer } from "../rollout/servers";
 import { readyForUpgrade } from "../rollout/snapshot";
 import { runOf } from "../run";
 import type { Installation } from "./installation";
@@ -69,7 +69,8 @@ async function restartOrRollBack(change: NodeChange, expected: Partial<Expectati
       `Rolling back failed too: ${messageOf(second)}`,
       "After you have fixed the cause, run `pulumi up`.",
     ]);
-    throw new Failure([messageOf(error), ...outcome, ...adviceOnNewerData(error, inputs.version)].join("\n"));
+    const advice = role === "server" ? adviceOnNewerData(error, inputs.version) : await adviceIfNoApi(peers);
+    throw new Failure([messageOf(error), ...outcome, ...advice].join("\n"));
   }
 }
 

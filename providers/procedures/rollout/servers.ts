@@ -51,6 +51,13 @@ function adviceWithoutApi({ etcd, servers }: Peers, withoutData: string[]): stri
   return `${advice}\nThere is no data on ${withoutData.join(", ")}. If half of etcd's members have lost theirs, the cluster cannot start. ${START_AGAIN}`;
 }
 
+/** For an agent that does not start, whose own log says only that it is waiting. */
+export async function adviceIfNoApi(peers: Peers): Promise<string[]> {
+  if (peers.alone || (await readyServer(peers))) return [];
+  const paused = peers.servers.filter((server) => server.paused).map(({ name }) => `, and ${name} is paused`);
+  return [`No server's API is ready${paused.join("")}. ${adviceWithoutApi(peers, [])}`];
+}
+
 async function search(peers: Peers, except: string | undefined): Promise<Api> {
   if (peers.loneAgent) {
     const machine = await connect(peers.loneAgent);
