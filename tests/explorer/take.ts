@@ -24,6 +24,14 @@ function survivesWithout({ sight, identity }: Model, gone: NodeName[]): boolean 
   return members.filter((name) => holders.includes(name) && !gone.includes(name)).length > members.length / 2;
 }
 
+/** A server that is in neither the state nor the stack file outlives a whole `destroy`. Only its user knows of it. */
+async function wipeForgottenServers(model: Model, ground: Ground): Promise<void> {
+  const servers = [...model.forgotten].filter((name) => model.sight.machines[name].data);
+  const unlisted = servers.filter((name) => !model.listed.includes(name));
+  for (const name of unlisted) await ground.act(name, { what: "wipe", keepsHostKey: true });
+  if (unlisted.length > 0) remember(model, await ground.look());
+}
+
 /** Runs a verb on the model's stack file, and checks the invariants. */
 export async function runVerb(model: Model, ground: Ground, verb: Verb, options: RunOptions = {}): Promise<Run> {
   const all = Object.keys(model.sight.machines);
@@ -53,6 +61,7 @@ export async function runVerb(model: Model, ground: Ground, verb: Verb, options:
   const isWhole = !options.target && !options.exclude && !options.targetReplace;
   const wasKilled = run.struck && options.fault.how === "kill";
   if ((wasKilled && !isWhole) || (verb === "destroy" && !run.ok)) model.needsRefresh = true;
+  if (run.ok && isWhole && verb === "destroy") await wipeForgottenServers(model, ground);
   if (run.ok && isWhole && verb === "up") model.deployed = model.config;
   if (run.ok && isWhole && (verb !== "up" || options.refresh)) model.needsRefresh = false;
   model.isAsWritten = run.ok && isWhole && verb === "up" && !model.needsRefresh;
