@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import * as z from "zod";
 import { Failure, note } from "../common/report";
 import { applySubjects, inspectSubjects, reconcileAll, undoChanges } from "../host/changes";
-import { adoptedMemo, isOfFirstRelease } from "../host/claim/claim";
+import { adoptedMemo, isClaimedAs, isOfFirstRelease } from "../host/claim/claim";
 import { generationMemo } from "../ledger/generation";
 import type { Ledger } from "../ledger/ledger";
 import { ledgerOf } from "../ledger/ledger";
@@ -131,10 +131,14 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
     return copies;
   };
 
-  /** In an imported state, the copy that owns the entries may be missing. No other delete would then undo them. */
-  const isOnlyCopy = ({ node, generation }: Inputs & Generated): boolean => {
+  /**
+   * An imported state may lack the copy that owns the entries, and no other delete would then undo them. That holds
+   * only for a removal in an `up`: a `destroy` may be of a stack or a `Cluster` that another has adopted the node from.
+   */
+  const standsInForOwner = async (machine: Machine, { node, generation }: Inputs & Generated): Promise<boolean> => {
     const copies = refreshedCopiesOn(node);
-    return copies.size === 1 && copies.has(generation);
+    const isOnlyCopy = copies.size === 1 && copies.has(generation);
+    return isOnlyCopy && runOf(node).isDeploying && isClaimedAs(await ledgerOf(machine), node);
   };
 
   /** An older state knows a copy that has been replaced since, and whose delete would undo nothing; or one that was deleted. */
@@ -167,7 +171,7 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
     dormant: (state, news) => isPaused(state) && isPaused(news),
 
     async apply(inputs, context, previous) {
-      if (inputs.node.paused) return results.parse(previous ?? {});
+      if (inputs.node.paused) return results.parse({ ...previous, unfinished: undefined });
       const node = locate(inputs, context, previous);
       const machine = await connect(node);
       runOf(node).hasChangedNodes = true;
@@ -192,7 +196,7 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
       const machine = await (isLost(node) ? connectIfThere(node) : connect(node));
       if (!machine)
         return note(node.name, `${node.name} is declared lost and does not answer, so nothing on it is undone`);
-      if (!isOnlyCopy(state) && (await isSuperseded(machine, state))) return;
+      if ((await isSuperseded(machine, state)) && !(await standsInForOwner(machine, state))) return;
       await requireConsent(machine, node);
       if (on.remove) return on.remove(machine, state);
       await undoChanges(machine, ...on.owns.map((owned) => ownerOf(node, owned)));

@@ -61,6 +61,8 @@ export const membershipProvider = defineProvider<Inputs, Results, Context>({
 
   previewPlace: "last",
 
+  keptUntilApplied: ["maintenance"],
+
   effects(state, news, context, { paused, drains, servers }) {
     const [before, after] = [state as Partial<Inputs>, news as Inputs];
     const listed = [...after.members, ...paused];

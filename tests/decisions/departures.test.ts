@@ -3,6 +3,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { K3sAgent, K3sServer } from "../../components";
 import { Failure } from "../../providers/common/report";
 import * as localKubectl from "../../providers/procedures/addons/local-kubectl";
+import { newStack } from "../memory/engine";
 import { addressOf, fails, running, succeeds, VERSION } from "./support";
 
 /** cp1 initializes the cluster, and the others join it. */
@@ -152,3 +153,22 @@ test.each(["today's", "a released"])(
     expect(changed()).toEqual([]);
   },
 );
+
+test("stopped lone servers are started by a refresh, although the tainted one that they join by has no quorum", async () => {
+  const tainted = ({ nodes }) => {
+    const first = new K3sServer("cp1", { version: VERSION, host: nodes.cp1.host, taints: ["a=b:NoSchedule"] });
+    for (const name of ["cp2", "cp3"])
+      new K3sServer(name, { version: VERSION, server: first.url, token: first.token, host: nodes[name].host });
+  };
+  const { stack, machine, started } = await running("cp1 cp2 cp3", {}, tainted);
+  for (const name of ["cp2", "cp3"]) machine(name).stopK3s();
+  await succeeds(stack.up({ refresh: true }));
+  expect(started()).toEqual(["cp2", "cp3"]);
+});
+
+test("a stack whose nodes another has adopted leaves them alone when it is destroyed, also with --refresh", async () => {
+  const { world, stack, ready } = await running("cp1 w1");
+  await succeeds(newStack(world, { ...stack.config, adopt: true }).up());
+  await succeeds(stack.destroy({ refresh: true }));
+  expect(ready()).toEqual(["cp1", "w1"]);
+});

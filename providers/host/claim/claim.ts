@@ -37,6 +37,12 @@ export type Claim = z.output<typeof claim>;
 
 export const claimMemo = memo("claim", claim);
 
+/** A machine that was reset may since have become another node, of any cluster. */
+export function isClaimedAs(ledger: Ledger, { cluster, name }: Target): boolean {
+  const held = claimMemo.read(ledger);
+  return held?.cluster === cluster && held.name === name;
+}
+
 /** The claim that k3s runs with, until it has started with new addresses. A revert goes back to it. */
 export const formerClaimMemo = memo("former-claim", claim);
 

@@ -44,6 +44,7 @@ export const installResults = z.object({
   alone: z.boolean().optional(),
   /** The URL that it was last told to follow. */
   follows: z.string().optional(),
+  unfinished: z.boolean().optional(),
 });
 
 export type InstallInputs = z.output<typeof installInputs>;

@@ -1,8 +1,10 @@
 // Giving a Node its labels and taints.
+import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import { waitUntil } from "../../common/wait";
 import { reconcile } from "../../host/changes";
 import { kubeletMaySet } from "../../host/k3s/files";
+import type { InstallState } from "../../host/k3s/settings";
 import { installOwner } from "../../host/k3s/state";
 import type { LabelsAndTaints } from "../../kubernetes/labels";
 import { labelsPatch } from "../../kubernetes/labels";
@@ -34,6 +36,14 @@ export async function ourLabels({ machine, inputs }: Installation, previous = NO
     labels: Object.fromEntries(all.flatMap(({ labels }) => Object.entries(labels))),
     taints: [...new Set(all.flatMap(({ taints }) => taints))],
   };
+}
+
+/** Whether the Node may differ for any other reason than a change by hand. */
+export function hasLabelEdits(wanted: LabelsAndTaints, ours: LabelsAndTaints, previous?: InstallState): boolean {
+  if (!previous || previous.unfinished || previous.node.paused) return true;
+  const differs = ({ labels, taints }: LabelsAndTaints): boolean =>
+    !isDeepStrictEqual([labels, new Set(taints)], [wanted.labels, new Set(wanted.taints)]);
+  return differs(previous) || differs(ours);
 }
 
 export function needsLabels(

@@ -35,7 +35,7 @@ import { chooseFlannelInterface, warnOfFlannelInterface } from "./flannel-interf
 import { followServer, serverToFollow } from "./follow";
 import { plannedInstallation, stagedInstallation } from "./installation";
 import { joinCluster } from "./join";
-import { applyLabels, needsLabels, ourLabels, recordLabels } from "./labels";
+import { applyLabels, hasLabelEdits, needsLabels, ourLabels, recordLabels } from "./labels";
 import { isOursWithoutLedger, uninstallWithoutLedger } from "./lost-ledger";
 import { applyMounts, requireMounts } from "./mounts";
 import { moveServer } from "./move";
@@ -141,7 +141,6 @@ export async function installK3s(
   }
   if (action.type === "finish") {
     await installation.write({ restarting: false });
-    if (await silentApi(installation, observed)) runOf(peers).hasMetSilentApi = true;
     await finishDisruption(peers, observed.node);
   }
 
@@ -150,7 +149,11 @@ export async function installK3s(
     await endMaintenance(await findApi(peers), observed.node);
   // k3s now runs at the wanted address, whether a move was finished or reverted.
   await undoChanges(machine, installOwner(inputs.node, "moving"));
-  if (needsLabels(action, observed, inputs, labels)) await applyLabels(installation, peers, labels);
+  const isSilent = action.type === "finish" && (await silentApi(installation, observed)) !== undefined;
+  if (isSilent) runOf(peers).hasMetSilentApi = true;
+  // To wait for its API could hold up the stopped servers that it needs for quorum.
+  const canSkipLabels = isSilent && !hasLabelEdits(inputs, labels, previous);
+  if (needsLabels(action, observed, inputs, labels) && !canSkipLabels) await applyLabels(installation, peers, labels);
   await recordLabels(installation, inputs);
   if (isUpgrade(inputs, observed)) await warnOnceAllRun(peers, inputs.version);
   return { release: installation.release, alone: peers.alone ?? false, follows: serverToFollow(peers) };
