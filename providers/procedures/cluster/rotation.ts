@@ -17,7 +17,7 @@ import {
   configuredToken,
   dropTokenOverride,
   findRotatedToken,
-  holdsToken,
+  isClusterToken,
   overrideToken,
   restartIfTokenRotated,
   tokenOverride,
@@ -132,8 +132,8 @@ export async function rotateToken(peers: Peers, token: string, listed: InstallIn
   const servers = reached.flatMap(({ node, api }) => (api ? [{ node, machine: api.machine }] : []));
 
   await finishEarlierRotation(servers, peers);
-  const holds = await Promise.all(servers.map(({ machine }) => holdsToken(machine, peers.dataDir, token)));
-  if (!holds.includes(true)) await rotate(servers, peers, token);
+  const machines = servers.map(({ machine }) => machine);
+  if (!(await isClusterToken(machines, peers.dataDir, token))) await rotate(servers, peers, token);
   await spread(servers, peers, token);
   for (const server of servers) {
     const isListed = listed.some(({ node }) => node.name === server.node.name);

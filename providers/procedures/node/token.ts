@@ -68,10 +68,20 @@ export async function findRotatedToken(machine: Machine, dataDir: string): Promi
   return { password: stored, path: `${dataDir}/server/token` };
 }
 
-/** One that has yet to restart after an earlier rotation stores a token that is out of date. */
-export async function holdsToken(machine: Machine, dataDir: string, token: string): Promise<boolean> {
-  const [stored, override] = await Promise.all([storedToken(machine, dataDir), tokenOverride(machine)]);
-  return stored === passwordOf(token) && (override ?? token) === token;
+/** The token that a server's next start would use, if that may be a newer one than it has stored. */
+async function pendingToken(machine: Machine): Promise<string | undefined> {
+  const isMidRestart = startedMemo.read(await ledgerOf(machine))?.stamp === "";
+  return (await tokenOverride(machine)) ?? (isMidRestart ? configuredToken(machine) : undefined);
+}
+
+/** Whether the datastore is encrypted with it. A server that has yet to restart after a rotation stores the old one. */
+export async function isClusterToken(servers: Machine[], dataDir: string, token: string): Promise<boolean> {
+  const stored = await Promise.all(servers.map((machine) => storedToken(machine, dataDir)));
+  const holders = servers.filter((_, index) => stored[index] === passwordOf(token));
+  // A rotation changes the stored token on one server at once. Without one, a config file proves nothing.
+  const isDisputed = stored.some((each) => each !== undefined && each !== passwordOf(token));
+  const pending = await Promise.all(holders.map(isDisputed ? pendingToken : tokenOverride));
+  return pending.some((each) => (each ?? token) === token);
 }
 
 /** Whether the node would restart with a token that the cluster was never given, as when `--target` skips the rotation. */
