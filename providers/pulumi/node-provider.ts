@@ -21,7 +21,7 @@ import type { Schema } from "./context";
 import type { Bag, Definition, Provider } from "./provider";
 import { defineProvider, Unfinished } from "./provider";
 import { keptWhenReplaced } from "./replacement";
-import { topics } from "./revisions";
+import { REVISION_KEY, topics, UNNUMBERED } from "./revisions";
 
 export interface OnNode {
   node: Target;
@@ -50,6 +50,12 @@ export interface NodeDefinition<Inputs, Results, Context> extends Pick<
 }
 
 const isPaused = (bag: Bag): boolean => (bag.node as Partial<Target> | undefined)?.paused === true;
+
+/** Stored with a resource whose node has been paused since it was created. */
+const ALWAYS_PAUSED = "__alwaysPaused";
+
+/** False for old inputs that may never have reached the node, and so tell nothing about it. */
+export const haveReachedNode = (olds: Bag): boolean => !olds[ALWAYS_PAUSED] && olds[REVISION_KEY] !== UNNUMBERED;
 
 /** Pulumi's `protect` cannot cover an adoption that stopped halfway, so the machine's own ledger has a say. */
 async function requireConsent(machine: Machine, node: Target): Promise<void> {
@@ -154,11 +160,13 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
     results,
 
     // A paused node later catches up from the values that it last had.
-    check(olds, news, context) {
+    async check(olds, news, context) {
       const node = target.safeParse(news.node).data;
       if (node) runOf(node).targets.set(node.name, node);
-      if (!isPaused(news) || !olds.node) return on.check?.(olds, news, context) ?? {};
-      return { inputs: { ...news, ...Object.fromEntries((on.keptUntilApplied ?? []).map((key) => [key, olds[key]])) } };
+      if (!isPaused(news)) return on.check?.(olds, news, context) ?? {};
+      if (!olds.node) return { ...(await on.check?.(olds, news, context)), silent: { [ALWAYS_PAUSED]: true } };
+      const kept = Object.fromEntries((on.keptUntilApplied ?? []).map((key) => [key, olds[key]]));
+      return { inputs: { ...news, ...kept }, silent: { [ALWAYS_PAUSED]: olds[ALWAYS_PAUSED] } };
     },
 
     follows(news) {

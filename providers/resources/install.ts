@@ -14,11 +14,10 @@ import { k3sEffects, knownPart, restartingChanges } from "../procedures/preview/
 import { isPlanningRestore, isRestoring } from "../procedures/restore-request";
 import { maintenanceRefusal } from "../procedures/rollout/health";
 import type { WithContext } from "../pulumi/context";
-import { nodeProvider } from "../pulumi/node-provider";
+import { haveReachedNode, nodeProvider } from "../pulumi/node-provider";
 import type { WithOutlook } from "../pulumi/preview";
 import { doubtsIn, outlookIn } from "../pulumi/preview";
 import type { Bag } from "../pulumi/provider";
-import { REVISION_KEY, UNNUMBERED } from "../pulumi/revisions";
 import { isKnown } from "../pulumi/sdk-internals";
 
 const context = z.object({
@@ -60,8 +59,8 @@ function refusals(olds: Bag, news: Bag, { peers, waive, via }: Partial<Context>)
   const name = after?.node?.name ?? "the node";
   if (peers?.refusals) return peers.refusals;
   if (!before?.version || !after?.version || isPlanningRestore()) return [];
-  // These inputs may never have reached the node, which refuses for itself.
-  if (olds[REVISION_KEY] === UNNUMBERED) return [];
+  // The node refuses for itself.
+  if (!haveReachedNode(olds)) return [];
   if (peers && isRestoring(peers.servers)) return [];
   const ofFlags = flagRefusal(name, before.config ?? {}, after.config ?? {});
   if (ofFlags && isKnown(after.config?.[ofFlags.property])) return [ofFlags];

@@ -108,3 +108,12 @@ test("a server that would be left two minor releases behind is refused", async (
   await fails(stack.set("nodes.cp3.paused", true).up(), "cp3 is paused or being removed");
   expect(launches).toEqual([]);
 });
+
+test("a node that has been paused from the start joins at the cluster's release, however far that has moved", async () => {
+  const { stack, addMachines, machine } = await running("cp1", { version: OLD });
+  addMachines("w1");
+  await succeeds(stack.set("nodes.w1", { ...entry("w1"), paused: true }).up());
+  for (const version of [STEP, VERSION]) await succeeds(stack.set("version", version).up());
+  await succeeds(stack.set("nodes.w1.paused", undefined).up());
+  expect(machine("w1").runningRelease).toBe(VERSION);
+});
