@@ -1,16 +1,11 @@
 // What all resources on one machine share: the connection, pausing, lost machines, and ownership in the ledger.
-import { randomUUID } from "node:crypto";
 import * as z from "zod";
 import { Failure, note } from "../common/report";
-import { applySubjects, inspectSubjects, reconcileAll, undoChanges } from "../host/changes";
-import { adoptedMemo, isClaimedAs, isOfFirstRelease } from "../host/claim/claim";
-import { generationMemo } from "../ledger/generation";
-import type { Ledger } from "../ledger/ledger";
+import { applySubjects, inspectSubjects, undoChanges } from "../host/changes";
+import { adoptedMemo } from "../host/claim/claim";
 import { ledgerOf } from "../ledger/ledger";
-import type { Wanted } from "../ledger/reconcile";
-import { recordingAlso } from "../ledger/reconcile";
 import type { Subject } from "../ledger/subject";
-import { isOwnedBy, ownerOf } from "../ledger/subject";
+import { ownerOf } from "../ledger/subject";
 import { isLost, runOf } from "../procedures/run";
 import { Unreachable } from "../ssh/login-errors";
 import type { Machine } from "../ssh/machine";
@@ -18,6 +13,8 @@ import { connect, connectIfThere } from "../ssh/pool";
 import type { Target } from "../ssh/target";
 import { target, withHostKey } from "../ssh/target";
 import type { Schema } from "./context";
+import type { Generated } from "./ownership";
+import { generated, Ownership } from "./ownership";
 import type { Bag, Definition, Provider } from "./provider";
 import { defineProvider, Unfinished } from "./provider";
 import { keptWhenReplaced } from "./replacement";
@@ -81,14 +78,6 @@ function adviseOnRefresh({ name }: Target, error: unknown): never {
   );
 }
 
-/**
- * Tells the copies of a replaced resource apart, also in a later run. The ledger holds that of the copy which owns the
- * entries. State from before there were generations has none.
- */
-const generated = z.object({ generation: z.string().optional() });
-
-type Generated = z.output<typeof generated>;
-
 export function nodeProvider<Inputs extends OnNode, Results = object, Context = object>(
   on: NodeDefinition<Inputs, Results, Context>,
 ): Provider {
@@ -96,64 +85,7 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
     on.locate?.(inputs, context, previous) ?? inputs.node;
   const results = z.intersection(on.results ?? z.object({}), generated) as z.ZodType<Results & Generated>;
   const [part = ""] = on.owns;
-  const owningCopy = generationMemo(on.owns);
-
-  /**
-   * Ownership is taken last, so that the old copy stays the owner if the new one is never saved. Where nothing is owned
-   * yet, it is taken with the first change, which saves a write; but a failed update would not save a new generation.
-   */
-  const asOwner = async <T>(
-    machine: Machine,
-    node: Target,
-    previous: Generated | undefined,
-    work: () => Promise<T>,
-  ): Promise<T & Generated> => {
-    const generation = previous?.generation ?? randomUUID();
-    const ownership: Wanted = { owner: ownerOf(node, part, "generation"), items: [owningCopy.set(generation)] };
-    const ridesWith = on.owns.map((owned) => ownerOf(node, owned));
-    const hasEntries = (ledger: Ledger): boolean =>
-      ledger.entries.some(({ owners }) => owners.some((owner) => ridesWith.some((own) => isOwnedBy(owner, own)))) ||
-      owningCopy.read(ledger) !== undefined;
-    const isSaved = !previous || previous.generation !== undefined;
-    const isFirstCopy = isSaved && !hasEntries(await ledgerOf(machine));
-    const result = await (isFirstCopy ? recordingAlso(machine, { ...ownership, ridesWith }, work) : work());
-    // The work may have rebooted the machine.
-    const now = await connect(node);
-    // Where no copy's delete would do anything, it does not matter which is the owner.
-    if (on.isAlwaysRecorded || hasEntries(await ledgerOf(now))) await reconcileAll(now, [ownership]);
-    return { ...result, generation };
-  };
-
-  const isSuperseded = async (machine: Machine, { node, generation }: Inputs & Generated): Promise<boolean> => {
-    const owner = owningCopy.read(await ledgerOf(machine));
-    // A paused node's copy could neither take ownership nor learn from a refresh that it had lost it.
-    return owner !== undefined && owner !== generation && !node.paused;
-  };
-
-  const refreshedCopiesOn = (node: Target): Set<string | undefined> => {
-    const [{ refreshedCopies }, key] = [runOf(node), `${part} ${node.name}`];
-    const copies = refreshedCopies.get(key) ?? new Set();
-    refreshedCopies.set(key, copies);
-    return copies;
-  };
-
-  /**
-   * An imported state may lack the copy that owns the entries, and no other delete would then undo them. That holds
-   * only for a removal in an `up`: a `destroy` may be of a stack or a `Cluster` that another has adopted the node from.
-   */
-  const standsInForOwner = async (machine: Machine, { node, generation }: Inputs & Generated): Promise<boolean> => {
-    const copies = refreshedCopiesOn(node);
-    const isOnlyCopy = copies.size === 1 && copies.has(generation);
-    return isOnlyCopy && runOf(node).isDeploying && isClaimedAs(await ledgerOf(machine), node);
-  };
-
-  /** An older state knows a copy that has been replaced since, and whose delete would undo nothing; or one that was deleted. */
-  const staleOwnership = async (machine: Machine, state: Inputs & Generated): Promise<string | undefined> => {
-    if (await isSuperseded(machine, state)) return "the machine was last changed by another copy of this resource";
-    const ledger = await ledgerOf(machine);
-    const isMissing = on.isAlwaysRecorded && !isOfFirstRelease(ledger) && !owningCopy.read(ledger);
-    return isMissing ? "the machine has no record of this resource" : undefined;
-  };
+  const ownership = new Ownership(on.owns, on.isAlwaysRecorded ?? false);
 
   const provider = defineProvider<Inputs, Results & Generated, Context>({
     ...on,
@@ -184,17 +116,17 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
       const machine = await connect(node);
       runOf(node).hasChangedNodes = true;
       try {
-        return await asOwner(machine, node, previous, () => on.apply(machine, inputs, context, previous));
+        return await ownership.takeWith(machine, node, previous, () => on.apply(machine, inputs, context, previous));
       } catch (error) {
         throw on.isAtomic ? error : new Unfinished(error);
       }
     },
 
     async inspect(state) {
-      refreshedCopiesOn(state.node).add(state.generation);
+      ownership.noteRefreshed(state);
       if (state.node.paused || isLost(state.node)) return [];
       const machine = await connect(locate(state, {}, state)).catch((error) => adviseOnRefresh(state.node, error));
-      const stale = await staleOwnership(machine, state);
+      const stale = ownership.drift(await ledgerOf(machine), state);
       const found = await on.inspect(machine, state);
       return found.length === 0 && stale ? [stale] : found;
     },
@@ -204,7 +136,7 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
       const machine = await (isLost(node) ? connectIfThere(node) : connect(node));
       if (!machine)
         return note(node.name, `${node.name} is declared lost and does not answer, so nothing on it is undone`);
-      if ((await isSuperseded(machine, state)) && !(await standsInForOwner(machine, state))) return;
+      if (!ownership.mayUndo(await ledgerOf(machine), state)) return;
       await requireConsent(machine, node);
       if (on.remove) return on.remove(machine, state);
       await undoChanges(machine, ...on.owns.map((owned) => ownerOf(node, owned)));
