@@ -55,7 +55,9 @@ function catchAgentsUp(user: User, minor: string): boolean {
 /** Going back is no choice once a server has the release, which an older state does not know. */
 function listSteps(user: User, version: string, steps: string): boolean {
   const isReached = [...user.model.minors.values()].includes(minorOf(version));
-  return isReached && change(user, "upgrade.via", steps.split(", "));
+  // A run that was killed may have put it in place without starting it.
+  const isSaidToBe = [...user.tried].some((problem) => problem.includes(`it has k3s ${version}`));
+  return (isReached || isSaidToBe) && change(user, "upgrade.via", steps.split(", "));
 }
 
 function postponeEdit(user: User, key: string): boolean {
