@@ -35,6 +35,8 @@ interface Route {
   inputs: InstallInputs;
   /** The release that it has. Absent if it has not joined. */
   from?: string;
+  /** The release that its Node reports. */
+  running?: string;
   steps: string[];
 }
 
@@ -62,7 +64,15 @@ async function routeOf(inputs: InstallInputs, via: string[], { source, waive }: 
   if (reason) throw new Failure(`${machine.name}: it has k3s ${version}, and was left as it is. ${reason}`);
   await refuseFixedFlags(machine, inputs);
   for (const step of steps) await resolveRelease(source, step, machine.facts.architecture, inputs.airgapImages);
-  return { machine, inputs, from: version, steps };
+  return { machine, inputs, from: version, running, steps };
+}
+
+/** Once a server is past the step that a node runs, what was cut off there is a later restart, and not that step. */
+function withoutFinishedStep(route: Route, all: Route[]): Route {
+  const { running, steps } = route;
+  if (!running || running !== steps[0]) return route;
+  const isPast = all.some(({ inputs, from }) => inputs.role === "server" && from && compareReleases(from, running) > 0);
+  return isPast ? { ...route, steps: steps.slice(1) } : route;
 }
 
 /** A rebuilt server rejoins only after the steps, while none of the others may restart without it. */
@@ -108,7 +118,8 @@ async function upgradeServers(servers: Route[], version: string, settings: StepS
 /** Each step is a whole upgrade: staged everywhere, then a snapshot, the servers and the agents. */
 export async function takeUpgradeSteps(nodes: InstallInputs[], via: string[], settings: StepSettings): Promise<void> {
   const { peers, source } = settings;
-  const routes = await allReported(nodes.map((inputs) => routeOf(inputs, via, settings)));
+  const found = await allReported(nodes.map((inputs) => routeOf(inputs, via, settings)));
+  const routes = found.map((route) => withoutFinishedStep(route, found));
   await refuseRebuiltServers(routes, peers);
   const moving = routes.filter(({ steps }) => steps.length > 0);
   for (const version of via) {
