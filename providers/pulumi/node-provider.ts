@@ -78,6 +78,16 @@ function adviseOnRefresh({ name }: Target, error: unknown): never {
   );
 }
 
+/** In an `up` this is only the end of a replacement. */
+function noteLeftAlone(node: Target): void {
+  if (runOf(node).isDeploying) return;
+  note(
+    node.name,
+    `${node.name} was set up by a newer state or another stack than this one, so that set-up is not undone. ` +
+      "If it stays on the machine and no stack has it, take it back with k3s:adopt, or wipe the machine.",
+  );
+}
+
 export function nodeProvider<Inputs extends OnNode, Results = object, Context = object>(
   on: NodeDefinition<Inputs, Results, Context>,
 ): Provider {
@@ -136,7 +146,7 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
       const machine = await (isLost(node) ? connectIfThere(node) : connect(node));
       if (!machine)
         return note(node.name, `${node.name} is declared lost and does not answer, so nothing on it is undone`);
-      if (!ownership.mayUndo(await ledgerOf(machine), state)) return;
+      if (!ownership.mayUndo(await ledgerOf(machine), state)) return noteLeftAlone(node);
       await requireConsent(machine, node);
       if (on.remove) return on.remove(machine, state);
       await undoChanges(machine, ...on.owns.map((owned) => ownerOf(node, owned)));

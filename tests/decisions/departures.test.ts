@@ -169,6 +169,7 @@ test("stopped lone servers are started by a refresh, although the tainted one th
 test("a stack whose nodes another has adopted leaves them alone when it is destroyed, also with --refresh", async () => {
   const { world, stack, ready } = await running("cp1 w1");
   await succeeds(newStack(world, { ...stack.config, adopt: true }).up());
-  await succeeds(stack.destroy({ refresh: true }));
+  const { log } = await succeeds(stack.destroy({ refresh: true }));
+  expect(log).toContain("cp1 was set up by a newer state or another stack");
   expect(ready()).toEqual(["cp1", "w1"]);
 });

@@ -36,7 +36,8 @@ async function insist(model: Model, ground: Ground, verb: Verb): Promise<Outcome
     // Whoever has destroyed the cluster's data by hand or by name has only this left, or a snapshot.
     if (verb === "up" && model.isBeyondRepair) {
       await insist(model, ground, "destroy");
-      for (const name of new Set([...model.forgotten, ...model.keepingData]))
+      const leftAlone = MACHINES.filter((name) => model.diary.some((text) => text?.includes(`${name} was set up by`)));
+      for (const name of new Set([...model.forgotten, ...model.keepingData, ...leftAlone]))
         await ground.act(name, { what: "wipe", keepsHostKey: true });
       remember(model, await ground.look());
       model.isBeyondRepair = false;
