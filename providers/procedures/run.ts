@@ -20,8 +20,8 @@ export class ClusterRun {
   lostNodes: string[] = [];
   /** The resources that Pulumi has called `check` for, and which the program therefore still has. */
   readonly checkedResources = new Set<string>();
-  /** The generations of each resource's copies that this run has refreshed, which are all that the state has. */
-  readonly refreshedCopies = new Map<string, Set<string | undefined>>();
+  /** The nodes in the stack file, if the Roster is in this run. */
+  listedNodes?: string[];
   /** How the program reaches each node now. A resource that it no longer has remembers an older way. */
   readonly targets = new Map<string, Target>();
   /** The Roster's numbered edits, if it is in this run. A preview may not know this run's yet. */
@@ -127,7 +127,7 @@ let shared = new AcrossClusters();
 
 export const acrossClusters = (): AcrossClusters => shared;
 
-/** Pulumi starts a provider process for each run, so these last for one. */
+/** Pulumi starts a provider process for each run, and another for the refresh before an `up`, so these last for one. */
 const runs = new Map<string, ClusterRun>();
 
 export function runOf({ cluster }: { cluster: string }): ClusterRun {
@@ -140,6 +140,12 @@ export function runOf({ cluster }: { cluster: string }): ClusterRun {
 export function endRuns(): void {
   runs.clear();
   shared = new AcrossClusters();
+}
+
+/** Whether this `up` is known to have taken the node off the list. */
+export function isUnlisted(node: Target): boolean {
+  const { listedNodes } = runOf(node);
+  return listedNodes !== undefined && !listedNodes.includes(node.name);
 }
 
 /** Whether the machine is declared gone for good. A host tells apart two clusters' nodes of one name. */

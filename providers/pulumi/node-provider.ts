@@ -6,7 +6,7 @@ import { adoptedMemo } from "../host/claim/claim";
 import { ledgerOf } from "../ledger/ledger";
 import type { Subject } from "../ledger/subject";
 import { ownerOf } from "../ledger/subject";
-import { isLost, runOf } from "../procedures/run";
+import { isLost, isUnlisted, runOf } from "../procedures/run";
 import { Unreachable } from "../ssh/login-errors";
 import type { Machine } from "../ssh/machine";
 import { connect, connectIfThere } from "../ssh/pool";
@@ -78,9 +78,9 @@ function adviseOnRefresh({ name }: Target, error: unknown): never {
   );
 }
 
-/** In an `up` this is only the end of a replacement. */
+/** For a node that stays, this is only the end of a replacement. */
 function noteLeftAlone(node: Target): void {
-  if (runOf(node).isDeploying) return;
+  if (runOf(node).isDeploying && !isUnlisted(node)) return;
   note(
     node.name,
     `${node.name} was set up by a newer state or another stack than this one, so that set-up is not undone. ` +
@@ -133,7 +133,6 @@ export function nodeProvider<Inputs extends OnNode, Results = object, Context = 
     },
 
     async inspect(state) {
-      ownership.noteRefreshed(state);
       if (state.node.paused || isLost(state.node)) return [];
       const machine = await connect(locate(state, {}, state)).catch((error) => adviseOnRefresh(state.node, error));
       const stale = ownership.drift(await ledgerOf(machine), state);

@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import * as z from "zod";
 import { reconcileAll } from "../host/changes";
 import { isClaimedAs, isOfFirstRelease } from "../host/claim/claim";
+import { installOwner } from "../host/k3s/state";
 import { generationMemo } from "../ledger/generation";
 import type { Ledger } from "../ledger/ledger";
 import { ledgerOf } from "../ledger/ledger";
@@ -10,7 +11,7 @@ import type { Memo } from "../ledger/memo";
 import type { Wanted } from "../ledger/reconcile";
 import { recordingAlso } from "../ledger/reconcile";
 import { isOwnedBy, ownerOf } from "../ledger/subject";
-import { runOf } from "../procedures/run";
+import { isUnlisted } from "../procedures/run";
 import type { Machine } from "../ssh/machine";
 import { connect } from "../ssh/pool";
 import type { Target } from "../ssh/target";
@@ -63,10 +64,6 @@ export class Ownership {
     return { ...result, generation };
   }
 
-  noteRefreshed({ node, generation }: Copy): void {
-    this.#refreshedCopiesOn(node).add(generation);
-  }
-
   /** An older state knows a copy that has been replaced since, and whose delete would undo nothing; or one that was deleted. */
   drift(ledger: Ledger, copy: Copy): string | undefined {
     if (this.#isSuperseded(ledger, copy)) return "the machine was last changed by another copy of this resource";
@@ -77,24 +74,15 @@ export class Ownership {
   /** Whether this copy's delete is the one to undo the entries. */
   mayUndo(ledger: Ledger, copy: Copy): boolean {
     if (!this.#isSuperseded(ledger, copy)) return true;
-    // An imported state may lack the owner, and no other delete would then undo them. That holds only for a removal in
-    // an `up`: a `destroy` may be of a stack or a `Cluster` that another has adopted the node from.
-    const copies = this.#refreshedCopiesOn(copy.node);
-    const isOnlyCopy = copies.size === 1 && copies.has(copy.generation);
-    return isOnlyCopy && runOf(copy.node).isDeploying && isClaimedAs(ledger, copy.node);
+    // An imported state may lack the owner. Once a removed node's k3s is gone, it does no harm which copy undoes the rest.
+    const { node } = copy;
+    const hasK3s = ledger.entries.some(({ owners }) => owners.some((owner) => isOwnedBy(owner, installOwner(node))));
+    return isUnlisted(node) && isClaimedAs(ledger, node) && !hasK3s;
   }
 
   #isSuperseded(ledger: Ledger, { node, generation }: Copy): boolean {
     const owner = this.#owningCopy.read(ledger);
     // A paused node's copy could neither take ownership nor learn from a refresh that it had lost it.
     return owner !== undefined && owner !== generation && !node.paused;
-  }
-
-  #refreshedCopiesOn(node: Target): Set<string | undefined> {
-    const { refreshedCopies } = runOf(node);
-    const key = `${this.parts[0]} ${node.name}`;
-    const copies = refreshedCopies.get(key) ?? new Set();
-    refreshedCopies.set(key, copies);
-    return copies;
   }
 }

@@ -164,6 +164,7 @@ export const rosterProvider = defineProvider<RosterInputs, RosterResults, Roster
     limitHeapGrowth(Object.keys(after.members).length);
     const run = runOf(after);
     run.isDeploying = true;
+    run.listedNodes = Object.keys(after.members);
     run.lostNodes = removal?.lost ?? [];
     const outlook = outlookIn(news);
     for (const [name, { paused }] of Object.entries(after.members))

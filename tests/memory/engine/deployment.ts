@@ -2,6 +2,7 @@
 import { unknownValue } from "@pulumi/pulumi/runtime";
 import { isDeepStrictEqual } from "node:util";
 import pLimit from "p-limit";
+import { endProcess } from "../product";
 import { pluginOf } from "./plugin";
 import { onRunError } from "./process";
 import type { Answer, Program } from "./program";
@@ -88,7 +89,11 @@ export class Deployment {
   }
 
   async up(program: Program) {
-    if (this.flags.refresh) await this.refresh();
+    if (this.flags.refresh) {
+      await this.refresh();
+      // The program gets a provider process of its own, which knows nothing of what the refresh saw.
+      await endProcess();
+    }
     await this.#runProgram(program);
     await this.#deleteUnregistered();
   }
